@@ -1,0 +1,82 @@
+"""Checks that several domains share. Each yields its faults, so that a caller can report them all."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from accelsched.errors import Fault
+
+MAX_COUNT = 2**31 - 1
+"""The largest count of anything: Kubernetes holds counts in 32 bits."""
+
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
+_NAME_PART = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_NAME_RULE = "1 to 63 letters, digits, '-', '_' or '.', with a letter or digit at both ends"
+
+
+def shown(value: object) -> str:
+    """Quote a user's value for a message: escaped, and cut short if long."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return "; did you mean ...?" for the known name nearest to `name`, or nothing if none is near."""
+    import difflib  # Only errors need it.
+
+    by_lower_case = {each.lower(): each for each in known}
+    near = difflib.get_close_matches(name.lower()[:256], by_lower_case, n=1)
+    return f"; did you mean {by_lower_case[near[0]]!r}?" if near else ""
+
+
+def is_dns_subdomain(text: str) -> bool:
+    """Whether `text` can name most Kubernetes objects."""
+    return len(text) <= 253 and _SUBDOMAIN.fullmatch(text) is not None
+
+
+def is_dns_label(text: str) -> bool:
+    """Whether `text` can be one part of a host name."""
+    return len(text) <= 63 and "." not in text and is_dns_subdomain(text)
+
+
+def check_qualified_name(text: str, path: str) -> Iterator[Fault]:
+    """A label key or resource name: an optional DNS subdomain and `/`, then a short name."""
+    prefix, slash, name = text.rpartition("/")
+    if not _NAME_PART.fullmatch(name) or (slash and not is_dns_subdomain(prefix)):
+        rule = f"an optional lower-case domain and '/', then {_NAME_RULE}"
+        yield Fault("invalid", f"{shown(text)} is not a qualified name: {rule}", path)
+
+
+def check_label_value(text: str, path: str) -> Iterator[Fault]:
+    """A label value: empty, or a short name."""
+    if text and not _NAME_PART.fullmatch(text):
+        yield Fault("invalid", f"{shown(text)} is not a label value: {_NAME_RULE}", path)
+
+
+def check_labels(labels: Mapping[str, str], path: str) -> Iterator[Fault]:
+    """Every key and value of a label map."""
+    for key, value in labels.items():
+        yield from check_qualified_name(key, path)
+        yield from check_label_value(value, path)
+
+
+def check_choice(value: object, choices: Collection[str], path: str) -> Iterator[Fault]:
+    """One of an enumeration."""
+    if not isinstance(value, str) or value not in choices:
+        message = f"{shown(value)} is not one of {', '.join(filter(None, choices))}"
+        yield Fault("not-supported", message + suggestion(str(value), choices), path)
+
+
+def check_count(value: object, path: str, least: int = 0) -> Iterator[Fault]:
+    """A whole number from `least` to `MAX_COUNT`."""
+    if type(value) is not int or not least <= value <= MAX_COUNT:
+        yield Fault("invalid", f"{shown(value)} is not a whole number from {least} to {MAX_COUNT}", path)
+
+
+def check_unique(names: Iterable[tuple[str, str]]) -> Iterator[Fault]:
+    """No name twice among `(name, path)` pairs; each repeat is a fault at its own path."""
+    seen: set[str] = set()
+    for name, path in names:
+        if name in seen:
+            yield Fault("duplicate", f"{shown(name)} is given more than once", path)
+        seen.add(name)
