@@ -73,6 +73,7 @@ class TopologyRequest:
         preferred: They should, but may spread over the levels above.
         unconstrained: They may go anywhere, and fill small gaps first.
         slices: Up to three layers of equal parts, outermost first, each dividing the one before.
+        slices_listed: Whether a manifest gave them as a list, even of one. It changes no decision.
         group: The name that a leader and its workers share in order to be placed together.
         pod_index_label: The pod label that holds a pod's rank.
         sub_group_index_label: The pod label that holds the rank of its sub-group, such as a JobSet's Job.
@@ -83,6 +84,7 @@ class TopologyRequest:
     preferred: str | None = None
     unconstrained: bool | None = None
     slices: tuple[SliceLayer, ...] = attrs.field(default=(), converter=_layers)
+    slices_listed: bool = attrs.field(default=False, eq=False)
     group: str | None = None
     pod_index_label: str | None = None
     sub_group_index_label: str | None = None

@@ -40,6 +40,10 @@ class ResourceMap(FrozenMap[str, Quantity]):
         """The larger value of each resource; this map's on a tie."""
         return self | {name: max(self.get(name, value), value) for name, value in other.items()}
 
+    def minimum(self, other: "ResourceMap") -> "ResourceMap":
+        """The smaller value of each resource. One that only one map has keeps that value."""
+        return self | {name: min(self.get(name, value), value) for name, value in other.items()}
+
     def __or__(self, other: Mapping[str, Quantity]) -> "ResourceMap":
         """Both maps' entries, those of `other` winning."""
         return ResourceMap({**self._items, **other}) if other else self

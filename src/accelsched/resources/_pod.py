@@ -64,12 +64,16 @@ class PodResources:
         """The pod as the API server stores it.
 
         Values are rounded up to `1m`. A pod-level limit on CPU or memory stands in for a missing
-        request only if no container names that resource.
+        request only if no container names that resource; otherwise the containers' total does.
         """
-        everything = self.containers + self.init_containers
-        named = {name for each in everything for name in each.limits | each.requests}
-        stand_ins = {n: v for n, v in self.limits.items() if n not in named or n.startswith("hugepages-")}
-        return self._with_requests(ResourceMap(stand_ins), _rounded_to_milli)
+        pod = self._with_requests(NO_RESOURCES, _rounded_to_milli)
+        if not pod.limits:
+            return pod
+        summed = PodResources(pod.containers, pod.init_containers).total()
+        stand_ins = {
+            name: summed[name] for name in ("cpu", "memory") if name in pod.limits and name in summed
+        }
+        return attrs.evolve(pod, requests=pod.limits | stand_ins | pod.requests)
 
     def _with_requests(
         self, stand_ins: ResourceMap, finish: Callable[[ResourceMap], ResourceMap]

@@ -1,0 +1,256 @@
+"""Jobs of every kind as gangs, with the queue and priority that Kueue gives them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from accelsched._checks import is_dns_subdomain, shown, suggestion
+from accelsched.errors import Fault
+from accelsched.gang import Gang, TaskGroup, TopologyRequest
+from accelsched.manifests._batch import job_layout, pod_layout
+from accelsched.manifests._context import QUEUE_LABEL, JobContext, PriorityClassRef
+from accelsched.manifests._fields import Fields, Reading, present
+from accelsched.manifests._jobset import jobset_layout
+from accelsched.manifests._kubeflow import mpi_layout, pytorch_layout
+from accelsched.manifests._layout import KUEUE, Layout, Role, annotation, is_elastic, required_child
+from accelsched.manifests._lws import lws_layout
+from accelsched.manifests._pods import Pod, read_template
+from accelsched.manifests._ray import ray_cluster_layout, ray_job_layout
+from accelsched.manifests._topology_annotations import check_groups, check_slices, read_topology
+
+JOB_KINDS: Mapping[tuple[str, str], Callable[[Fields], Layout]] = {
+    ("batch/v1", "Job"): job_layout,
+    ("v1", "Pod"): pod_layout,
+    ("jobset.x-k8s.io/v1alpha2", "JobSet"): jobset_layout,
+    ("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"): lws_layout,
+    ("kubeflow.org/v1", "PyTorchJob"): pytorch_layout,
+    ("kubeflow.org/v2beta1", "MPIJob"): mpi_layout,
+    ("ray.io/v1", "RayCluster"): ray_cluster_layout,
+    ("ray.io/v1", "RayJob"): ray_job_layout,
+}
+"""The reader for each `apiVersion` and `kind`."""
+
+MAX_POD_SETS = 18
+
+_PRIORITY_LABEL = f"{KUEUE}priority-class"
+_PREBUILT = f"{KUEUE}prebuilt-workload-name"
+_REFUSAL_ORDER = (
+    "ray-cluster-selector",
+    "bad-topology-annotation",
+    "slice-larger-than-pod-set",
+    "bad-pod-set-group",
+    "bad-min-parallelism",
+    "bad-queue-name",
+    "ray-autoscaling",
+    "ray-no-shutdown",
+    "ray-reserved-group-name",
+    "priority-class-not-found",
+)
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    """A job as Kueue sees it.
+
+    Attributes:
+        name: Its name, or else its `generateName`.
+        gang: Its pod sets, with RuntimeClass overhead and LimitRange defaults filled in.
+        queue: The name of its LocalQueue, which need not exist.
+        replicas: How many identical Workloads it makes: one, except for a LeaderWorkerSet.
+        managed: False for a RayJob on an existing cluster, which Kueue passes over. Its gang is empty.
+        violations: The LimitRange bounds that its pods break. With any, Kueue never admits it.
+        unmodelled: The features it uses that could change a decision and are not modelled.
+        assumptions: What had to be assumed because an object is absent.
+    """
+
+    kind: str
+    namespace: str
+    name: str
+    gang: Gang
+    queue: str | None = None
+    priority: int = 0
+    priority_class: PriorityClassRef | None = None
+    replicas: int = 1
+    managed: bool = True
+    violations: tuple[Fault, ...] = ()
+    unmodelled: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+
+def read_job(
+    manifest: Mapping[str, Any],
+    objects: Iterable[Mapping[str, Any]] = (),
+    *,
+    namespace: str = "default",
+    ignore: Iterable[str] = (),
+) -> Job:
+    """Read a Job, JobSet, LeaderWorkerSet, PyTorchJob, MPIJob, RayJob, RayCluster or Pod.
+
+    >>> spec = {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}]}
+    >>> job = read_job({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+    >>> job.gang.groups[0].pod.requests
+    ResourceMap({'nvidia.com/gpu': '8'})
+
+    Args:
+        manifest: The job, as loaded from YAML or JSON.
+        objects: The cluster's priority classes, RuntimeClasses, LimitRanges and LocalQueues.
+            Other kinds, and empty documents, are passed over.
+        namespace: The namespace of whatever names none.
+        ignore: Unknown keys to pass over rather than refuse.
+
+    Raises:
+        InvalidInputError: With every fault found, and each reason for which Kueue would refuse the job.
+    """
+    reading = Reading(ignore)
+    context = JobContext((reading.open(each) for each in objects if each is not None), namespace)
+    job = read_job_in(reading.open(manifest), context)
+    reading.finish()
+    assert job is not None  # There would have been a fault.
+    return job
+
+
+def read_layout(manifest: Fields) -> Layout | None:
+    """A job's roles as its own operator sees them, or None if its kind is not in `JOB_KINDS`."""
+    version, kind = manifest.require("apiVersion", "kind").text("apiVersion", ""), manifest.text("kind", "")
+    if (version, kind) in JOB_KINDS:
+        return JOB_KINDS[version, kind](manifest)
+    versions = {known: each for each, known in JOB_KINDS}
+    if kind in versions:
+        manifest.fault("apiVersion", "not-supported", f"a {kind} is read only as {versions[kind]}")
+    elif manifest:
+        cause = f"{shown(kind)} is not one of {', '.join(versions)}{suggestion(kind, versions)}"
+        manifest.fault("kind", "not-supported", cause)
+    return None
+
+
+def read_job_in(manifest: Fields, context: JobContext, *, keep_labels: bool = True) -> Job | None:
+    """Read one job of many, as if Kueue managed it. With a fault, which is noted, the result is None."""
+    faults = manifest.reading.faults
+    before = len(faults)
+    layout = read_layout(manifest)
+    job = None if layout is None else _read_job(manifest, layout, context, keep_labels)
+    faults[before:] = sorted(faults[before:], key=_rank)
+    return job if len(faults) == before else None
+
+
+def _rank(fault: Fault) -> int:
+    """Malformed fields first, then Kueue's refusals in the order in which it meets them."""
+    return _REFUSAL_ORDER.index(fault.code) if fault.code in _REFUSAL_ORDER else -1
+
+
+def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels: bool) -> Job:
+    manifest.report(layout.refusals)
+    metadata, namespace = manifest.child("metadata"), context.namespace_of(manifest)
+    pods = [read_pod(role, keep_labels=keep_labels) for role in layout.roles]
+    adjusted = [context.adjust(pod, namespace) for pod in pods]
+    groups = present(
+        role.template.build(
+            TaskGroup, role.name, role.count, pod.shape, min_count=role.min_count, topology=topology
+        )
+        for role, pod, topology in zip(layout.roles, adjusted, _read_topologies(layout), strict=True)
+    )
+    priority_class, priority = _read_priority(manifest, layout, pods, context)
+    return Job(
+        kind=manifest.text("kind", ""),
+        namespace=namespace,
+        name=metadata.text("name", "") or metadata.text("generateName", ""),
+        gang=_build_gang(manifest, layout, groups),
+        queue=_read_queue(manifest, context),
+        priority=priority,
+        priority_class=priority_class,
+        replicas=layout.replicas,
+        managed=layout.managed,
+        violations=tuple(
+            fault.under(role.template.path)
+            for role, pod in zip(layout.roles, adjusted, strict=True)
+            for fault in pod.violations
+        ),
+        unmodelled=(*layout.unmodelled, *_unmodelled(manifest, pods)),
+        assumptions=tuple(dict.fromkeys(text for pod in adjusted for text in pod.assumptions)),
+    )
+
+
+def read_pod(role: Role, *, keep_labels: bool = True) -> Pod:
+    """A role's pod, with what its operator adds."""
+    spec = required_child(role.template, "spec").require("containers")
+    if spec.data.get("containers") in ([], ()):
+        spec.fault("containers", "required", "needs at least one container")
+    pod = read_template(role.template, keep_labels=keep_labels)
+    for amend in role.amend:
+        memo = role.template.reading.memo
+        if (pod, amend) not in memo:
+            shape = attrs.evolve(pod.shape, resources=amend(pod.shape.resources))
+            memo[pod, amend] = attrs.evolve(pod, shape=shape)
+        pod = memo[pod, amend]
+    return pod
+
+
+def _read_topologies(layout: Layout) -> list[TopologyRequest | None]:
+    requests = [read_topology(role) for role in layout.roles]
+    given = [(role, request) for role, request in zip(layout.roles, requests, strict=True) if request]
+    if layout.checks_slices:
+        for role, request in given:
+            check_slices(role, request)
+    if layout.checks_groups:
+        check_groups(given)
+    return requests
+
+
+def _build_gang(manifest: Fields, layout: Layout, groups: Sequence[TaskGroup]) -> Gang:
+    count = len(layout.roles)
+    if layout.managed and not 0 < count <= MAX_POD_SETS:
+        manifest.fault("spec", "invalid", f"makes {count} pod sets, where Kueue takes 1 to {MAX_POD_SETS}")
+    if layout.refusals:  # A reserved name would be reported again as a repeated one.
+        return Gang(())
+    renames = {f"groups[{index}].name": "spec" for index in range(count)}
+    return manifest.build(Gang, groups, renames=renames) or Gang(())
+
+
+def _read_queue(manifest: Fields, context: JobContext) -> str | None:
+    queue = context.queue_of(manifest)
+    if queue is not None and not is_dns_subdomain(queue):
+        cause = f"{shown(queue)} cannot name a queue: use lower-case letters, digits, '-' and '.'"
+        manifest.fault(f"metadata.labels[{QUEUE_LABEL}]", "bad-queue-name", cause)
+    return queue
+
+
+def _read_priority(
+    manifest: Fields, layout: Layout, pods: Sequence[Pod], context: JobContext
+) -> tuple[PriorityClassRef | None, int]:
+    chosen, path = _choose_priority_class(manifest, layout, pods) or (context.default_priority_class, "")
+    if chosen is None:
+        return None, 0
+    value = context.priority_of(chosen.kind, chosen.name)
+    if value is None:
+        hint = suggestion(chosen.name, context.class_names(chosen.kind))
+        cause = f"there is no {chosen.kind} {shown(chosen.name)} in the input{hint}"
+        manifest.fault(path, "priority-class-not-found", cause)
+    return chosen, value or 0
+
+
+def _choose_priority_class(
+    manifest: Fields, layout: Layout, pods: Sequence[Pod]
+) -> tuple[PriorityClassRef, str] | None:
+    """The first class that the job names, and the path at which it does."""
+    if name := manifest.child("metadata").string_map("labels").get(_PRIORITY_LABEL):
+        return PriorityClassRef("WorkloadPriorityClass", name), f"metadata.labels[{_PRIORITY_LABEL}]"
+    if name := layout.priority_class:
+        return PriorityClassRef("PriorityClass", name), "spec.runPolicy.schedulingPolicy.priorityClass"
+    for role, pod in zip(layout.roles, pods, strict=True):
+        if name := pod.priority_class:
+            return PriorityClassRef("PriorityClass", name), role.template.child(
+                "spec"
+            ).path + ".priorityClassName"
+    return None
+
+
+def _unmodelled(manifest: Fields, pods: Sequence[Pod]) -> list[str]:
+    labels = manifest.child("metadata").string_map("labels")
+    features = {
+        "resource claims": any(pod.uses_claims for pod in pods),
+        "elastic jobs": is_elastic(manifest),
+        "prebuilt Workloads": labels.get(_PREBUILT) or annotation(manifest, _PREBUILT),
+        "MultiKueue": f"{KUEUE}multikueue" == manifest.child("spec").text("managedBy", ""),
+    }
+    return [name for name, used in features.items() if used]
