@@ -13,7 +13,7 @@ Job a: spec.parallelism: must be a whole number, not text
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
@@ -77,6 +77,7 @@ class Reading:
         faults: Every fault so far. Compare its length before and after a step to see whether that failed.
         ignore: Keys that the caller wants passed over rather than refused as unknown.
         memo: Values already read without a fault, under keys of each reader's own choosing.
+        unreadable: The objects and paths that are missing or mistyped, and so get no further fault.
     """
 
     __slots__ = ("faults", "ignore", "memo", "unreadable")
@@ -85,11 +86,27 @@ class Reading:
         self.faults: list[Fault] = []
         self.ignore = frozenset(texts(ignore))
         self.memo: dict[object, Any] = {}
-        self.unreadable: set[tuple[str, str]] = set()
+        self.unreadable: set[tuple[Fields, str]] = set()
 
     def open(self, data: object, source: str = "") -> "Fields":
         """Start on one object. Its faults name `source`, or else its own kind and name."""
         return Fields(self, data, None, source)
+
+    def open_all(self, documents: Iterable[object]) -> Iterator["Fields"]:
+        """Start on each object, whether alone or in a `List`. Empty documents are passed over."""
+        for document in documents:
+            if document is None:
+                continue
+            opened = self.open(document)
+            kind = opened.text("kind", "")
+            if not (kind.endswith("List") and "items" in opened.data):
+                yield opened
+                continue
+            # The items of a typed list, such as a LimitRangeList, leave out their own kind.
+            implied = {"apiVersion": opened.text("apiVersion", ""), "kind": kind.removesuffix("List")}
+            for item in opened.items("items"):
+                is_bare = kind != "List" and isinstance(item, Mapping) and not item.get("kind")
+                yield self.open({**item, **implied} if is_bare else item)
 
     def finish(self) -> None:
         """Raise one error for all the faults, if there are any."""
@@ -127,7 +144,8 @@ class Fields:
     def _check_mapping(self, data: object) -> None:
         if not isinstance(data, Mapping):
             self.data = _ABSENT
-            self._unreadable("", "wrong-type", _wrong_type(data, "a mapping"))
+            self.fault("", "wrong-type", _wrong_type(data, "a mapping"))
+            self.reading.unreadable.add((self._root, self.path))
             return
         for key in data:
             if isinstance(key, str) and _SNAKE_CASE.fullmatch(key) and key not in self.reading.ignore:
@@ -141,7 +159,12 @@ class Fields:
     @property
     def source(self) -> str:
         """The object that this mapping belongs to."""
-        return (self._key or describe(self.data)) if self._parent is None else self._parent.source
+        root = self._root
+        return root._key or describe(root.data)
+
+    @property
+    def _root(self) -> "Fields":
+        return self if self._parent is None else self._parent._root
 
     @property
     def path(self) -> str:
@@ -159,19 +182,19 @@ class Fields:
         """Note faults whose paths start at this mapping. A field that could not be read gets no more."""
         for fault in faults:
             placed = fault.under(self.path, source=self.source)
-            if (placed.source, placed.path) not in self.reading.unreadable:
+            if (self._root, placed.path) not in self.reading.unreadable:
                 self.reading.faults.append(placed)
 
     def _unreadable(self, path: str, code: str, message: str) -> None:
         placed = Fault(code, message, path).under(self.path, source=self.source)
-        if (placed.source, placed.path) in self.reading.unreadable or not self._is_lost():
+        if not self._is_lost():
             self.reading.faults.append(placed)
-        self.reading.unreadable.add((placed.source, placed.path))
+        self.reading.unreadable.add((self._root, placed.path))
 
     def _is_lost(self) -> bool:
         """Whether this mapping lies within one that is already reported as missing or mistyped."""
         return not self and (
-            (self.source, self.path) in self.reading.unreadable
+            (self._root, self.path) in self.reading.unreadable
             or (self._parent is not None and self._parent._is_lost())
         )
 

@@ -95,7 +95,7 @@ def read_job(
     Args:
         manifest: The job, as loaded from YAML or JSON.
         objects: The cluster's priority classes, RuntimeClasses, LimitRanges and LocalQueues.
-            Other kinds, and empty documents, are passed over.
+            They may be inside a `List`. Other kinds, and empty documents, are passed over.
         namespace: The namespace of whatever names none.
         ignore: Unknown keys to pass over rather than refuse.
 
@@ -103,7 +103,7 @@ def read_job(
         InvalidInputError: With every fault found, and each reason for which Kueue would refuse the job.
     """
     reading = Reading(ignore)
-    context = JobContext((reading.open(each) for each in objects if each is not None), namespace)
+    context = JobContext(reading.open_all(objects), namespace)
     job = read_job_in(reading.open(manifest), context)
     reading.finish()
     assert job is not None  # There would have been a fault.

@@ -1,6 +1,5 @@
 """Kubernetes resource quantities, exactly."""
 
-import functools
 import re
 from typing import Literal, TypeAlias
 
@@ -14,6 +13,7 @@ QuantityFormat: TypeAlias = Literal["DecimalSI", "BinarySI", "DecimalExponent"]
 MAX_LENGTH = 128
 MAX_EXPONENT = 100
 
+_TOO_LARGE = 10**MAX_LENGTH
 _UNIT = 10**9
 _MILLI = 10**6
 _BINARY_CAP = (2**63 - 1) * _UNIT
@@ -23,20 +23,49 @@ _SUFFIXES: dict[str, tuple[int, QuantityFormat]] = {
     **{suffix: (1024**power * _UNIT, "BinarySI") for power, suffix in enumerate(_BINARY)},
     **{suffix: (1000**power, "DecimalSI") for power, suffix in enumerate(_DECIMAL)},
 }
-_GRAMMAR = re.compile(
-    r"([-+]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))"
-)
+_NUMBER = re.compile(r"([-+]?)([0-9]*)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]+))?")
+_GRAMMAR = "write a number and at most one suffix, such as 500m, 2, 4G or 4Gi"
+
+_MAX_PARSED = 2048
+_parsed: dict[str, "Quantity"] = {}
+"""Recent texts. Emptying it when full costs a new text far less than `lru_cache` does."""
+_blank = object.__new__
 
 
 def _refusal(value: object, cause: str) -> InvalidInputError:
-    return InvalidInputError(Fault("invalid-quantity", f"{shown(value)} is not a quantity: {cause}"))
+    # Anything but a scalar is a misplaced part of a manifest, and could hold a secret.
+    what = shown(value) if isinstance(value, str | bool | float) else f"this {type(value).__name__}"
+    return InvalidInputError(Fault("invalid-quantity", f"{what} is not a quantity: {cause}"))
 
 
 def _away_from_zero(nanos: int, step: int) -> int:
     return nanos // step if nanos < 0 else -(-nanos // step)
 
 
-@attrs.frozen(order=True, repr=False)
+def _read_decimal(number: str, scale: int, format: QuantityFormat) -> tuple[int, QuantityFormat]:
+    """Scale a number that has a sign, a point or an exponent. Raises `ValueError` if it is none."""
+    sign, power = "", 0
+    whole, _, fraction = number.partition(".")
+    if not (whole.isdigit() and fraction.isdigit()):
+        match = _NUMBER.fullmatch(number)
+        if match is None or (match[4] and scale != _UNIT):
+            raise ValueError
+        sign, whole, fraction, exponent = match.groups("")
+        if exponent:
+            power, format = int(exponent), "DecimalExponent"
+            if abs(power) > MAX_EXPONENT:
+                raise OverflowError
+    power -= len(fraction)
+    nanos = int(whole + fraction) * scale
+    nanos = nanos * 10**power if power >= 0 else -(-nanos // 10**-power)
+    if 0 < nanos < _UNIT and format == "BinarySI":
+        format = "DecimalSI"
+    return -nanos if sign == "-" else nanos, format
+
+
+# Read-only properties over private slots, as in `fractions.Fraction`: filling the slots of a frozen
+# class would take a third of the time of a parse.
+@attrs.define(order=True, unsafe_hash=True, repr=False, match_args=False, on_setattr=attrs.setters.NO_OP)
 class Quantity:
     """An exact amount of a resource, such as `500m` or `64Gi`.
 
@@ -46,34 +75,56 @@ class Quantity:
     Quantity.parse('2Gi')
     >>> Quantity.of(0.1) == Quantity.parse("100m")
     True
-
-    Attributes:
-        nanos: The value in billionths of a unit.
-        format: The family of suffixes in which it is printed.
     """
 
-    nanos: int
-    format: QuantityFormat = attrs.field(default="DecimalSI", eq=False)
+    _nanos: int
+    _format: QuantityFormat = attrs.field(default="DecimalSI", eq=False)
+
+    @property
+    def nanos(self) -> int:
+        """The value in billionths of a unit."""
+        return self._nanos
+
+    @property
+    def format(self) -> QuantityFormat:
+        """The family of suffixes in which it is printed."""
+        return self._format
 
     @staticmethod
-    @functools.lru_cache(maxsize=4096)
     def parse(text: str) -> "Quantity":
-        """Read text by the Kubernetes grammar, which allows no spaces."""
-        match = _GRAMMAR.fullmatch(text) if len(text) <= MAX_LENGTH else None
-        if match is None:
-            raise _refusal(text, "write a number and at most one suffix, such as 500m, 2, 4G or 4Gi")
-        sign, whole, fraction, exponent, suffix = match.groups("")
-        scale, format = _SUFFIXES[suffix]
-        power = -len(fraction)
-        if exponent:
-            if abs(int(exponent)) > MAX_EXPONENT:
-                raise _refusal(text, f"the exponent is beyond {MAX_EXPONENT}")
-            power, format = power + int(exponent), "DecimalExponent"
-        nanos = int(whole + fraction) * scale
-        nanos = nanos * 10**power if power >= 0 else _away_from_zero(nanos, 10**-power)
-        if format == "BinarySI":
-            nanos, format = min(nanos, _BINARY_CAP), "DecimalSI" if 0 < nanos < _UNIT else format
-        return Quantity(-nanos if sign == "-" else nanos, format)
+        """Read text by the Kubernetes grammar, which allows no spaces.
+
+        Raises:
+            InvalidInputError: If it is not a quantity, is longer than 128 characters, or has an
+                exponent beyond 100.
+        """
+        try:
+            quantity = _parsed.get(text)
+            if quantity is not None:
+                return quantity
+            if len(text) > MAX_LENGTH or not text.isascii():
+                raise ValueError
+            number = text.rstrip("numkKMGTPEi")
+            scale, format = _SUFFIXES[text.removeprefix(number)]
+            if number.isdigit():
+                nanos = int(number) * scale
+            else:
+                nanos, format = _read_decimal(number, scale, format)
+        except OverflowError:
+            raise _refusal(text, f"the exponent is beyond {MAX_EXPONENT}") from None
+        except (ValueError, KeyError):
+            raise _refusal(text, _GRAMMAR) from None
+        except (TypeError, AttributeError):
+            raise _refusal(text, "parse takes text; Quantity.of also takes numbers") from None
+        if format == "BinarySI" and abs(nanos) > _BINARY_CAP:
+            nanos = _BINARY_CAP if nanos > 0 else -_BINARY_CAP
+        quantity = _blank(Quantity)
+        quantity._nanos = nanos
+        quantity._format = format
+        if len(_parsed) >= _MAX_PARSED:
+            _parsed.clear()
+        _parsed[text] = quantity
+        return quantity
 
     @staticmethod
     def of(value: "QuantityLike") -> "Quantity":
@@ -85,10 +136,12 @@ class Quantity:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise _refusal(value, "write a number or a string")
         if isinstance(value, int):
+            if abs(value) >= _TOO_LARGE:
+                raise _refusal(value, f"it has more than {MAX_LENGTH} digits")
             return Quantity(value * _UNIT)
-        quantity = Quantity.parse(repr(value))
+        quantity = Quantity.parse(repr(float(value)))
         # JSON writers spell a float without an exponent in this range.
-        return Quantity(quantity.nanos) if 1e-6 <= abs(value) < 1e21 else quantity
+        return Quantity(quantity._nanos) if 1e-6 <= abs(value) < 1e21 else quantity
 
     @staticmethod
     def from_amount(resource: str, amount: int) -> "Quantity":
@@ -100,52 +153,52 @@ class Quantity:
 
     def amount(self, resource: str) -> int:
         """The integer that a scheduler counts: millicores for `cpu`, whole units for the rest."""
-        return _away_from_zero(self.nanos, _MILLI if resource == "cpu" else _UNIT)
+        return _away_from_zero(self._nanos, _MILLI if resource == "cpu" else _UNIT)
 
     @property
     def units(self) -> int:
         """The value, rounded away from zero."""
-        return _away_from_zero(self.nanos, _UNIT)
+        return _away_from_zero(self._nanos, _UNIT)
 
     @property
     def milli(self) -> int:
         """The value in thousandths, rounded away from zero."""
-        return _away_from_zero(self.nanos, _MILLI)
+        return _away_from_zero(self._nanos, _MILLI)
 
     def __add__(self, other: "Quantity") -> "Quantity":
         if not isinstance(other, Quantity):
             return NotImplemented
-        return Quantity(self.nanos + other.nanos, self.format if self.nanos else other.format)
+        return Quantity(self._nanos + other._nanos, self._format if self._nanos else other._format)
 
     def __sub__(self, other: "Quantity") -> "Quantity":
         return self + -other if isinstance(other, Quantity) else NotImplemented
 
     def __neg__(self) -> "Quantity":
-        return Quantity(-self.nanos, self.format)
+        return Quantity(-self._nanos, self._format)
 
     def __mul__(self, times: int) -> "Quantity":
-        return Quantity(self.nanos * times, self.format) if isinstance(times, int) else NotImplemented
+        return Quantity(self._nanos * times, self._format) if isinstance(times, int) else NotImplemented
 
     __rmul__ = __mul__
 
     def __bool__(self) -> bool:
-        return self.nanos != 0
+        return self._nanos != 0
 
     def __float__(self) -> float:
-        return self.nanos / _UNIT
+        return self._nanos / _UNIT
 
     def __str__(self) -> str:
         """The canonical spelling."""
-        if not self.nanos:
+        if not self._nanos:
             return "0"
-        units, rest = divmod(self.nanos, _UNIT)
-        if self.format == "BinarySI" and not rest and abs(units) >= 1024:
+        units, rest = divmod(self._nanos, _UNIT)
+        if self._format == "BinarySI" and not rest and abs(units) >= 1024:
             digits, power = _factor_out(units, 1024, len(_BINARY) - 1)
             return f"{digits}{_BINARY[power]}"
-        if self.format == "DecimalExponent":
-            digits, power = _factor_out(self.nanos, 1000, self.nanos.bit_length())
+        if self._format == "DecimalExponent":
+            digits, power = _factor_out(self._nanos, 1000, self._nanos.bit_length())
             return f"{digits}e{3 * power - 9}" if power != 3 else str(digits)
-        digits, power = _factor_out(self.nanos, 1000, len(_DECIMAL) - 1)
+        digits, power = _factor_out(self._nanos, 1000, len(_DECIMAL) - 1)
         return f"{digits}{_DECIMAL[power]}"
 
     def __repr__(self) -> str:

@@ -1,0 +1,105 @@
+import pickle
+import tracemalloc
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kubernetes.utils import parse_quantity
+
+from accelsched.errors import InvalidInputError
+from accelsched.resources import Quantity
+
+BINARY_CAP = (2**63 - 1) * 10**9
+amounts = st.builds(
+    lambda digits, step: digits * step,
+    st.integers(-(10**6), 10**6),
+    st.sampled_from([1, 10**6, 10**9, 10**21, 2**30 * 10**9]),
+)
+quantities = st.builds(
+    Quantity,
+    amounts | st.integers(-BINARY_CAP, BINARY_CAP),
+    st.sampled_from(["DecimalSI", "BinarySI", "DecimalExponent"]),
+)
+
+
+@given(quantities)
+def test_a_printed_quantity_parses_back_equal(quantity):
+    assert Quantity.parse(str(quantity)) == quantity
+
+
+@given(quantities, quantities, quantities)
+def test_arithmetic_is_exact(a, b, c):
+    assert a + b == b + a
+    assert (a + b) + c == a + (b + c)
+    assert a + b - b == a
+    assert a * 3 == 3 * a == a + a + a
+    assert (a < b) == (a + c < b + c) == (a.nanos < b.nanos)
+
+
+@given(quantities)
+def test_the_format_changes_neither_equality_nor_hash(quantity):
+    assert {quantity} == {Quantity(quantity.nanos, "BinarySI"), Quantity(quantity.nanos, "DecimalSI")}
+
+
+@given(st.sampled_from(["cpu", "memory", "nvidia.com/gpu"]), st.integers(0, 2**63))
+def test_amounts_round_trip(resource, amount):
+    assert Quantity.from_amount(resource, amount).amount(resource) == amount
+
+
+@given(st.from_regex(r"[-+]?[0-9]{1,6}(\.[0-9]{0,3})?(|u|m|k|M|G|T|Ki|Mi|Gi|Ti|e-?[0-6])", fullmatch=True))
+def test_it_agrees_with_the_official_client(text):
+    assert Fraction(Quantity.parse(text).nanos, 10**9) == Fraction(parse_quantity(text))
+
+
+@given(st.text("0123456789+-.eEiKMmn _", max_size=8) | st.text(max_size=4))
+def test_any_text_is_read_or_refused(text):
+    try:
+        quantity = Quantity.parse(text)
+    except InvalidInputError:
+        return
+    assert text.isascii()
+    assert not set(text) & set(" _\n")
+    assert Quantity.parse(str(quantity)) == quantity
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *["", "Gi", ".", "-", "1K", "1GB", "1e", "1e3m", "1_0", "1 Gi", "1\n", "--1", ".-5", "1.2.3"],
+        *["\N{SUPERSCRIPT TWO}", "\N{ARABIC-INDIC DIGIT ONE}", "1e101", "1e-999999999", "1" * 129],
+        *[True, None, float("nan"), float("inf"), 1e300, b"1", ["1"], pytest.param(10**5000, id="huge")],
+    ],
+)
+def test_what_is_not_a_quantity_is_refused(value):
+    for read in (Quantity.of, Quantity.parse):
+        with pytest.raises(InvalidInputError) as caught:
+            read(value)
+        assert caught.value.code == "invalid-quantity"
+
+
+def test_a_misplaced_mapping_is_not_echoed():
+    with pytest.raises(InvalidInputError) as caught:
+        Quantity.of({"token": "hunter2"})
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("field", ["nanos", "format", "other"])
+def test_it_cannot_be_changed(field):
+    with pytest.raises(AttributeError):
+        setattr(Quantity.parse("1"), field, 2)
+
+
+def test_pickling_keeps_the_format():
+    assert str(pickle.loads(pickle.dumps(Quantity.parse("1.5Gi")))) == "1536Mi"
+
+
+def test_distinct_texts_do_not_pile_up():
+    tracemalloc.start()
+    try:
+        for number in range(20_000):
+            Quantity.parse(f"{number}Ki")
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 1_000_000
