@@ -23,7 +23,7 @@ _SUFFIXES: dict[str, tuple[int, QuantityFormat]] = {
     **{suffix: (1024**power * _UNIT, "BinarySI") for power, suffix in enumerate(_BINARY)},
     **{suffix: (1000**power, "DecimalSI") for power, suffix in enumerate(_DECIMAL)},
 }
-_NUMBER = re.compile(r"([-+]?)([0-9]*)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]+))?")
+_NUMBER = re.compile(r"([-+]?(?=\.?[0-9])[0-9]*)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]+))?")
 _GRAMMAR = "write a number and at most one suffix, such as 500m, 2, 4G or 4Gi"
 
 _MAX_PARSED = 2048
@@ -42,25 +42,17 @@ def _away_from_zero(nanos: int, step: int) -> int:
     return nanos // step if nanos < 0 else -(-nanos // step)
 
 
-def _read_decimal(number: str, scale: int, format: QuantityFormat) -> tuple[int, QuantityFormat]:
-    """Scale a number that has a sign, a point or an exponent. Raises `ValueError` if it is none."""
-    sign, power = "", 0
-    whole, _, fraction = number.partition(".")
-    if not (whole.isdigit() and fraction.isdigit()):
-        match = _NUMBER.fullmatch(number)
-        if match is None or (match[4] and scale != _UNIT):
-            raise ValueError
-        sign, whole, fraction, exponent = match.groups("")
-        if exponent:
-            power, format = int(exponent), "DecimalExponent"
-            if abs(power) > MAX_EXPONENT:
-                raise OverflowError
-    power -= len(fraction)
-    nanos = int(whole + fraction) * scale
-    nanos = nanos * 10**power if power >= 0 else -(-nanos // 10**-power)
-    if 0 < nanos < _UNIT and format == "BinarySI":
-        format = "DecimalSI"
-    return -nanos if sign == "-" else nanos, format
+def _take_apart(number: str, scale: int, format: QuantityFormat) -> tuple[str, int, QuantityFormat]:
+    """The signed digits, the decimal places and the format of a number with a sign or an exponent."""
+    match = _NUMBER.fullmatch(number)
+    if match is None or (match[3] and scale != _UNIT):
+        raise ValueError
+    whole, fraction, exponent = match.groups("")
+    power = int(exponent or 0)
+    if abs(power) > MAX_EXPONENT:
+        raise OverflowError
+    places = len(fraction) - power
+    return whole + fraction + "0" * -places, max(places, 0), "DecimalExponent" if exponent else format
 
 
 # Read-only properties over private slots, as in `fractions.Fraction`: filling the slots of a frozen
@@ -109,15 +101,23 @@ class Quantity:
             if number.isdigit():
                 nanos = int(number) * scale
             else:
-                nanos, format = _read_decimal(number, scale, format)
+                digits = number.replace(".", "", 1)
+                if digits.isdigit():
+                    places = len(digits) - number.find(".")
+                else:
+                    digits, places, format = _take_apart(number, scale, format)
+                nanos, rest = divmod(int(digits) * scale, 10**places)
+                if rest and nanos >= 0:  # Away from zero; a negative has been rounded that way already.
+                    nanos += 1
         except OverflowError:
             raise _refusal(text, f"the exponent is beyond {MAX_EXPONENT}") from None
         except (ValueError, KeyError):
             raise _refusal(text, _GRAMMAR) from None
         except (TypeError, AttributeError):
             raise _refusal(text, "parse takes text; Quantity.of also takes numbers") from None
-        if format == "BinarySI" and abs(nanos) > _BINARY_CAP:
-            nanos = _BINARY_CAP if nanos > 0 else -_BINARY_CAP
+        if format == "BinarySI" and not _UNIT <= nanos <= _BINARY_CAP:
+            nanos = max(-_BINARY_CAP, min(nanos, _BINARY_CAP))
+            format = "DecimalSI" if 0 < abs(nanos) < _UNIT else format
         quantity = _blank(Quantity)
         quantity._nanos = nanos
         quantity._format = format
