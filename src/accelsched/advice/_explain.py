@@ -1,0 +1,118 @@
+"""What will happen to the jobs of an inventory."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import attrs
+
+from accelsched import quota
+from accelsched.advice._select import select
+from accelsched.manifests import FoundJob, Inventory
+
+Outcome: TypeAlias = Literal[
+    "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
+]
+
+_OUTCOMES: Mapping[object, Outcome] = {
+    quota.Admit: "admit",
+    quota.Preempt: "preempt",
+    quota.Wait: "wait",
+    quota.Never: "never",
+    quota.Unknown: "unknown",
+    "unmanaged": "unmanaged",
+    "running": "running",
+    "finished": "finished",
+}
+
+
+@attrs.frozen(kw_only=True)
+class Explanation:
+    """What will happen to one job, or has.
+
+    Attributes:
+        workload: `namespace/name`: the job's name if there is a job, else the Workload's.
+        kind: The job's kind, or `Workload`.
+        decision: The decision with its reasons; `None` if the job is unmanaged, running or finished.
+        judged: What the job asks of the cluster, where that was read.
+        message: What Kueue itself last recorded; empty if nothing.
+        note: Why the job is unmanaged, or what else there is to say.
+    """
+
+    workload: str
+    kind: str
+    outcome: Outcome
+    decision: quota.Decision | None = None
+    judged: quota.Workload | None = None
+    message: str = ""
+    note: str = ""
+
+
+def explain(
+    inventory: Inventory, names: Iterable[str] = (), *, together: bool = False
+) -> tuple[Explanation, ...]:
+    """Explain the named jobs or, with no names, every job and Workload that has not started.
+
+    A new job is submitted behind the Workloads that already wait. A LeaderWorkerSet's replicas are
+    submitted in sequence.
+
+    Args:
+        inventory: What `manifests.read` found.
+        names: Each is `namespace/name` or a bare name, of a job or of its Workload.
+        together: Submit the new jobs all at once, in order, instead of judging each as the only one.
+
+    Raises:
+        InvalidInputError: If a name means no job, or jobs in several namespaces.
+    """
+    jobs = select(inventory, names)
+    cluster = inventory.cluster
+    batches = _batches(inventory, jobs)
+    decisions: dict[str, quota.Decision] = {}
+    if together and batches:
+        decisions.update(quota.forecast(cluster.submit(*(each for batch in batches for each in batch))))
+    else:
+        if any(job.state == "waiting" for job in jobs):
+            decisions.update(quota.forecast(cluster))
+        for batch in batches:
+            decisions.update(_decide(cluster, batch))
+    return tuple(_explanation(job, decisions) for job in jobs)
+
+
+def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[list[quota.Workload]]:
+    """The workloads of each new job. One replica brings all the others."""
+    replicas: defaultdict[str, list[quota.Workload]] = defaultdict(list)
+    for job in inventory.jobs:
+        if job.replica_of and job.state == "new" and job.workload:
+            replicas[job.replica_of].append(job.workload)
+    batches = (
+        replicas.pop(job.replica_of, []) if job.replica_of else [job.workload]
+        for job in jobs
+        if job.state == "new" and job.workload
+    )
+    return [batch for batch in batches if batch]
+
+
+def _decide(cluster: quota.Cluster, batch: Sequence[quota.Workload]) -> dict[str, quota.Decision]:
+    if len(batch) == 1:
+        return {batch[0].key: quota.predict(cluster, batch[0])}
+    forecast = quota.forecast(cluster.submit(*batch))
+    return {each.key: forecast[each.key] for each in batch}
+
+
+def _explanation(job: FoundJob, decisions: Mapping[str, quota.Decision]) -> Explanation:
+    decision: quota.Decision | None = None
+    if job.state == "held":
+        decision = quota.Wait(job.reasons, cause="OnHold")
+    elif job.state == "unknown":
+        decision = quota.Unknown(job.reasons)
+    elif job.state in ("new", "waiting") and job.workload:
+        decision = decisions[job.workload.key]
+    return Explanation(
+        workload=job.key,
+        kind=job.kind,
+        outcome=_OUTCOMES[job.state if decision is None else type(decision)],
+        decision=decision,
+        judged=job.workload,
+        message=job.message,
+        note=job.note,
+    )

@@ -1,0 +1,95 @@
+"""A dump of a cluster, or a Git repository that holds part of one, read as a whole."""
+
+from collections.abc import Iterable, Iterator
+
+from accelsched._frozen import FrozenMap
+from accelsched.manifests._cluster import Setup
+from accelsched.manifests._documents import Documents, Objects
+from accelsched.manifests._fields import Reading
+from accelsched.manifests._found import FoundJob, Inventory
+from accelsched.manifests._owners import Owners
+from accelsched.manifests._queues import has_status
+from accelsched.manifests._submitted import submitted_jobs
+from accelsched.manifests._unsubmitted import Unsubmitted
+
+
+def read(
+    documents: Documents,
+    *,
+    namespace: str = "default",
+    ignore_keys: Iterable[str] = (),
+    assume_checks_active: bool = True,
+) -> Inventory:
+    """Read a cluster and the jobs around it.
+
+    Args:
+        documents: Objects as loaded from YAML or JSON, each bare or in a `Document`. A `List` stands
+            for its items, and empty documents are skipped.
+        namespace: The namespace of whatever names none.
+        ignore_keys: Unknown keys to pass over rather than refuse.
+        assume_checks_active: Whether an AdmissionCheck with no `status` is active. To Kueue it is not.
+
+    Raises:
+        InvalidInputError: With every fault of every object.
+    """
+    reading = Reading(ignore_keys)
+    objects = Objects(documents, reading, namespace)
+    setup = Setup(objects, namespace, assume_checks_active)
+    owners = Owners(objects.others, objects.by_kind["Workload"])
+    rest = Unsubmitted(setup, owners)
+    jobs = (
+        *submitted_jobs(setup.workloads, owners),
+        *(job for each in objects.others for job in rest.read(each)),
+    )
+    reading.finish()
+    assumed = [
+        *_about_settings(setup, jobs),
+        *_about_absent_objects(setup, objects, jobs, assume_checks_active),
+        *_listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted),
+        *_listed(
+            "These jobs run but have no Workload in the input, so their quota is not counted", rest.uncounted
+        ),
+        *(text for each in setup.workloads for text in each.assumptions),
+        *rest.assumptions,
+    ]
+    return Inventory(
+        cluster=setup.cluster(),
+        jobs=jobs,
+        namespace=namespace,
+        assumptions=tuple(dict.fromkeys(assumed)),
+        configuration=setup.configuration.source,
+        settings=FrozenMap(setup.configuration.in_words()),
+        passed_over=FrozenMap(sorted(rest.passed_over.items())),
+    )
+
+
+def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
+    """One sentence that ends in the first few names, if there are any."""
+    if ordered := sorted(set(names)):
+        more = f" and {len(ordered) - 5} more" if len(ordered) > 5 else ""
+        yield f"{text}: {', '.join(ordered[:5])}{more}"
+
+
+def _about_settings(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
+    if setup.configuration.source is None:
+        yield "There is no Kueue Configuration in the input, so Kueue's default settings are used"
+    elif not setup.configuration.frameworks:
+        kinds = (job.kind for job in jobs if job.state == "new" and job.kind != "Job")
+        yield from _listed("The Configuration lists no integrations, and these are assumed to be on", kinds)
+
+
+def _about_absent_objects(
+    setup: Setup, objects: Objects, jobs: Iterable[FoundJob], assume_active: bool
+) -> Iterator[str]:
+    silent = (
+        each.name for each in objects.by_kind["AdmissionCheck"] if assume_active and not has_status(each)
+    )
+    yield from _listed("AdmissionChecks with no status are assumed to be active", silent)
+    used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}
+    yield from _listed(
+        "Namespaces that are not in the input have only their name label", used - set(setup.namespaces)
+    )
+    placed = (flavor.name for flavor in setup.flavors if flavor.topology)
+    yield from _listed(
+        "Flavors with a topology are judged on quota alone, as if their nodes had room", placed
+    )

@@ -1,0 +1,145 @@
+"""A Workload's pod sets and their assignments. Within one reading, equal ones give the same object."""
+
+import marshal
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import attrs
+
+from accelsched._checks import is_dns_label, shown
+from accelsched.gang import Gang, SliceLayer, TaskGroup, TopologyRequest
+from accelsched.manifests._context import JobContext
+from accelsched.manifests._fields import Fields, present
+from accelsched.manifests._jobs import MAX_POD_SETS
+from accelsched.manifests._pods import Pod, read_template
+from accelsched.manifests._schema import check_size, keys, reference, sized
+from accelsched.quota._workload import Assignment, GroupAssignment
+
+T = TypeVar("T")
+
+_POD_SET = keys("name count minCount template topologyRequest")
+_LAYERS = "podsetSliceRequiredTopologyConstraints"
+_TOPOLOGY = keys(
+    "required preferred unconstrained podIndexLabel subGroupIndexLabel subGroupCount podSetGroupName "
+    f"podSetSliceRequiredTopology podSetSliceSize {_LAYERS}"
+)
+
+
+@attrs.frozen
+class PodSets:
+    """A gang, with what reading it brought to light."""
+
+    gang: Gang
+    violations: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    uses_claims: bool = False
+
+
+def _memoized(owner: Fields, key: tuple[Any, ...], data: Any, read: Callable[[], T]) -> T:
+    """Call `read` once for each `key` and plain `data`, unless it finds a fault."""
+    reading = owner.reading
+    try:
+        key = key, marshal.dumps(data, 2)
+    except ValueError:
+        return read()
+    value: T | None = reading.memo.get(key)
+    if value is None:
+        before = len(reading.faults)
+        value = read()
+        if len(reading.faults) == before:
+            reading.memo[key] = value
+    return value
+
+
+def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
+    """Read `podSets`. After a fault, the gang holds only what could be read."""
+    sets = spec.children("podSets")
+    pods = [read_template(each.child("template"), keep_labels=False) for each in sets]
+    rest = [{**each.data, "template": each.has("template")} for each in sets]
+    key = ("pod sets", namespace, *pods)
+    return _memoized(spec, key, rest, lambda: _read_pod_sets(spec, sets, pods, namespace, context))
+
+
+def _read_pod_sets(
+    spec: Fields, sets: list[Fields], pods: list[Pod], namespace: str, context: JobContext
+) -> PodSets:
+    check_size(spec.require("podSets"), "podSets", 1, MAX_POD_SETS)
+    adjusted = [context.adjust(pod, namespace) for pod in pods]
+    groups = []
+    for each, pod in zip(sets, adjusted, strict=True):
+        name = each.only(_POD_SET).require("template").text("name", "") or "main"
+        if not is_dns_label(name):
+            each.fault(
+                "name",
+                "invalid",
+                f"{shown(name)} cannot name a pod set: use lower-case letters, digits and '-'",
+            )
+        count, least = each.integer("count", 1), each.integer("minCount", None)
+        topology = _read_topology(each.child("topologyRequest"))
+        group = each.build(TaskGroup, name, count, pod.shape, min_count=least, topology=topology)
+        groups.append(group or TaskGroup(name, min(abs(count), 2**31 - 1), pod.shape))
+    gang = spec.build(Gang, groups, renames={"groups": "podSets"}) or Gang(
+        {g.name: g for g in groups}.values()
+    )
+    return PodSets(
+        spec.reading.memo.setdefault(gang, gang),
+        tuple(
+            str(fault.under(f"spec.podSets[{index}].template"))
+            for index, pod in enumerate(adjusted)
+            for fault in pod.violations
+        ),
+        tuple(text for pod in adjusted for text in pod.assumptions),
+        any(pod.uses_claims for pod in pods),
+    )
+
+
+def _read_topology(request: Fields) -> TopologyRequest | None:
+    if not request.only(_TOPOLOGY):
+        return None
+    listed = [
+        each.only(keys("topology size"))
+        .require("topology", "size")
+        .build(SliceLayer, each.text("topology", ""), each.integer("size", 1), renames={"level": "topology"})
+        for each in request.children(_LAYERS)
+    ]
+    single = []
+    if level := request.text("podSetSliceRequiredTopology", ""):
+        size = request.require("podSetSliceSize").integer("podSetSliceSize", 1)
+        renames = {"level": "podSetSliceRequiredTopology", "size": "podSetSliceSize"}
+        single.append(request.build(SliceLayer, level, size, renames=renames))
+    return request.build(
+        TopologyRequest,
+        required=request.text("required", None),
+        preferred=request.text("preferred", None),
+        unconstrained=request.boolean("unconstrained", None),
+        slices=present(listed or single),
+        slices_listed=bool(listed),
+        group=request.text("podSetGroupName", None),
+        pod_index_label=request.text("podIndexLabel", None),
+        sub_group_index_label=request.text("subGroupIndexLabel", None),
+        sub_group_count=request.integer("subGroupCount", None),
+        renames={"slices": _LAYERS, "group": "podSetGroupName"},
+    )
+
+
+def read_assignment(admission: Fields, gang: Gang) -> Assignment:
+    """Read `status.admission`."""
+    return _memoized(
+        admission, ("admission", gang), admission.data, lambda: _read_assignment(admission, gang)
+    )
+
+
+def _read_assignment(admission: Fields, gang: Gang) -> Assignment:
+    counts = {group.name: group.count for group in gang.groups}
+    groups = [
+        GroupAssignment(
+            name := each.text("name", "") or "main",
+            each.integer("count", counts.get(name, 0)),
+            each.string_map("flavors"),
+            each.resource_map("resourceUsage"),
+        )
+        for each in sized(admission, "podSetAssignments", 0, MAX_POD_SETS)
+    ]
+    assignment = Assignment(reference(admission.require("clusterQueue"), "clusterQueue"), groups)
+    shared: Assignment = admission.reading.memo.setdefault(assignment, assignment)
+    return shared

@@ -1,0 +1,46 @@
+"""The checks that Kueue's CRD schemas make on names and on the sizes of lists."""
+
+from accelsched._checks import is_dns_subdomain, shown
+from accelsched.manifests._fields import Fields
+
+
+def keys(names: str) -> frozenset[str]:
+    """The field names in a text, for `Fields.only`."""
+    return frozenset(names.split())
+
+
+def reference(owner: Fields, key: str) -> str:
+    """The name of an object; empty if absent. Capitals pass, as they do in Kueue's scheduler."""
+    name = owner.text(key, "")
+    if name and not is_dns_subdomain(name.lower()):
+        rule = "use lower-case letters, digits, '-' and '.', with a letter or digit at both ends"
+        owner.fault(key, "invalid", f"{shown(name)} cannot name an object: {rule}")
+    return name
+
+
+def check_size(owner: Fields, key: str, least: int, most: int) -> None:
+    """A list or map, if it is there, must have from `least` to `most` entries."""
+    value = owner.data.get(key)
+    if isinstance(value, (list, tuple, dict)) and not least <= len(value) <= most:
+        owner.fault(key, "invalid", f"has {len(value)} entries, where Kueue takes {least} to {most}")
+
+
+def sized(owner: Fields, key: str, least: int, most: int) -> list[Fields]:
+    """A list of mappings of a bounded size."""
+    check_size(owner, key, least, most)
+    return owner.children(key)
+
+
+def conditions(status: Fields) -> dict[str, Fields]:
+    """An object's conditions by type."""
+    return {each.text("type", ""): each for each in status.children("conditions")}
+
+
+def is_true(condition: Fields | None) -> bool:
+    """Whether a condition is there and holds. YAML reads an unquoted `True` as a boolean."""
+    return condition is not None and condition.data.get("status") in ("True", True)
+
+
+def is_false(condition: Fields | None) -> bool:
+    """Whether a condition is there and is known not to hold."""
+    return condition is not None and condition.data.get("status") in ("False", False)

@@ -1,0 +1,216 @@
+"""Kueue's Workload: what it asks for, and what the cluster has recorded about it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import attrs
+
+from accelsched._frozen import EMPTY
+from accelsched.gang import Gang
+from accelsched.manifests._configuration import Configuration
+from accelsched.manifests._context import JobContext
+from accelsched.manifests._documents import Object
+from accelsched.manifests._fields import Fields
+from accelsched.manifests._jobs import MAX_POD_SETS
+from accelsched.manifests._layout import KUEUE, read_count
+from accelsched.manifests._pod_sets import read_assignment, read_pod_sets
+from accelsched.manifests._schema import conditions, is_false, is_true, keys, reference
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._workload import CheckState, Reservation, Workload
+
+State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "unknown"]
+
+GATED_BY = f"{KUEUE}admission-gated-by"
+
+_SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
+_SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
+_SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
+_CHECK_STATES = get_args(CheckState)
+_WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
+
+
+class Observed(NamedTuple):
+    """A Workload and its state.
+
+    Attributes:
+        reservation: The quota that it holds, whether it is running or held.
+        holds: What it waits for, if it is held.
+        message: What Kueue last said about it.
+    """
+
+    source: Object
+    workload: Workload
+    state: State
+    reservation: Reservation | None
+    holds: tuple[Obstacle, ...]
+    message: str
+    assumptions: tuple[str, ...]
+
+
+def read_workload(source: Object, context: JobContext, configuration: Configuration) -> Observed | None:
+    """Read a Workload. With a fault, which is noted, the result may be None."""
+    manifest = source.manifest
+    spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
+    status = manifest.child("status")
+    found = conditions(status)
+    sets = read_pod_sets(spec, source.namespace, context)
+    if spec.has("priorityClassRef") or spec.data.get("priorityClassName"):
+        spec.require("priority")
+    if spec.has("maximumExecutionTimeSeconds"):
+        read_count(spec, "maximumExecutionTimeSeconds", least=1)
+    reclaimable = _read_reclaimable(status) if status.has("reclaimablePods") else EMPTY
+    workload = manifest.build(
+        Workload,
+        source.name,
+        sets.gang,
+        reference(spec, "queueName"),
+        namespace=source.namespace,
+        priority=spec.integer("priority", 0),
+        created=source.metadata.timestamp("creationTimestamp", None),
+        uid=source.metadata.text("uid", ""),
+        requeued=_requeued(found.get("Evicted"), configuration),
+        reclaimable=reclaimable,
+        checks=_read_checks(status) if status.has("admissionChecks") else EMPTY,
+        active=spec.boolean("active", True),
+        backoff=is_false(found.get("Requeued")),
+        violations=sets.violations,
+        unmodelled=(
+            *_unmodelled(source, spec, sets.uses_claims),
+            *gates_on(source, sets.gang, configuration),
+            *(configuration.gates.get("reclaimable", ()) if reclaimable else ()),
+        ),
+        renames=_WORKLOAD_PATHS,
+    )
+    reservation = None
+    if is_true(found.get("QuotaReserved")):
+        reservation = _read_reservation(status, found, workload or _stand_in(sets.gang))
+    if workload is None:
+        return None
+    if is_true(finished := found.get("Finished")):
+        return Observed(source, workload, "finished", None, (), _message(finished), ())
+    if reservation is not None and workload.active:
+        return _holding(source, reservation, status, found)
+    holds = _holds(source, found, configuration) if workload.active else ()
+    reserved, evicted = found.get("QuotaReserved"), found.get("Evicted")
+    message = (_message(reserved) if is_false(reserved) else "") or (
+        _message(evicted) if is_true(evicted) else ""
+    )
+    return Observed(source, workload, "held" if holds else "waiting", None, holds, message, sets.assumptions)
+
+
+def _stand_in(gang: Gang) -> Workload:
+    """What lets the admission of a faulty Workload be checked as well."""
+    return Workload("", Gang(attrs.evolve(group, min_count=None) for group in gang.groups), "")
+
+
+def _message(condition: Fields | None) -> str:
+    return "" if condition is None else condition.text("message", "")
+
+
+def _read_reclaimable(status: Fields) -> Mapping[str, int]:
+    return {
+        each.require("name", "count").text("name", ""): each.integer("count", 0)
+        for each in status.children("reclaimablePods")
+    }
+
+
+def _read_checks(status: Fields) -> Mapping[str, Any]:
+    return {
+        each.require("name", "state").text("name", ""): each.choice("state", _CHECK_STATES, "Pending")
+        for each in status.children("admissionChecks")
+    }
+
+
+def _requeued(evicted: Fields | None, configuration: Configuration) -> float | None:
+    if evicted is None or not is_true(evicted):
+        return None
+    reason = evicted.text("reason", "")
+    to_the_back = reason == "AdmissionCheck" or (
+        reason == "PodsReadyTimeout" and configuration.requeue_at_eviction
+    )
+    return evicted.timestamp("lastTransitionTime", None) if to_the_back else None
+
+
+def _unmodelled(source: Object, spec: Fields, uses_claims: bool) -> list[str]:
+    used = ["resource claims"] if uses_claims else []
+    if source.metadata.mapping("annotations").get(f"{KUEUE}elastic-job") == "true":
+        used.append("elastic jobs")
+    if spec.data.get("preemptionGates"):
+        used.append("preemption gates")
+    return used
+
+
+def gates_on(source: Object, gang: Gang, configuration: Configuration) -> list[str]:
+    """The changed feature gates that bear on this job or Workload."""
+    if not configuration.gates:
+        return []
+    uses = {
+        "min-count": any(group.min_count is not None for group in gang.groups),
+        "boost": source.marked(f"{KUEUE}priority-boost"),
+        "gated": source.marked(GATED_BY),
+    }
+    return [gate for scope, gates in configuration.gates.items() if uses.get(scope) for gate in gates]
+
+
+def _read_reservation(status: Fields, found: Mapping[str, Fields], workload: Workload) -> Reservation | None:
+    admission = status.require("admission").child("admission")
+    if not admission:
+        return None
+    assignment = read_assignment(admission, workload.gang)
+    options: dict[str, Any] = {
+        "since": found["QuotaReserved"].timestamp("lastTransitionTime", 0.0),
+        "admitted": is_true(found.get("Admitted")),
+        "pods_ready": is_true(found.get("PodsReady")),
+        "evicted": is_true(found.get("Evicted")),
+    }
+    return admission.build(Reservation, workload, assignment, renames=_ASSIGNMENT_PATHS, **options)
+
+
+_ASSIGNMENT_PATHS = {
+    "assignment.groups": "podSetAssignments",
+    **{f"assignment.groups[{i}].usage": f"podSetAssignments[{i}].resourceUsage" for i in range(MAX_POD_SETS)},
+}
+
+
+def _holding(
+    source: Object, reservation: Reservation, status: Fields, found: Mapping[str, Fields]
+) -> Observed:
+    """A Workload that holds quota is running, unless something is still to pass."""
+    workload = reservation.workload
+    message = _message(found.get("Evicted" if reservation.evicted else "QuotaReserved"))
+    if reservation.admitted:
+        return Observed(source, workload, "running", reservation, (), message, ())
+    holds = [
+        Obstacle("check-pending" if state == "Pending" else "check-failed", name)
+        for name, state in workload.checks.items()
+        if state != "Ready"
+    ]
+    assigned = status.child("admission").children("podSetAssignments")
+    if not holds and any(each.text("delayedTopologyRequest", "") == "Pending" for each in assigned):
+        holds.append(Obstacle("on-hold", "its delayed topology assignment"))
+    said = [
+        _message(each) for each in status.children("admissionChecks") if each.text("state", "") != "Ready"
+    ]
+    state: State = "held" if holds else "running"
+    return Observed(
+        source, workload, state, reservation, tuple(holds), "; ".join(filter(None, said)) or message, ()
+    )
+
+
+def admission_gates(source: Object, configuration: Configuration) -> tuple[Obstacle, ...]:
+    """The controllers that must let a job or Workload go before Kueue looks at it."""
+    gates = source.metadata.mapping("annotations").get(GATED_BY)
+    if not gates or not isinstance(gates, str) or "gated" in configuration.gates:
+        return ()
+    return tuple(Obstacle("on-hold", f"the admission gate {gate.strip()}") for gate in gates.split(","))
+
+
+def _holds(source: Object, found: Mapping[str, Fields], configuration: Configuration) -> tuple[Obstacle, ...]:
+    """What keeps a Workload that has no quota out of its queue."""
+    holds = admission_gates(source, configuration)
+    reserved = found.get("QuotaReserved")
+    if reserved is not None and reserved.text("reason", "") == "OnHold":
+        holds += (Obstacle("on-hold", "its job, which has put it on hold"),)
+    if is_true(found.get("WaitingForReplacementPods")):
+        holds += (Obstacle("on-hold", "pods of its group that have not been replaced yet"),)
+    return holds
