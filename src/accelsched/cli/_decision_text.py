@@ -1,0 +1,56 @@
+"""A decision of the quota engine, in words."""
+
+from collections.abc import Iterator
+
+from accelsched.cli._terminal import counted
+from accelsched.quota import Admit, Assignment, Decision, Preempt, Unknown, Wait
+
+_VICTIM_REASONS = {
+    "InClusterQueue": "it is in the same queue",
+    "InCohortReclamation": "its queue has borrowed quota, which is taken back",
+    "InCohortReclaimWhileBorrowing": "its queue has borrowed quota, and it has a lower priority",
+    "InCohortFairSharing": "its queue has more than its fair share",
+}
+
+
+def describe(decision: Decision) -> Iterator[tuple[str, str]]:
+    """Paragraphs, each with its bullet or none."""
+    if isinstance(decision, Admit):
+        yield "", f"Gets quota now in {_queue(decision.assignment)}:"
+        yield from _groups(decision.assignment)
+        if decision.checks:
+            yield "", f"Starts once these admission checks pass: {', '.join(decision.checks)}."
+    elif isinstance(decision, Preempt):
+        yield "", f"Gets quota in {_queue(decision.assignment)}:"
+        yield from _groups(decision.assignment)
+        yield "", f"First stops {counted(len(decision.victims), 'workload')}:"
+        for victim in decision.victims:
+            yield "- ", f"{victim.workload}: {_VICTIM_REASONS[victim.reason]} ({victim.reason})"
+    else:
+        if isinstance(decision, Unknown):
+            yield "", "Cannot be decided from this input:"
+        elif isinstance(decision, Wait):
+            yield "", "Cannot start yet:"
+        else:
+            yield "", "Cannot start until the job or the configuration changes:"
+        yield from (("- ", str(reason)) for reason in decision.reasons)
+        if isinstance(decision, Unknown) and decision.otherwise is not None:
+            yield "", f"If that made no difference, the outcome would be {_outcome(decision.otherwise)}."
+            yield from describe(decision.otherwise)
+
+
+def _outcome(decision: Decision) -> str:
+    return type(decision).__name__.lower()
+
+
+def _queue(assignment: Assignment) -> str:
+    return f"cluster queue {assignment.queue}" + (", by borrowing" if assignment.borrowing else "")
+
+
+def _groups(assignment: Assignment) -> Iterator[tuple[str, str]]:
+    for group in assignment.groups:
+        by_flavor: dict[str, list[str]] = {}
+        for resource, amount in group.usage.items():
+            by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount} {resource}")
+        usage = "; ".join(f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items())
+        yield "- ", f"{group.name}, {counted(group.count, 'pod')}: {usage or 'needs no quota'}"

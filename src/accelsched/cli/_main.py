@@ -1,0 +1,101 @@
+"""Choose a command, run it, and turn what goes wrong into a message and an exit code.
+
+A command is a line in `COMMANDS` and a module `_NAME.py`, imported only when it is run, with two
+functions: `configure(parser)` adds its options and `run(options)` returns an `Exit`.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from accelsched.cli._exit import Exit
+from accelsched.cli._terminal import Page
+
+COMMANDS = {
+    "explain": "Say whether Kueue would admit each job and, if not, why.",
+    "status": "Show the tree of cohorts and queues, with usage against quota.",
+}
+
+MAX_FAULTS = 50
+
+_EXTRAS = {"yaml": ("PyYAML", "cli"), "matplotlib": ("matplotlib", "plot")}
+_EXIT_CODES = "Exit codes: 0 yes, 1 no, 2 bad input or nothing to decide, 3 unknown."
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit code."""
+    try:
+        return int(_run(sys.argv[1:] if arguments is None else arguments))
+    except KeyboardInterrupt:
+        return int(Exit.INTERRUPTED)
+    except OSError as error:
+        # Python flushes standard output once more on its way out, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return int(Exit.PIPE_CLOSED)
+        return int(_complain(f"cannot write the output: {error.strerror}"))
+
+
+def _run(arguments: Sequence[str]) -> Exit:
+    from accelsched.errors import AccelschedError, InvalidInputError
+
+    try:
+        return _dispatch(arguments)
+    except InvalidInputError as error:
+        more = len(error.faults) - MAX_FAULTS
+        return _complain(*map(str, error.faults[:MAX_FAULTS]), *[f"and {more} more"] * (more > 0))
+    except AccelschedError as error:
+        return _complain(str(error))
+    except RecursionError:
+        return _complain("the input is nested too deeply")
+    except MemoryError:
+        return _complain("the input is too large for the memory at hand")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        package, extra = _EXTRAS[error.name]
+        return _complain(
+            f"this needs {package}, from the '{extra}' extra. In a checkout of accelsched, run: "
+            f"pip install '.[{extra}]' (or, with its Git URL: pip install 'accelsched[{extra}] @ git+URL')"
+        )
+
+
+def _dispatch(arguments: Sequence[str]) -> Exit:
+    name = arguments[0] if arguments else ""
+    if name not in COMMANDS:
+        return _without_command(arguments)
+    command = importlib.import_module(f"accelsched.cli._{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"accelsched {name}", description=COMMANDS[name], epilog=_EXIT_CODES, allow_abbrev=False
+    )
+    command.configure(parser)
+    return Exit(command.run(parser.parse_intermixed_args(arguments[1:])))
+
+
+def _without_command(arguments: Sequence[str]) -> Exit:
+    parser = argparse.ArgumentParser(
+        prog="accelsched",
+        description="Scheduling decisions for accelerator jobs, with their reasons and without a cluster.",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    if not parser.parse_args(arguments[:1]).version:
+        parser.print_help(sys.stderr)
+        return Exit.BAD_INPUT
+    from importlib.metadata import version
+
+    print("accelsched", version("accelsched"))
+    return Exit.YES
+
+
+def _complain(*messages: str) -> Exit:
+    page = Page(sys.stderr)
+    for message in messages:
+        page.line(("error:", "red"), " ", message)
+    page.show()
+    return Exit.BAD_INPUT

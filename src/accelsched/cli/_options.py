@@ -1,0 +1,74 @@
+"""The options that commands share, and the reading of what they name."""
+
+import argparse
+import contextlib
+import gc
+from collections.abc import Iterator
+
+from accelsched import manifests
+from accelsched.cli._files import load
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    """Add `-o`, which sets `output`."""
+    parser.add_argument(
+        "-o", "--output", choices=("text", "json"), default="text", help="the format (default: text)"
+    )
+
+
+def add_files(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    """Add `-f`, which sets `paths`."""
+    parser.add_argument(
+        "-f",
+        "--filename",
+        dest="paths",
+        action="append",
+        required=required,
+        metavar="PATH",
+        help="a YAML or JSON file, a folder of them, or - for standard input; may be repeated",
+    )
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `read_inventory` takes."""
+    parser.add_argument(
+        "-n",
+        "--namespace",
+        default="default",
+        help="the namespace of objects that have none (default: default)",
+    )
+    parser.add_argument(
+        "--ignore-key",
+        dest="ignore_keys",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="pass over this unknown key rather than refuse it; may be repeated",
+    )
+    parser.add_argument(
+        "--strict-checks",
+        action="store_true",
+        help="take an AdmissionCheck with no status as inactive, as Kueue does",
+    )
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles, so looking for cycles among them is time lost."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def read_inventory(paths: list[str], options: argparse.Namespace) -> manifests.Inventory:
+    """Read the cluster and the jobs in the given files."""
+    with _collector_paused():
+        return manifests.read(
+            [manifests.Document(data, source) for data, source in load(paths)],
+            namespace=options.namespace,
+            ignore_keys=options.ignore_keys,
+            assume_checks_active=not options.strict_checks,
+        )

@@ -1,0 +1,102 @@
+"""Text for people: lines, paragraphs and columns. Whatever passes through here stays text."""
+
+import functools
+import io
+import os
+import shutil
+import textwrap
+from collections.abc import Sequence
+from typing import Literal, TextIO, TypeAlias
+
+Style: TypeAlias = Literal["", "bold", "dim", "red", "green", "yellow", "magenta"]
+Span: TypeAlias = str | tuple[str, Style]
+
+_CODES: dict[Style, str] = {
+    "bold": "1",
+    "dim": "2",
+    "red": "1;31",
+    "green": "1;32",
+    "yellow": "1;33",
+    "magenta": "1;35",
+}
+_WIDEST = 120
+
+
+def printable(text: str) -> str:
+    r"""Spell out line breaks, escape sequences and other characters that a terminal would act on.
+
+    >>> print(printable("a\x1b[2J\nb"))
+    a\x1b[2J\nb
+    """
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as `1 pod` or `2 pods`."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def columns(rows: Sequence[Sequence[str]], *, left: int = 1) -> list[str]:
+    """Align rows of equal length: the first `left` columns to the left, and the rest to the right.
+
+    >>> columns([("cpu", "8"), ("memory", "64Gi")])
+    ['cpu        8', 'memory  64Gi']
+    """
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{'<' if index < left else '>'}{width}}}" for index, width in enumerate(widths))
+    return [layout.format(*row).rstrip() for row in rows]
+
+
+@functools.lru_cache(maxsize=4096)
+def _wrapped(lead: str, text: str, width: int) -> Sequence[str]:
+    return textwrap.wrap(
+        printable(text),
+        max(width, len(lead) + 20),
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+class Page:
+    """Lines gathered for one stream. On a terminal they are coloured, and paragraphs are wrapped."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._lines: list[str] = []
+        terminal = stream.isatty()
+        knows_colour = os.environ.get("TERM") != "dumb" and (os.name != "nt" or "WT_SESSION" in os.environ)
+        self._colour = terminal and knows_colour and not os.environ.get("NO_COLOR")
+        wraps = terminal or "COLUMNS" in os.environ
+        self._width = min(shutil.get_terminal_size().columns, _WIDEST) if wraps else None
+
+    def _styled(self, span: Span) -> str:
+        if isinstance(span, str):
+            return printable(span)
+        text, style = span
+        return f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m" if style and self._colour else printable(text)
+
+    def line(self, *spans: Span) -> None:
+        """Add one line, which is never wrapped."""
+        self._lines.append("".join(map(self._styled, spans)))
+
+    def paragraph(self, text: str, *, lead: str = "", style: Style = "") -> None:
+        """Add text that starts after `lead`, and goes on below at the same column."""
+        for line in _wrapped(lead, text, self._width) if self._width else (lead + text,):
+            self._lines.append(self._styled((line, style)))
+
+    def show(self) -> None:
+        """Write the lines out."""
+        if isinstance(self._stream, io.TextIOWrapper):
+            self._stream.reconfigure(errors="backslashreplace")
+        write_lines(self._stream, self._lines)
+
+
+def write_lines(stream: TextIO, lines: Sequence[str]) -> None:
+    """Write in batches: few calls on an unbuffered stream, and a closed pipe is soon noticed."""
+    for start in range(0, len(lines), 256):
+        stream.write("\n".join(lines[start : start + 256]) + "\n")
+    stream.flush()
