@@ -8,7 +8,7 @@ import attrs
 
 from accelsched._checks import is_dns_label, shown
 from accelsched.gang import Gang, SliceLayer, TaskGroup, TopologyRequest
-from accelsched.manifests._context import JobContext
+from accelsched.manifests._context import AdjustedPod, JobContext
 from accelsched.manifests._fields import Fields, present
 from accelsched.manifests._jobs import MAX_POD_SETS
 from accelsched.manifests._pods import Pod, read_template
@@ -55,16 +55,14 @@ def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     """Read `podSets`. After a fault, the gang holds only what could be read."""
     sets = spec.children("podSets")
     pods = [read_template(each.child("template"), keep_labels=False) for each in sets]
-    rest = [{**each.data, "template": each.has("template")} for each in sets]
-    key = ("pod sets", namespace, *pods)
-    return _memoized(spec, key, rest, lambda: _read_pod_sets(spec, sets, pods, namespace, context))
-
-
-def _read_pod_sets(
-    spec: Fields, sets: list[Fields], pods: list[Pod], namespace: str, context: JobContext
-) -> PodSets:
-    check_size(spec.require("podSets"), "podSets", 1, MAX_POD_SETS)
     adjusted = [context.adjust(pod, namespace) for pod in pods]
+    rest = [{**each.data, "template": each.has("template")} for each in sets]
+    key = ("pod sets", *map(id, adjusted))  # The context keeps each of them alive.
+    return _memoized(spec, key, rest, lambda: _read_pod_sets(spec, sets, pods, adjusted))
+
+
+def _read_pod_sets(spec: Fields, sets: list[Fields], pods: list[Pod], adjusted: list[AdjustedPod]) -> PodSets:
+    check_size(spec.require("podSets"), "podSets", 1, MAX_POD_SETS)
     groups = []
     for each, pod in zip(sets, adjusted, strict=True):
         name = each.only(_POD_SET).require("template").text("name", "") or "main"
@@ -124,14 +122,17 @@ def _read_topology(request: Fields) -> TopologyRequest | None:
 
 def read_assignment(admission: Fields, gang: Gang) -> Assignment:
     """Read `status.admission`."""
-    return _memoized(
-        admission, ("admission", gang), admission.data, lambda: _read_assignment(admission, gang)
-    )
+    given = admission.data.get("podSetAssignments")
+    groups = _memoized(admission, ("assigned", gang), given, lambda: _read_assigned(admission, gang))
+    queue = reference(admission.require("clusterQueue"), "clusterQueue")
+    memo, key = admission.reading.memo, ("assignment", queue, id(groups))
+    assignment: Assignment = memo.get(key) or memo.setdefault(key, Assignment(queue, groups))
+    return assignment
 
 
-def _read_assignment(admission: Fields, gang: Gang) -> Assignment:
+def _read_assigned(admission: Fields, gang: Gang) -> tuple[GroupAssignment, ...]:
     counts = {group.name: group.count for group in gang.groups}
-    groups = [
+    groups = tuple(
         GroupAssignment(
             name := each.text("name", "") or "main",
             each.integer("count", counts.get(name, 0)),
@@ -139,7 +140,6 @@ def _read_assignment(admission: Fields, gang: Gang) -> Assignment:
             each.resource_map("resourceUsage"),
         )
         for each in sized(admission, "podSetAssignments", 0, MAX_POD_SETS)
-    ]
-    assignment = Assignment(reference(admission.require("clusterQueue"), "clusterQueue"), groups)
-    shared: Assignment = admission.reading.memo.setdefault(assignment, assignment)
+    )
+    shared: tuple[GroupAssignment, ...] = admission.reading.memo.setdefault(groups, groups)
     return shared

@@ -1,5 +1,7 @@
 """The checks that Kueue's CRD schemas make on names and on the sizes of lists."""
 
+import functools
+
 from accelsched._checks import is_dns_subdomain, shown
 from accelsched.manifests._fields import Fields
 
@@ -9,10 +11,15 @@ def keys(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
+@functools.lru_cache(maxsize=4096)
+def _is_name(name: str) -> bool:
+    return is_dns_subdomain(name.lower())
+
+
 def reference(owner: Fields, key: str) -> str:
     """The name of an object; empty if absent. Capitals pass, as they do in Kueue's scheduler."""
     name = owner.text(key, "")
-    if name and not is_dns_subdomain(name.lower()):
+    if name and not _is_name(name):
         rule = "use lower-case letters, digits, '-' and '.', with a letter or digit at both ends"
         owner.fault(key, "invalid", f"{shown(name)} cannot name an object: {rule}")
     return name
