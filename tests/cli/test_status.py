@@ -1,3 +1,5 @@
+import pytest
+
 from tests.cli.objects import example, fair_sharing, kueue
 
 
@@ -48,3 +50,21 @@ def test_nothing_to_show(run):
     result = run("status -f examples/cluster/flavors.yaml")
     assert (result.code, result.out) == (2, "")
     assert "no ClusterQueue" in result.err
+
+
+@pytest.mark.parametrize(
+    ("resource", "quota", "shown"),
+    [
+        ("cpu", "2k", "2000"),
+        ("cpu", "12500m", "12.5"),
+        ("memory", "512Gi", "512Gi"),
+        ("memory", "3584Gi", "3.5Ti"),
+        ("memory", "1000Gi", "1000Gi"),
+        ("memory", "2209715201", "~2.06Gi"),
+    ],
+)
+def test_amounts_are_easy_to_compare(run, resource, quota, shown):
+    flavor = {"name": "a", "resources": [{"name": resource, "nominalQuota": quota}]}
+    queue = kueue("ClusterQueue", "q", resourceGroups=[{"coveredResources": [resource], "flavors": [flavor]}])
+    lines = run("status -f -", given=[kueue("ResourceFlavor", "a"), queue]).out.splitlines()
+    assert lines[2].split() == ["a", resource, "0", shown, shown]

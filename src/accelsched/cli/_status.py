@@ -2,8 +2,10 @@
 
 import argparse
 import math
+import string
 import sys
 from collections.abc import Iterator
+from decimal import Decimal
 
 from accelsched.cli._basis import basis_members, write_basis
 from accelsched.cli._exit import Exit
@@ -11,10 +13,12 @@ from accelsched.cli._json import show_json
 from accelsched.cli._options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli._terminal import Page, Span, columns
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.quota import CohortStatus, QueueStatus, Share, Status
+from accelsched.quota import CohortStatus, CohortUsage, QueueStatus, QueueUsage, Share, Status
+from accelsched.resources import Quantity
 
 _HEADER = ("", "", "USED", "QUOTA", "BORROWED", "AVAILABLE")
 _DEEPEST_INDENT = 16
+_BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,15 +62,26 @@ def _tree(status: Status) -> Iterator[tuple[str, CohortStatus | QueueStatus]]:
             stack += ((depth + 1, status.queues[name]) for name in reversed(node.queues))
 
 
-def _rows(indent: str, node: CohortStatus | QueueStatus) -> list[tuple[str, ...]]:
-    if isinstance(node, CohortStatus):
-        figures = [(each.used, each.quota, "", "") for each in node.usage]
+def _readable(resource: str, amount: Quantity) -> str:
+    """An amount to compare at a glance, where the canonical spelling would be `2k`, `12500m` or `3584Gi`."""
+    if Quantity.from_amount(resource, 1024).format != "BinarySI":
+        return f"{Decimal(amount.milli) / 1000:f}"
+    if len(str(amount).rstrip(string.ascii_letters)) <= 3:
+        return str(amount)
+    power = min((amount.units.bit_length() - 1) // 10, len(_BINARY) - 1)
+    exact = Decimal(amount.units) / 1024**power
+    rounded = Decimal(f"{exact:.2f}").normalize()
+    return f"{'' if rounded == exact else '~'}{rounded:f}{_BINARY[power]}"
+
+
+def _row(indent: str, usage: CohortUsage | QueueUsage) -> tuple[str, ...]:
+    figures: tuple[Quantity | None, ...]
+    if isinstance(usage, CohortUsage):
+        figures = (usage.used, usage.quota, None, None)
     else:
-        figures = [(each.reserved, each.nominal, each.borrowed or "", each.available) for each in node.usage]
-    return [
-        (f"{indent}  {each.flavor}", each.resource, *map(str, row))
-        for each, row in zip(node.usage, figures, strict=True)
-    ]
+        figures = (usage.reserved, usage.nominal, usage.borrowed or None, usage.available)
+    texts = ("" if each is None else _readable(usage.resource, each) for each in figures)
+    return f"{indent}  {usage.flavor}", usage.resource, *texts
 
 
 def _share(share: Share) -> str:
@@ -86,7 +101,7 @@ def _heading(node: CohortStatus | QueueStatus, shares: bool) -> tuple[Span, ...]
 
 
 def _write_tree(page: Page, status: Status, *, shares: bool) -> None:
-    nodes = [(indent, node, _rows(indent, node)) for indent, node in _tree(status)]
+    nodes = [(indent, node, [_row(indent, each) for each in node.usage]) for indent, node in _tree(status)]
     table = iter(columns([_HEADER, *(row for _, _, rows in nodes for row in rows)], left=2))
     page.line((next(table), "dim"))
     for indent, node, rows in nodes:
