@@ -14,6 +14,9 @@ Outcome: TypeAlias = Literal[
     "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
 ]
 
+_FEW = 3
+"""Up to this many waiting workloads are predicted singly, which runs only their own cohort trees."""
+
 _OUTCOMES: Mapping[object, Outcome] = {
     quota.Admit: "admit",
     quota.Preempt: "preempt",
@@ -71,8 +74,11 @@ def explain(
     if together and batches:
         decisions.update(quota.forecast(cluster.submit(*(each for batch in batches for each in batch))))
     else:
-        if any(job.state == "waiting" for job in jobs):
+        waiting = [job.workload for job in jobs if job.state == "waiting" and job.workload]
+        if len(waiting) > _FEW:
             decisions.update(quota.forecast(cluster))
+        else:
+            decisions.update({each.key: quota.predict(cluster, each) for each in waiting})
         for batch in batches:
             decisions.update(_decide(cluster, batch))
     return tuple(_explanation(job, decisions) for job in jobs)

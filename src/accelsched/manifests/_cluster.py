@@ -1,7 +1,5 @@
 """The objects that describe a cluster, read together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import attrs

@@ -114,10 +114,7 @@ def _read_configuration(manifest: Fields) -> Configuration:
     strategies: Any = fair is not None and (fair.texts("preemptionStrategies") or True)
     ready = _section(manifest, "waitForPodsReady", _PODS_READY, old)
     requeuing = None if ready is None else ready.child("requeuingStrategy").only(_REQUEUING)
-    switches = manifest.child("featureGates")
-    gates = changed_gates(
-        {name: switches.boolean(name, False) for name in switches.data if switches.has(name)}
-    )
+    gates = changed_gates(manifest.child("featureGates"))
     unmodelled = [*gates.get("all", ()), *(gates.get("fair-sharing", ()) if strategies else ())]
     if ready is not None and ready.boolean("blockAdmission", old):
         unmodelled.append("waitForPodsReady.blockAdmission")

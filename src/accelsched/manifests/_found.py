@@ -1,7 +1,5 @@
 """What was found in a set of manifests."""
 
-from __future__ import annotations
-
 import attrs
 
 from accelsched import quota

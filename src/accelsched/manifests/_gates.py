@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
+from accelsched.manifests._fields import Fields
+
 Scope: TypeAlias = Literal["all", "fair-sharing", "topology", "min-count", "boost", "gated", "reclaimable"]
 """What a gate can affect: every decision, or those on queues or workloads that use one feature."""
 
@@ -35,10 +37,10 @@ _GATES: Mapping[str, tuple[bool, Scope]] = {
 }
 
 
-def changed_gates(gates: Mapping[str, bool]) -> dict[Scope, tuple[str, ...]]:
+def changed_gates(gates: Fields) -> dict[Scope, tuple[str, ...]]:
     """The gates that are not at their default, in words, by what they can affect."""
     changed: dict[Scope, tuple[str, ...]] = {}
     for name, (default, scope) in _GATES.items():
-        if gates.get(name, default) != default:
+        if gates.boolean(name, default) != default:
             changed[scope] = (*changed.get(scope, ()), f"the feature gate {name}={str(not default).lower()}")
     return changed

@@ -1,7 +1,5 @@
 """Jobs that have no Workload: whether they have run, whether Kueue would take them, and as what."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 
