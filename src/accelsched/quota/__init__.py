@@ -1,0 +1,93 @@
+"""Is it admitted, at whose cost, and if not, why not? The decisions of Kueue 0.19."""
+
+from accelsched.quota._cluster import Cluster
+from accelsched.quota._config import (
+    AdmissionCheck,
+    CheckRule,
+    ClusterQueue,
+    Cohort,
+    Flavor,
+    FlavorQuotas,
+    Fungibility,
+    LocalQueue,
+    Namespace,
+    Preemption,
+    Quota,
+    ResourceGroup,
+)
+from accelsched.quota._decisions import Admit, Decision, Never, Preempt, Unknown, Victim, Wait
+from accelsched.quota._predict import forecast, predict
+from accelsched.quota._reasons import (
+    Holder,
+    Limit,
+    NotCovered,
+    Obstacle,
+    Reason,
+    SelectorConflict,
+    Shortage,
+    Untolerated,
+)
+from accelsched.quota._schedule import Cycle, Settlement, Step, decide, schedule, settle
+from accelsched.quota._settings import Settings, Transformation
+from accelsched.quota._status_values import (
+    CohortStatus,
+    CohortUsage,
+    LocalQueueStatus,
+    QueueStatus,
+    QueueUsage,
+    Share,
+    Status,
+)
+from accelsched.quota._workload import Assignment, GroupAssignment, Reservation, Workload
+
+__all__ = [
+    "AdmissionCheck",
+    "Admit",
+    "Assignment",
+    "CheckRule",
+    "Cluster",
+    "ClusterQueue",
+    "Cohort",
+    "CohortStatus",
+    "CohortUsage",
+    "Cycle",
+    "Decision",
+    "Flavor",
+    "FlavorQuotas",
+    "Fungibility",
+    "GroupAssignment",
+    "Holder",
+    "Limit",
+    "LocalQueue",
+    "LocalQueueStatus",
+    "Namespace",
+    "Never",
+    "NotCovered",
+    "Obstacle",
+    "Preempt",
+    "Preemption",
+    "QueueStatus",
+    "QueueUsage",
+    "Quota",
+    "Reason",
+    "Reservation",
+    "ResourceGroup",
+    "SelectorConflict",
+    "Settings",
+    "Settlement",
+    "Share",
+    "Shortage",
+    "Status",
+    "Step",
+    "Transformation",
+    "Unknown",
+    "Untolerated",
+    "Victim",
+    "Wait",
+    "Workload",
+    "decide",
+    "forecast",
+    "predict",
+    "schedule",
+    "settle",
+]

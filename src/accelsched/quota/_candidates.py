@@ -1,0 +1,90 @@
+"""Who may be preempted: the ground common to the classical and the fair-sharing search."""
+
+import math
+from bisect import bisect_left
+from typing import NamedTuple, TypeAlias
+
+from accelsched.quota._decisions import VictimReason
+from accelsched.quota._entry import Entry, Run, by_order
+from accelsched.quota._ledger import Charges, Usage, charge, fits, is_over
+from accelsched.quota._state import TreeState
+from accelsched.quota._tree import Cell, Node, Queue
+
+Victims: TypeAlias = list[tuple[Run, VictimReason]]
+Needed: TypeAlias = tuple[Cell, ...]
+
+
+class Found(NamedTuple):
+    """The victims of a search, and the usage once they are gone."""
+
+    victims: Victims
+    usage: Usage
+
+
+class Round:
+    """A tree as it stands at the start of a cycle, with what its heads' searches can share."""
+
+    __slots__ = ("_over", "fair", "found", "lines", "pools", "tree", "usage")
+
+    def __init__(self, state: TreeState) -> None:
+        self.usage, self.lines, self.fair = state.usage, state.lines, state.tree.fair
+        self.tree = state.tree
+        self.pools: dict[object, list[Run]] = {}
+        self._over: dict[int, list[Queue]] = {}
+        self.found: dict[object, Found | None] = {}
+
+    def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
+        """Those in the preemptor's queue that hold a needed pair and that its policy allows, in order."""
+        policy = entry.queue.preemption.within_queue
+        running = self.lines[entry.queue.slot].running
+        if policy == "Never" or not running:
+            return []
+        if policy == "LowerPriority":
+            return holding(running, mask, entry.priority)
+        lower_or_equal = holding(running, mask, entry.priority + 1)
+        return [run for run in lower_or_equal if run.priority < entry.priority or run.time > entry.time]
+
+    def over_quota(self, needed: Needed, mask: int) -> list[Queue]:
+        """Every ready queue of the tree that is over in a needed pair."""
+        if mask not in self._over:
+            usage = self.usage
+            self._over[mask] = [q for q in self.tree.queues if is_over(usage, q, needed) and not q.problems]
+        return self._over[mask]
+
+    def borrowers(self, cohort: Node, needed: Needed, *, without: Node | None = None) -> list[Queue]:
+        """The queues below a cohort that are over in a needed pair, as is each cohort on the way down."""
+        queues = []
+        for child in cohort.children:
+            if child is not without and is_over(self.usage, child, needed):
+                queues += [child] if isinstance(child, Queue) else self.borrowers(child, needed)
+        return queues
+
+
+def holding(running: list[Run], mask: int, below: float) -> list[Run]:
+    """Those of a queue's workloads that hold a pair of `mask` and have a priority under `below`."""
+    end = bisect_left(running, (True, below), key=by_order)
+    return [run for run in running[:end] if run.booking.mask & mask and run.priority < below] if end else []
+
+
+def reclaims_below(entry: Entry) -> float:
+    """The priority under which other queues' workloads are candidates."""
+    return math.inf if entry.queue.preemption.reclaim_within_cohort == "Any" else entry.priority
+
+
+def within_nominal(usage: Usage, demand: Charges) -> bool:
+    for cell, amount in demand:  # noqa: SIM110 (a generator would double the cost of a hot test)
+        if usage[cell.index] + amount > cell.quota:
+            return False
+    return True
+
+
+def give_back(victims: Victims, usage: Usage, demand: Charges, *, may_borrow: bool = True) -> Found:
+    """Spare each victim that is not needed after all, from the last but one back to the first."""
+    for index in range(len(victims) - 2, -1, -1):
+        charges = victims[index][0].booking.charges
+        charge(usage, charges)
+        if (may_borrow or within_nominal(usage, demand)) and fits(usage, demand):
+            del victims[index]
+        else:
+            charge(usage, charges, -1)
+    return Found(victims, usage)

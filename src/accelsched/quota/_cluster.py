@@ -1,0 +1,355 @@
+"""The cluster value, and its pure updates."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import attrs
+
+from accelsched._checks import check_unique, shown, suggestion
+from accelsched._frozen import FrozenMap
+from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
+from accelsched.quota._entry import Entry, Run, Stray, outstanding_checks
+from accelsched.quota._layout import Config
+from accelsched.quota._rebuild import Memory, build, memories, reconfigure
+from accelsched.quota._settings import Settings
+from accelsched.quota._state import Record, State, afresh, run_for
+from accelsched.quota._status import status_of
+from accelsched.quota._status_values import Status
+from accelsched.quota._workload import Assignment, Reservation, Workload
+
+ConfigItem: TypeAlias = ClusterQueue | Flavor | Cohort | LocalQueue | AdmissionCheck | Namespace
+T = TypeVar("T")
+Item = TypeVar("Item", bound=ConfigItem)
+
+_FIELDS: dict[type, str] = {
+    ClusterQueue: "queues",
+    Flavor: "flavors",
+    Cohort: "cohorts",
+    LocalQueue: "local_queues",
+    AdmissionCheck: "checks",
+    Namespace: "namespaces",
+}
+_DEFAULT_SETTINGS = Settings()
+
+
+def _key(item: ConfigItem) -> str:
+    return item.key if isinstance(item, LocalQueue) else item.name
+
+
+def _by_key(items: Iterable[Item], field: str) -> FrozenMap[str, Item]:
+    listed = list(items)
+    refuse(check_unique((_key(item), field) for item in listed))
+    return FrozenMap({_key(item): item for item in listed})
+
+
+def _reservation(record: Record | None) -> Reservation | None:
+    if isinstance(record, Run):
+        return record.reservation()
+    return record if isinstance(record, Reservation) else None
+
+
+def _waiting(record: Record | None) -> Workload | None:
+    return record.workload if isinstance(record, Entry | Stray) else None
+
+
+class _Records(Mapping[str, T]):
+    """A state's running or waiting workloads, in order of key."""
+
+    def __init__(
+        self, state: State, kinds: tuple[type, ...], read: Callable[[Record | None], T | None]
+    ) -> None:
+        self._index, self._kinds, self._read = state.index, kinds, read
+
+    def __getitem__(self, key: str) -> T:
+        value = self._read(self._index.get(key))
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(key for key, record in self._index.items() if isinstance(record, self._kinds)))
+
+    def __len__(self) -> int:
+        return sum(isinstance(record, self._kinds) for _, record in self._index.items())
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+@attrs.frozen(init=False, eq=False, repr=False, getstate_setstate=False)
+class Cluster:
+    """A configuration, the workloads that run and wait under it, and what scheduling cycles remember.
+
+    Every update returns a new cluster, which shares all that the update did not touch.
+
+    Args:
+        flavors: If not given, each flavor that a queue names exists, with no labels or taints.
+        running: They are counted as given, even if that is more than the quota.
+        waiting: Those without a creation time count as created in this order, after all others.
+    """
+
+    _state: State
+
+    def __init__(
+        self,
+        queues: Iterable[ClusterQueue] = (),
+        *,
+        flavors: Iterable[Flavor] | None = None,
+        cohorts: Iterable[Cohort] = (),
+        local_queues: Iterable[LocalQueue] = (),
+        checks: Iterable[AdmissionCheck] = (),
+        namespaces: Iterable[Namespace] = (),
+        settings: Settings = _DEFAULT_SETTINGS,
+        running: Iterable[Reservation] = (),
+        waiting: Iterable[Workload] = (),
+    ) -> None:
+        by_name = _by_key(queues, "queues")
+        if flavors is None:
+            flavors = map(Flavor, sorted({name for queue in by_name.values() for name in queue.flavor_names}))
+        config = Config(
+            by_name,
+            _by_key(flavors, "flavors"),
+            _by_key(cohorts, "cohorts"),
+            _by_key(local_queues, "local_queues"),
+            _by_key(checks, "checks"),
+            _by_key(namespaces, "namespaces"),
+            settings,
+        )
+        running, waiting = list(running), list(waiting)
+        keys = [(each.workload.key, "running") for each in running] + [
+            (each.key, "waiting") for each in waiting
+        ]
+        refuse(check_unique(keys))
+        object.__setattr__(self, "_state", build(config, running, waiting))
+
+    @property
+    def queues(self) -> Mapping[str, ClusterQueue]:
+        """The cluster queues, by name."""
+        return self._state.layout.config.queues
+
+    @property
+    def flavors(self) -> Mapping[str, Flavor]:
+        """The flavors, by name."""
+        return self._state.layout.config.flavors
+
+    @property
+    def cohorts(self) -> Mapping[str, Cohort]:
+        """The cohorts that were given, by name; not those that are only named."""
+        return self._state.layout.config.cohorts
+
+    @property
+    def local_queues(self) -> Mapping[str, LocalQueue]:
+        """The local queues, by `namespace/name`."""
+        return self._state.layout.config.local_queues
+
+    @property
+    def checks(self) -> Mapping[str, AdmissionCheck]:
+        """The admission checks, by name."""
+        return self._state.layout.config.checks
+
+    @property
+    def namespaces(self) -> Mapping[str, Namespace]:
+        """The namespaces whose labels are known, by name."""
+        return self._state.layout.config.namespaces
+
+    @property
+    def settings(self) -> Settings:
+        """The scheduler's settings."""
+        return self._state.layout.config.settings
+
+    @property
+    def running(self) -> Mapping[str, Reservation]:
+        """The workloads that hold quota, by key."""
+        return _Records(self._state, (Run, Reservation), _reservation)
+
+    @property
+    def waiting(self) -> Mapping[str, Workload]:
+        """The workloads that hold none, by key."""
+        return _Records(self._state, (Entry, Stray), _waiting)
+
+    def status(self) -> Status:
+        """Usage against quota for every cluster queue, cohort and local queue."""
+        return status_of(self._state)
+
+    def not_ready(self) -> tuple[str, ...]:
+        """The keys of the workloads that hold quota but whose pods are not all up."""
+        records = self._state.index.items()
+        return tuple(
+            sorted(k for k, each in records if isinstance(each, Run | Reservation) and not each.pods_ready)
+        )
+
+    def flavor_in_use(self, name: str) -> bool:
+        """Whether a cluster queue has quota on the flavor, which keeps Kueue from deleting it."""
+        return any(name in queue.flavor_names for queue in self.queues.values())
+
+    def submit(self, *workloads: Workload) -> "Cluster":
+        """Put workloads in line. A key that the cluster already has is an error."""
+        state = self._state.fork()
+        for workload in workloads:
+            refuse_known(state, workload.key)
+            state.take(workload)
+        return sealed(state)
+
+    def reserve(
+        self,
+        workload: Workload,
+        assignment: Assignment,
+        *,
+        now: float | None = None,
+        admitted: bool | None = None,
+    ) -> "Cluster":
+        """Give a workload, new or waiting, the quota of an assignment. Whether that fits is not checked.
+
+        Args:
+            now: The time of the reservation. By default, a second after the latest so far.
+            admitted: By default, whether there is no admission check to wait for.
+        """
+        state = self._state.fork()
+        record = state.find(workload.key)
+        if isinstance(record, Entry | Stray):
+            if workload.created is None:
+                workload = attrs.evolve(workload, created=record.workload.created)
+            state.drop(workload.key, record)
+        refuse_known(state, workload.key)
+        refuse(_check_assignment(state, assignment))
+        if admitted is None:
+            admitted = outstanding_checks(state.layout.queues[assignment.queue], workload, assignment) is None
+        since = state.now + 1 if now is None else now
+        state.hold(Reservation(afresh(workload), assignment, since=since, admitted=admitted))
+        return sealed(state)
+
+    def release(self, *keys: str) -> "Cluster":
+        """Forget running workloads that have finished. Their quota is free, and parked workloads wake."""
+        state = self._state.fork()
+        for key in keys:
+            state.drop(key, _running(state, key))
+        return sealed(state)
+
+    def cancel(self, *keys: str) -> "Cluster":
+        """Forget workloads, whether they wait or run."""
+        state = self._state.fork()
+        for key in keys:
+            record = state.find(key)
+            if record is None:
+                raise InvalidInputError(Fault("not-found", f"the cluster has no workload {shown(key)}"))
+            state.drop(key, record)
+        return sealed(state)
+
+    def requeue(self, *keys: str) -> "Cluster":
+        """Say that victims have stopped: they give up their quota, and wait again in their old places."""
+        state = self._state.fork()
+        for key in keys:
+            record = _running(state, key)
+            state.drop(key, record)
+            state.take(afresh(record.workload))
+        return sealed(state)
+
+    def mark_admitted(self, key: str) -> "Cluster":
+        """Say that a running workload's admission checks have passed."""
+        return self._mark(key, admitted=True)
+
+    def mark_pods_ready(self, key: str) -> "Cluster":
+        """Say that all of a running workload's pods are up."""
+        return self._mark(key, pods_ready=True)
+
+    def _mark(self, key: str, **flags: Any) -> "Cluster":
+        state = self._state.fork()
+        record = _running(state, key)
+        if isinstance(record, Run):
+            marked = attrs.evolve(record.reservation(), **flags)
+            state.restate(record, run_for(marked, record.workload, record.created, record.queue))
+        else:
+            state.hold(attrs.evolve(record, **flags))
+        return sealed(state)
+
+    def add(self, *items: ConfigItem) -> "Cluster":
+        """Add queues, flavors, cohorts, checks or namespaces. A name that is taken is an error."""
+        return self._edit(items, must_exist=False, keep=True)
+
+    def replace(self, *items: ConfigItem | Settings) -> "Cluster":
+        """Put each item in place of the one with its name. Running workloads stay, and are counted again."""
+        return self._edit(items, must_exist=True, keep=True)
+
+    def remove(self, *items: ConfigItem) -> "Cluster":
+        """Remove the items with these names. Workloads stay, and count again if their queue comes back."""
+        return self._edit(items, must_exist=True, keep=False)
+
+    def _edit(self, items: Iterable[ConfigItem | Settings], *, must_exist: bool, keep: bool) -> "Cluster":
+        config = self._state.layout.config
+        edited: dict[str, Any] = {}
+        for item in items:
+            if isinstance(item, Settings):
+                config = attrs.evolve(config, settings=item)
+                continue
+            field, key, kind = _FIELDS[type(item)], _key(item), type(item).__name__
+            if field not in edited:
+                edited[field] = dict(getattr(config, field).items())
+            present = edited[field]
+            if key in present and not must_exist:
+                raise InvalidInputError(Fault("duplicate", f"{kind} {shown(key)} exists already"))
+            if key not in present and must_exist:
+                raise InvalidInputError(
+                    Fault("not-found", f"there is no {kind} {shown(key)}{suggestion(key, present)}")
+                )
+            present[key] = item
+            if not keep:
+                del present[key]
+        frozen: dict[str, Any] = {field: FrozenMap(each) for field, each in edited.items()}
+        return sealed(reconfigure(self._state, attrs.evolve(config, **frozen)))
+
+    def _contents(self) -> tuple[Config, tuple[Reservation, ...], tuple[Workload, ...], frozenset[Memory]]:
+        workloads = tuple(self.running.values()), tuple(self.waiting.values())
+        return self._state.layout.config, *workloads, memories(self._state.trees.values())
+
+    def __eq__(self, other: object) -> bool:
+        return self._contents() == other._contents() if isinstance(other, Cluster) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._contents())
+
+    def __reduce__(self) -> tuple[Callable[..., "Cluster"], tuple[object, ...]]:
+        return _restore, self._contents()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Cluster: {len(self.queues)} queues, {len(self.running)} running, {len(self.waiting)} waiting>"
+        )
+
+
+def sealed(state: State) -> Cluster:
+    """The cluster for a state, which must not be changed afterwards."""
+    cluster = object.__new__(Cluster)
+    object.__setattr__(cluster, "_state", state.seal())
+    return cluster
+
+
+def _restore(
+    config: Config, running: Iterable[Reservation], waiting: Iterable[Workload], remembered: Iterable[Memory]
+) -> Cluster:
+    return sealed(build(config, list(running), list(waiting), remembered))
+
+
+def refuse_known(state: State, key: str) -> None:
+    if state.find(key) is not None:
+        raise InvalidInputError(Fault("duplicate", f"the cluster already has a workload {shown(key)}"))
+
+
+def _running(state: State, key: str) -> Run | Reservation:
+    record = state.find(key)
+    if not isinstance(record, Run | Reservation):
+        raise InvalidInputError(Fault("not-found", f"no workload {shown(key)} holds quota"))
+    return record
+
+
+def _check_assignment(state: State, assignment: Assignment) -> Iterator[Fault]:
+    queue = state.layout.queues.get(assignment.queue)
+    if queue is None:
+        yield Fault("not-found", f"there is no ClusterQueue {shown(assignment.queue)}", "assignment.queue")
+        return
+    for index, group in enumerate(assignment.groups):
+        for resource, flavor in group.flavors.items():
+            cell = queue.cells.get((flavor, resource))
+            if cell is None or not cell.named:
+                message = f"{queue.name} has no quota of {resource} on {flavor}"
+                yield Fault("not-found", message, f"assignment.groups[{index}].flavors[{resource}]")

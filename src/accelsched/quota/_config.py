@@ -1,0 +1,322 @@
+"""What an administrator configures: flavors, queues, cohorts and their quotas."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, TypeAlias, get_args
+
+import attrs
+
+from accelsched._checks import check_choice, check_labels, check_qualified_name, check_unique, shown
+from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
+from accelsched.errors import Fault, refuse
+from accelsched.gang import LabelSelector, Taint, Toleration
+from accelsched.gang._constraints import taints, tolerations
+from accelsched.resources import Quantity, QuantityLike
+
+StopPolicy: TypeAlias = Literal["None", "Hold", "HoldAndDrain"]
+QueueingStrategy: TypeAlias = Literal["BestEffortFIFO", "StrictFIFO"]
+WithinQueue: TypeAlias = Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"]
+Reclaim: TypeAlias = Literal["Never", "LowerPriority", "Any"]
+Borrow: TypeAlias = Literal["Never", "LowerPriority"]
+FlavorSearch: TypeAlias = Literal["MayStopSearch", "TryNextFlavor"]
+Preference: TypeAlias = Literal["BorrowingOverPreemption", "PreemptionOverBorrowing"]
+
+
+@attrs.frozen
+class Flavor:
+    """A kind of node on which quota is given, such as `a100` or `spot`.
+
+    Attributes:
+        node_labels: What its nodes have; a pod whose selectors contradict them cannot use the flavor.
+        node_taints: What a pod must tolerate to use it.
+        tolerations: What is added to the pods that get it.
+        topology: The name of the topology on which its pods are placed.
+    """
+
+    name: str
+    node_labels: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map, kw_only=True)
+    node_taints: tuple[Taint, ...] = attrs.field(default=(), converter=taints, kw_only=True)
+    tolerations: tuple[Toleration, ...] = attrs.field(default=(), converter=tolerations, kw_only=True)
+    topology: str | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse(check_labels(self.node_labels, "node_labels"))
+
+
+def _quantity(value: QuantityLike) -> Quantity:
+    return Quantity.of(value)
+
+
+def _limit(value: QuantityLike | None) -> Quantity | None:
+    return None if value is None else Quantity.of(value)
+
+
+@attrs.frozen
+class Quota:
+    """The quota of one resource on one flavor. The queue or cohort that holds it checks it.
+
+    Attributes:
+        borrowing_limit: The most that may be used above `nominal`; `None` for no limit.
+        lending_limit: The most of `nominal` that others may use; `None` for all of it.
+    """
+
+    nominal: Quantity = attrs.field(converter=_quantity)
+    borrowing_limit: Quantity | None = attrs.field(default=None, converter=_limit, kw_only=True)
+    lending_limit: Quantity | None = attrs.field(default=None, converter=_limit, kw_only=True)
+
+
+ResourceQuotas: TypeAlias = Mapping[str, Quota | QuantityLike]
+
+
+def _quotas(items: ResourceQuotas | Iterable[tuple[str, Quota]]) -> tuple[tuple[str, Quota], ...]:
+    pairs = items.items() if isinstance(items, Mapping) else items
+    return tuple((name, quota if isinstance(quota, Quota) else Quota(quota)) for name, quota in pairs)
+
+
+@attrs.frozen
+class FlavorQuotas:
+    """The quotas on one flavor, as `(resource, quota)` pairs. A mapping will do."""
+
+    name: str
+    resources: tuple[tuple[str, Quota], ...] = attrs.field(converter=_quotas)
+
+
+def _flavor_quotas(items: Iterable[FlavorQuotas]) -> tuple[FlavorQuotas, ...]:
+    return tuple(items)
+
+
+@attrs.frozen
+class ResourceGroup:
+    """Resources that a pod takes from one flavor, and the flavors to try for them, in order."""
+
+    covered_resources: tuple[str, ...] = attrs.field(converter=texts)
+    flavors: tuple[FlavorQuotas, ...] = attrs.field(converter=_flavor_quotas)
+
+
+def _resource_groups(
+    items: Mapping[str, ResourceQuotas] | Iterable[ResourceGroup],
+) -> tuple[ResourceGroup, ...]:
+    """Flavors that name the same resources form one group."""
+    if not isinstance(items, Mapping):
+        return tuple(items)
+    groups: dict[tuple[str, ...], list[FlavorQuotas]] = {}
+    for flavor, quotas in items.items():
+        covered = next((names for names in groups if set(names) == set(quotas)), tuple(quotas))
+        groups.setdefault(covered, []).append(FlavorQuotas(flavor, {name: quotas[name] for name in covered}))
+    return tuple(ResourceGroup(covered, flavors) for covered, flavors in groups.items())
+
+
+def each_quota(groups: Iterable[ResourceGroup]) -> Iterator[tuple[str, str, Quota]]:
+    """Every `(flavor, resource, quota)`, in order."""
+    for group in groups:
+        for flavor in group.flavors:
+            for resource, quota in flavor.resources:
+                yield flavor.name, resource, quota
+
+
+def _check_groups(groups: tuple[ResourceGroup, ...], *, shares: bool, is_queue: bool) -> Iterator[Fault]:
+    resources, flavors = [], []
+    for i, group in enumerate(groups):
+        for j, name in enumerate(group.covered_resources):
+            resources.append((name, f"resource_groups[{i}].covered_resources[{j}]"))
+            yield from check_qualified_name(*resources[-1])
+        for j, flavor in enumerate(group.flavors):
+            path = f"resource_groups[{i}].flavors[{j}]"
+            flavors.append((flavor.name, f"{path}.name"))
+            order = f"list the covered resources in order: {', '.join(group.covered_resources)}"
+            if len(flavor.resources) != len(group.covered_resources):
+                yield Fault("invalid", order, f"{path}.resources")
+            for k, (covered, (name, quota)) in enumerate(
+                zip(group.covered_resources, flavor.resources, strict=False)
+            ):
+                if name != covered:
+                    yield Fault(
+                        "invalid", f"{shown(name)} is out of place; {order}", f"{path}.resources[{k}].name"
+                    )
+                yield from (
+                    fault.under(f"{path}.resources[{k}]") for fault in _check_quota(quota, shares, is_queue)
+                )
+    yield from check_unique(resources)
+    yield from check_unique(flavors)
+
+
+def _check_quota(quota: Quota, shares: bool, is_queue: bool) -> Iterator[Fault]:
+    limits = {"borrowing_limit": quota.borrowing_limit, "lending_limit": quota.lending_limit}
+    for field, value in {"nominal": quota.nominal, **limits}.items():
+        if value is not None and value.nanos < 0:
+            yield Fault("invalid", f"{value} is negative", field)
+        if value is not None and field in limits and not shares:
+            yield Fault("invalid", f"a limit needs a {'cohort' if is_queue else 'parent'}", field)
+    if is_queue and quota.lending_limit is not None and quota.lending_limit > quota.nominal:
+        message = f"{quota.lending_limit} is above the nominal quota, {quota.nominal}"
+        yield Fault("invalid", message, "lending_limit")
+
+
+def _check_weight(weight: float) -> Iterator[Fault]:
+    if not (isinstance(weight, int | float) and (weight == 0 or 1e-9 < weight < math.inf)):
+        yield Fault("invalid", f"the weight {shown(weight)} must be 0, or a number above 1e-9", "weight")
+
+
+@attrs.frozen(kw_only=True)
+class Preemption:
+    """Whom a queue's workloads may preempt.
+
+    Attributes:
+        within_queue: Which of the queue's own workloads.
+        reclaim_within_cohort: Which workloads of other queues that are over their quota.
+        borrow_within_cohort: Whether that is allowed even when the preemptor itself must borrow.
+        max_priority_threshold: The highest priority that a borrowing preemptor may preempt.
+    """
+
+    within_queue: WithinQueue = "Never"
+    reclaim_within_cohort: Reclaim = "Never"
+    borrow_within_cohort: Borrow = "Never"
+    max_priority_threshold: int | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        """What is wrong with it. The queue that holds it raises these with its own."""
+        yield from check_choice(self.within_queue, get_args(WithinQueue), "within_queue")
+        yield from check_choice(self.reclaim_within_cohort, get_args(Reclaim), "reclaim_within_cohort")
+        yield from check_choice(self.borrow_within_cohort, get_args(Borrow), "borrow_within_cohort")
+        if self.reclaim_within_cohort == "Never" and self.borrow_within_cohort == "LowerPriority":
+            yield Fault("invalid", "borrowWithinCohort needs a reclaimWithinCohort other than Never")
+
+
+@attrs.frozen(kw_only=True)
+class Fungibility:
+    """When the scan of a queue's flavors stops.
+
+    Attributes:
+        preference: How flavors rank when both policies are `TryNextFlavor`; unset is borrowing first.
+    """
+
+    when_can_borrow: FlavorSearch = "MayStopSearch"
+    when_can_preempt: FlavorSearch = "TryNextFlavor"
+    preference: Preference | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        """What is wrong with it. The queue that holds it raises these with its own."""
+        yield from check_choice(self.when_can_borrow, get_args(FlavorSearch), "when_can_borrow")
+        yield from check_choice(self.when_can_preempt, get_args(FlavorSearch), "when_can_preempt")
+        if self.preference is not None:
+            yield from check_choice(self.preference, get_args(Preference), "preference")
+            if not self.when_can_borrow == self.when_can_preempt == "TryNextFlavor":
+                yield Fault("invalid", "a preference needs both policies to be TryNextFlavor", "preference")
+
+
+@attrs.frozen
+class CheckRule:
+    """A queue's demand for an admission check, on the named flavors or, with none, on all."""
+
+    name: str
+    on_flavors: tuple[str, ...] = attrs.field(default=(), converter=texts)
+
+
+def _check_rules(items: Iterable[CheckRule | str]) -> tuple[CheckRule, ...]:
+    return tuple(CheckRule(item) if isinstance(item, str) else item for item in items)
+
+
+@attrs.frozen
+class ClusterQueue:
+    """A pool of quota, and the policy by which workloads get it.
+
+    >>> queue = ClusterQueue("ml", {"a100": {"gpu": Quota(8, borrowing_limit=4)}}, cohort="org")
+    >>> queue.resource_groups[0].covered_resources
+    ('gpu',)
+
+    Attributes:
+        resource_groups: The quotas. Give `{flavor: {resource: quota}}`, with flavors in the order to try.
+        weight: Its weight in fair sharing.
+        namespace_selector: The namespaces that may use it. The default admits all; `None` admits none.
+        terminating: Whether it is being deleted.
+        unmodelled: Features that it uses and this library does not model. Its decisions are `Unknown`.
+    """
+
+    name: str
+    resource_groups: tuple[ResourceGroup, ...] = attrs.field(default=(), converter=_resource_groups)
+    cohort: str | None = attrs.field(default=None, kw_only=True)
+    strategy: QueueingStrategy = attrs.field(default="BestEffortFIFO", kw_only=True)
+    preemption: Preemption = attrs.field(default=Preemption(), kw_only=True)
+    fungibility: Fungibility = attrs.field(default=Fungibility(), kw_only=True)
+    weight: float = attrs.field(default=1.0, kw_only=True)
+    namespace_selector: LabelSelector | None = attrs.field(default=LabelSelector(), kw_only=True)
+    checks: tuple[CheckRule, ...] = attrs.field(default=(), converter=_check_rules, kw_only=True)
+    stop_policy: StopPolicy = attrs.field(default="None", kw_only=True)
+    terminating: bool = attrs.field(default=False, kw_only=True)
+    unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse(self._faults())
+
+    def _faults(self) -> Iterator[Fault]:
+        yield from _check_groups(self.resource_groups, shares=bool(self.cohort), is_queue=True)
+        yield from check_choice(self.strategy, get_args(QueueingStrategy), "strategy")
+        yield from check_choice(self.stop_policy, get_args(StopPolicy), "stop_policy")
+        yield from (fault.under("preemption") for fault in self.preemption.faults())
+        yield from (fault.under("fungibility") for fault in self.fungibility.faults())
+        yield from _check_weight(self.weight)
+        for i, rule in enumerate(self.checks):
+            for j, flavor in enumerate(rule.on_flavors):
+                yield from check_choice(flavor, self.flavor_names, f"checks[{i}].on_flavors[{j}]")
+
+    @property
+    def flavor_names(self) -> tuple[str, ...]:
+        """The flavors on which it has quota, in order."""
+        return tuple(flavor.name for group in self.resource_groups for flavor in group.flavors)
+
+
+@attrs.frozen
+class Cohort:
+    """Queues and cohorts that share quota. One that is only named exists too, with no quota or parent.
+
+    Attributes:
+        resource_groups: Quota of its own, which adds to what its members lend.
+    """
+
+    name: str
+    resource_groups: tuple[ResourceGroup, ...] = attrs.field(default=(), converter=_resource_groups)
+    parent: str | None = attrs.field(default=None, kw_only=True)
+    weight: float = attrs.field(default=1.0, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        faults = _check_groups(self.resource_groups, shares=bool(self.parent), is_queue=False)
+        refuse([*faults, *_check_weight(self.weight)])
+
+
+@attrs.frozen
+class LocalQueue:
+    """The name by which a namespace's workloads reach a cluster queue."""
+
+    name: str
+    cluster_queue: str
+    namespace: str = attrs.field(default="default", kw_only=True)
+    stop_policy: StopPolicy = attrs.field(default="None", kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse(check_choice(self.stop_policy, get_args(StopPolicy), "stop_policy"))
+
+    @property
+    def key(self) -> str:
+        """`namespace/name`."""
+        return f"{self.namespace}/{self.name}"
+
+
+@attrs.frozen
+class AdmissionCheck:
+    """A test that a workload must pass after its quota is reserved and before it starts.
+
+    Attributes:
+        controller: The name of the controller that runs it.
+    """
+
+    name: str
+    active: bool = attrs.field(default=True, kw_only=True)
+    controller: str = attrs.field(default="", kw_only=True)
+
+
+@attrs.frozen
+class Namespace:
+    """A namespace's labels. One that a cluster is not given is known by its name alone."""
+
+    name: str
+    labels: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map)

@@ -1,0 +1,128 @@
+"""The fair-sharing search for victims: take from whoever has the highest share, while that is fair."""
+
+from accelsched.quota._candidates import Found, Needed, Round, Victims, give_back, holding, reclaims_below
+from accelsched.quota._decisions import VictimReason
+from accelsched.quota._entry import Entry, Run
+from accelsched.quota._ledger import Charges, Usage, charge, dominant_share, fits, is_over
+from accelsched.quota._tree import Node, Queue
+
+
+def search_fair(round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges) -> Found | None:
+    queue, usage = entry.queue, round.usage
+    # Each queue's candidates are kept last first, so that the next is popped from the end.
+    candidates: dict[Queue, list[Run]] = {}
+    if own := round.own_candidates(entry, mask):
+        candidates[queue] = own[::-1]
+    if queue.parent is not None and queue.preemption.reclaim_within_cohort != "Never":
+        below = reclaims_below(entry)
+        for other in round.over_quota(needed, mask):
+            if other is not queue and (runs := holding(round.lines[other.slot].running, mask, below)):
+                candidates[other] = runs[::-1]
+    if not candidates:
+        return None
+    search = _Search(usage, queue, demand)
+    set_aside: dict[Queue, list[Run]] = {}
+    entitled = not is_over(search.with_demand, queue, needed)
+    by_final_share = round.fair[0] == "LessThanOrEqualToFinalShare"
+    if search.first_pass(candidates, set_aside, entitled, by_final_share) or (
+        len(round.fair) > 1 and search.second_pass(set_aside)
+    ):
+        return give_back(search.victims, search.usage, demand)
+    return None
+
+
+class _Search:
+    """Shares are read from `with_demand`, which has the preemptor in it; room is read from `usage`."""
+
+    __slots__ = ("demand", "queue", "shares", "usage", "victims", "with_demand")
+
+    def __init__(self, usage: Usage, queue: Queue, demand: Charges) -> None:
+        self.queue, self.demand = queue, demand
+        self.usage, self.with_demand = usage.copy(), usage.copy()
+        charge(self.with_demand, demand)
+        self.victims: Victims = []
+        self.shares: dict[Node, tuple[float, str | None, bool]] = {}
+
+    def first_pass(
+        self,
+        candidates: dict[Queue, list[Run]],
+        set_aside: dict[Queue, list[Run]],
+        entitled: bool,
+        by_final_share: bool,
+    ) -> bool:
+        """Whether the demand came to fit. For each queue, `set_aside` gets the first candidate spared."""
+        while (target := self._next_target(candidates)) is not None:
+            runs = candidates[target]
+            reason: VictimReason = "InClusterQueue" if target is self.queue else "InCohortReclamation"
+            if target is not self.queue and not entitled:
+                reason, first = "InCohortFairSharing", runs[-1]
+                self._skip_unfair(target, runs, by_final_share)
+                if not runs or runs[-1] is not first:
+                    set_aside.setdefault(target, [first])
+            if runs and self._remove(runs.pop(), reason):
+                return True
+            if not runs:
+                del candidates[target]
+        return False
+
+    def second_pass(self, candidates: dict[Queue, list[Run]]) -> bool:
+        """Give each queue one turn under the test of initial shares."""
+        while (target := self._next_target(candidates)) is not None:
+            runs = candidates.pop(target)
+            self._skip_unfair(target, runs, by_final_share=False)
+            if runs and self._remove(runs[-1], "InCohortFairSharing"):
+                return True
+        return False
+
+    def _share(self, node: Node) -> tuple[float, str | None, bool]:
+        share = self.shares.get(node)
+        if share is None:
+            share = self.shares[node] = dominant_share(self.with_demand, node)
+        return share
+
+    def _next_target(self, candidates: dict[Queue, list[Run]]) -> Queue | None:
+        """Descend by the highest share. Ties: a cohort, then the queue whose next candidate is first."""
+        lineage = self.queue.lineage
+        best, best_rank = None, None
+        for queue, runs in candidates.items():
+            rank: list[object] = []
+            for node in queue.lineage[1:]:
+                share, _, borrows = self._share(node)
+                if not borrows and node not in lineage:
+                    break
+                rank += (-share, False, node.name) if node is not queue else (-share, True)
+            else:
+                order = runs[-1].order
+                rank += (order[0], queue is self.queue, order)
+                if best_rank is None or rank < best_rank:
+                    best, best_rank = queue, rank
+        return best
+
+    def _skip_unfair(self, target: Queue, runs: list[Run], by_final_share: bool) -> None:
+        """Drop candidates until the next one passes, comparing the children of the lowest common cohort."""
+        depth = 1
+        while self.queue.lineage[depth] is target.lineage[depth]:
+            depth += 1
+        side = target.lineage[depth]
+        ours, theirs = self._share(self.queue.lineage[depth])[0], self._share(side)[0]
+        if ours > theirs or (ours == theirs and not by_final_share):
+            runs.clear()
+        failed = None
+        while runs and by_final_share:
+            booking = runs[-1].booking
+            if booking is not failed:
+                charge(self.with_demand, booking.charges, -1)
+                theirs = dominant_share(self.with_demand, side)[0]
+                charge(self.with_demand, booking.charges)
+                if ours <= theirs:
+                    return
+            failed = runs.pop().booking
+
+    def _remove(self, run: Run, reason: VictimReason) -> bool:
+        """Take a victim, and say whether the demand fits now."""
+        charge(self.usage, run.booking.charges, -1)
+        charge(self.with_demand, run.booking.charges, -1)
+        self.victims.append((run, reason))
+        for node in run.queue.lineage:
+            self.shares.pop(node, None)
+        return fits(self.usage, self.demand)

@@ -1,0 +1,164 @@
+"""A cluster's whole configuration, its division into trees, and the way from a workload to its queue."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+
+from accelsched._frozen import FrozenMap
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.gang import LabelSelector
+from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
+from accelsched.quota._decisions import Cause
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._settings import Settings
+from accelsched.quota._tree import MAX_DEPTH, Blueprint, Queue, Tree
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+_MAX_ROUTES = 100_000
+
+
+@attrs.frozen
+class Config:
+    """Every configured object, by name."""
+
+    queues: FrozenMap[str, ClusterQueue]
+    flavors: FrozenMap[str, Flavor]
+    cohorts: FrozenMap[str, Cohort]
+    local_queues: FrozenMap[str, LocalQueue]
+    checks: FrozenMap[str, AdmissionCheck]
+    namespaces: FrozenMap[str, Namespace]
+    settings: Settings
+
+    def blueprints(self) -> Iterator[Blueprint]:
+        """One for each root cohort, and one for each queue that has no cohort or is below a cycle."""
+        named = {each.cohort for each in self.queues.values()} | {
+            each.parent for each in self.cohorts.values()
+        }
+        cohorts = {name: Cohort(name) for name in named if name} | dict(self.cohorts)
+        below: dict[str | None, list[Cohort]] = {}
+        for name in sorted(cohorts):
+            below.setdefault(cohorts[name].parent or None, []).append(cohorts[name])
+        members: dict[str | None, list[ClusterQueue]] = {}
+        for name in sorted(self.queues):
+            members.setdefault(self.queues[name].cohort or None, []).append(self.queues[name])
+        for root in below.get(None, ()):
+            family = _descendants(root, below)
+            yield self._blueprint(family, [queue for each in family for queue in members.pop(each.name, ())])
+        for queues in members.values():
+            yield from (self._blueprint([], [queue]) for queue in queues)
+
+    def _blueprint(self, cohorts: list[Cohort], queues: list[ClusterQueue]) -> Blueprint:
+        problems = tuple(tuple(self._problems(queue, rooted=bool(cohorts))) for queue in queues)
+        flavors = {
+            name: self.flavors[name] for each in queues for name in each.flavor_names if name in self.flavors
+        }
+        return Blueprint(tuple(cohorts), tuple(queues), problems, flavors, self.settings)
+
+    def _problems(self, queue: ClusterQueue, *, rooted: bool) -> Iterator[Obstacle]:
+        if queue.terminating:
+            yield Obstacle("queue-terminating", owner=queue.name)
+        if queue.stop_policy != "None":
+            yield Obstacle("queue-stopped", queue.stop_policy, queue.name)
+        for name in queue.flavor_names:
+            if name not in self.flavors:
+                yield Obstacle("flavor-missing", name, queue.name)
+        for rule in queue.checks:
+            if rule.name not in self.checks:
+                yield Obstacle("check-missing", rule.name, queue.name)
+        for rule in queue.checks:
+            if rule.name in self.checks and not self.checks[rule.name].active:
+                yield Obstacle("check-inactive", rule.name, queue.name)
+        if queue.cohort and not rooted:
+            yield Obstacle("cohort-cycle", queue.cohort, queue.name)
+
+
+def _descendants(root: Cohort, below: dict[str | None, list[Cohort]]) -> list[Cohort]:
+    family, level = [], [root]
+    for _ in range(MAX_DEPTH):
+        family += level
+        level = [child for each in level for child in below.get(each.name, ())]
+        if not level:
+            return family
+    message = f"cohorts are nested more than {MAX_DEPTH} deep"
+    raise InvalidInputError(Fault("too-deep", message, "parent", f"Cohort {level[0].name}"))
+
+
+class Block(NamedTuple):
+    """Why a workload is turned away before any flavor is looked at."""
+
+    cause: Cause
+    reasons: tuple[Obstacle, ...]
+
+
+class Route(NamedTuple):
+    """Where the workloads of one namespace and queue name go.
+
+    Attributes:
+        queue: `None` if they never reach the scheduler.
+        stranger: Whether the queue's namespace selector keeps them out.
+        doubts: What makes their decisions unknown.
+    """
+
+    queue: Queue | None
+    block: Block | None = None
+    stranger: bool = False
+    doubts: tuple[Obstacle, ...] = ()
+
+
+class Layout:
+    """A configuration with its trees."""
+
+    __slots__ = ("_routes", "config", "queues")
+
+    def __init__(self, config: Config, trees: list[Tree]) -> None:
+        self.config = config
+        self.queues = {queue.name: queue for tree in trees for queue in tree.queues}
+        self._routes: dict[tuple[str | None, str], Route] = {}
+
+    def route(self, namespace: str | None, name: str) -> Route:
+        route = self._routes.get((namespace, name))
+        if route is None:
+            if len(self._routes) > _MAX_ROUTES:
+                self._routes.clear()
+            route = self._routes[namespace, name] = self._find_route(namespace, name)
+        return route
+
+    def _find_route(self, namespace: str | None, name: str) -> Route:
+        if namespace is not None:
+            key = f"{namespace}/{name}"
+            local = self.config.local_queues.get(key)
+            if local is None or local.stop_policy != "None":
+                obstacle = Obstacle("local-queue-stopped" if local else "local-queue-missing", key)
+                return Route(None, Block("LocalQueueMissingOrStopped", (obstacle,)))
+            name = local.cluster_queue
+        queue = self.queues.get(name)
+        if queue is None:
+            return Route(None, Block("ClusterQueueMissing", (Obstacle("queue-missing", name),)))
+        if queue.problems and queue.problems[0].kind == "cohort-cycle":
+            return Route(queue, Block("CohortCycle", queue.problems))
+        if queue.problems:
+            return Route(None, Block("ClusterQueueInactive", queue.problems))
+        doubts = [Obstacle("not-modelled", each, "Kueue") for each in self.config.settings.unmodelled]
+        doubts += (Obstacle("not-modelled", each, f"cluster queue {name}") for each in queue.spec.unmodelled)
+        selector = queue.spec.namespace_selector
+        selected = selector is not None and self._selects(selector, namespace)
+        if selected is None:
+            doubts.append(Obstacle("namespace-unknown", namespace or "", name))
+        elif not selected:
+            obstacle = Obstacle(
+                "namespace-mismatch" if selector else "namespace-selector-missing", namespace or "", name
+            )
+            return Route(queue, Block("NamespaceMismatch", (obstacle,)), stranger=True)
+        return Route(queue, doubts=tuple(doubts))
+
+    def _selects(self, selector: LabelSelector, namespace: str | None) -> bool | None:
+        """`None` if that depends on the labels of a namespace that is not given."""
+        if namespace is None:
+            return selector.matches({})
+        if namespace in self.config.namespaces:
+            return selector.matches({**self.config.namespaces[namespace].labels, NAME_LABEL: namespace})
+        by_name = [each for each in selector.requirements if each.key == NAME_LABEL]
+        if not all(each.matches({NAME_LABEL: namespace}) for each in by_name):
+            return False
+        return True if len(by_name) == len(selector.requirements) else None

@@ -1,0 +1,131 @@
+"""What becomes of waiting workloads once those ahead of them have had their turns."""
+
+from collections.abc import Collection, Iterable
+
+import attrs
+
+from accelsched._frozen import FrozenMap
+from accelsched.quota._assign import Head
+from accelsched.quota._cluster import Cluster
+from accelsched.quota._decisions import Decision, Never, Unknown, Wait
+from accelsched.quota._entry import Entry, Stray
+from accelsched.quota._explain import Explainer, Known, doubted, granted, unqueued
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._schedule import cycles
+from accelsched.quota._state import State, TreeState
+from accelsched.quota._tree import Tree
+from accelsched.quota._workload import Workload
+
+_MAX_NAMED = 3
+
+
+def predict(cluster: Cluster, workload: Workload) -> Decision:
+    """Submit a workload behind those that wait, and run cycles until it is decided.
+
+    The decision is the first admission or preemption that it gets or, if the cluster comes to rest
+    without one, why it is left waiting. Victims stop at once. The workload may be waiting already.
+    """
+    known = cluster.waiting.get(workload.key)
+    if known is not None and workload.created is None:
+        workload = attrs.evolve(workload, created=known.created)
+    if known != workload:
+        cluster = (cluster if known is None else cluster.cancel(workload.key)).submit(workload)
+    return _foresee(cluster._state, [workload.key])[workload.key]
+
+
+def forecast(cluster: Cluster) -> FrozenMap[str, Decision]:
+    """What `predict` says of every waiting workload, by key, from one run of the cycles."""
+    return FrozenMap(_foresee(cluster._state, cluster.waiting))
+
+
+def _foresee(state: State, keys: Iterable[str]) -> dict[str, Decision]:
+    decisions: dict[str, Decision] = {}
+    by_tree: dict[Tree, list[Entry]] = {}
+    keys = list(keys)
+    for key in keys:
+        record = state.find(key)
+        if isinstance(record, Entry):
+            by_tree.setdefault(record.queue.tree, []).append(record)
+        elif isinstance(record, Stray):
+            decisions[key] = unqueued(state, record)
+    for tree, entries in by_tree.items():
+        decisions.update(_foresee_tree(state, tree, entries))
+    return {key: decisions[key] for key in keys}
+
+
+def _foresee_tree(state: State, tree: Tree, entries: list[Entry]) -> dict[str, Decision]:
+    """A workload in doubt may be scheduled like any other, or never. What then differs is unknown."""
+    ordinary = _run(state, tree, entries, despite_doubts=True)
+    decisions = {entry.key: doubted(entry, ordinary[entry.key]) for entry in entries}
+    odd = sorted(
+        each.key
+        for line in state.trees[tree].lines
+        for each in line.waiting()
+        if each.doubts and not each.block
+    )
+    plain = [entry for entry in entries if not entry.doubts]
+    if odd and plain:
+        reasons = tuple(Obstacle("depends-on", key) for key in odd[:_MAX_NAMED])
+        for key, decision in _run(state, tree, plain, despite_doubts=False).items():
+            if _gist(decision) != _gist(ordinary[key]):
+                decisions[key] = Unknown(reasons, otherwise=ordinary[key])
+    return decisions
+
+
+def _gist(decision: Known) -> object:
+    if isinstance(decision, Wait | Never):
+        return type(decision)
+    return decision.assignment.groups, getattr(decision, "victims", ())
+
+
+def _run(sealed: State, tree: Tree, entries: list[Entry], *, despite_doubts: bool) -> dict[str, Known]:
+    state = sealed.fork()
+    undecided = {entry.key: entry for entry in entries}
+    decisions: dict[str, Known] = {}
+    endless: list[str] = []
+    heads: list[Head] = []
+    for heads in cycles(state, tree, state.now + 1, endless, despite_doubts=despite_doubts):
+        for head in heads:
+            if head.is_granted and undecided.pop(head.entry.key, None) is not None:
+                decisions[head.entry.key] = granted(head)
+        if not undecided:
+            return decisions
+    return decisions | left_waiting(state.trees[tree], undecided.values(), heads, endless)
+
+
+def left_waiting(
+    tree: TreeState, entries: Iterable[Entry], last_heads: list[Head], endless: Collection[str] = ()
+) -> dict[str, Known]:
+    """Why these still wait in a tree that has come to rest, or loops. Like workloads share a decision."""
+    explainer = Explainer(tree)
+    stuck = {} if endless else {head.entry: head for head in last_heads if not head.is_granted}
+    shared: dict[object, Known] = {}
+    decisions: dict[str, Known] = {}
+    for entry in entries:
+        line = tree.lines[entry.queue.slot]
+        parked = line.is_parked(entry)
+        if entry in stuck and not parked:
+            decisions[entry.key] = explainer.of(stuck[entry], last_heads)
+            continue
+        by_time = entry.queue.preemption.within_queue == "LowerOrNewerEqualPriority"
+        like = entry if entry.block or by_time else (entry.queue, entry.shape, parked)
+        if like not in shared:
+            if endless:
+                hindrance = Obstacle("endless-preemption", ", ".join(endless))
+            else:
+                hindrance = (
+                    Obstacle("parked") if parked else Obstacle("behind", line.head().key, entry.queue.name)
+                )
+            shared[like] = _hindered(explainer.alone(entry), hindrance)
+        decisions[entry.key] = shared[like]
+    return decisions
+
+
+def _hindered(alone: Known, hindrance: Obstacle) -> Wait | Never:
+    """The decision for a workload that does not get a turn, given what it would get on its own."""
+    if isinstance(alone, Never) or (isinstance(alone, Wait) and hindrance.kind != "behind"):
+        return alone
+    own = alone.reasons if isinstance(alone, Wait) else ()
+    if hindrance.kind == "endless-preemption":
+        return Wait((hindrance,), cause="EndlessPreemption", assignment=alone.assignment)
+    return Wait((hindrance, *own), cause="NotHead", assignment=alone.assignment)

@@ -1,0 +1,141 @@
+"""Decide for one workload, run one cycle, or run cycles until nothing changes."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from accelsched._checks import check_count, shown
+from accelsched._frozen import FrozenMap
+from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.quota._assign import Head
+from accelsched.quota._cluster import Cluster, sealed
+from accelsched.quota._cycle import run_cycle
+from accelsched.quota._decisions import Admit, Decision, Preempt
+from accelsched.quota._entry import Run, Stray
+from accelsched.quota._explain import Explainer, doubted, granted, unqueued
+from accelsched.quota._loops import LoopWatch, fingerprint
+from accelsched.quota._state import State, afresh
+from accelsched.quota._tree import Tree
+from accelsched.quota._workload import Reservation, Workload
+
+
+def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = None) -> Decision:
+    """What Kueue does with a workload that is its queue's head, when no other queue has one.
+
+    Args:
+        workload: New to the cluster, or waiting in it.
+        max_attempts: A scan of the flavors that stops early and then fails resumes in the next cycle.
+            This bounds the number of such cycles.
+    """
+    if max_attempts is not None:
+        refuse(check_count(max_attempts, "max_attempts", 1))
+    state, key = cluster._state, workload.key
+    record = state.find(key)
+    if isinstance(record, Run | Reservation):
+        raise InvalidInputError(Fault("duplicate", f"workload {shown(key)} holds quota already"))
+    created = (record.workload if record and workload.created is None else workload).created
+    entry = state.entry(workload, key, state.newest + 1 if created is None else created)
+    if isinstance(entry, Stray):
+        return unqueued(state, entry)
+    return doubted(entry, Explainer(state.trees[entry.queue.tree]).alone(entry, max_attempts))
+
+
+@attrs.frozen
+class Cycle:
+    """What one scheduling cycle did.
+
+    Attributes:
+        decisions: For each queue's head, by key, in the order handled.
+        due: Whether another cycle could change anything as things stand. If not, wait for an update.
+    """
+
+    cluster: Cluster
+    decisions: FrozenMap[str, Decision]
+    due: bool
+
+
+def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
+    """Run one cycle: try the head of every queue.
+
+    Those admitted hold their quota in the new cluster. Victims are marked as evicted, and keep theirs
+    until `Cluster.requeue` says that they have stopped; until then, each cycle names them again.
+
+    Args:
+        now: The time of this cycle's reservations. By default, a second after the latest so far.
+    """
+    state = cluster._state.fork()
+    now = state.now + 1 if now is None else now
+    state.now = max(state.now, now)
+    decisions: dict[str, Decision] = {}
+    for tree, before in cluster._state.trees.items():
+        if before.offering:
+            heads = run_cycle(state, state.tree(tree), now)
+            explainer = Explainer(before)
+            decisions.update(
+                (head.entry.key, doubted(head.entry, explainer.of(head, heads))) for head in heads
+            )
+    return Cycle(sealed(state), FrozenMap(decisions), any(each.due for each in state.trees.values()))
+
+
+@attrs.frozen
+class Step:
+    """An admission or preemption on the way to rest, and the cycle, from 1, in which it happened."""
+
+    cycle: int
+    workload: str
+    decision: Admit | Preempt
+
+
+@attrs.frozen
+class Settlement:
+    """Where cycles led.
+
+    Attributes:
+        steps: In order of cycle.
+        endless: The workloads that preempt each other for ever. Their cohort is left in mid-loop.
+    """
+
+    cluster: Cluster
+    steps: tuple[Step, ...]
+    endless: tuple[str, ...]
+
+
+def settle(cluster: Cluster, now: float | None = None) -> Settlement:
+    """Run cycles, a second apart, until nothing changes. Victims stop at once and wait again.
+
+    Args:
+        now: The time of the first cycle. By default, a second after the latest reservation.
+    """
+    state = cluster._state.fork()
+    start = state.now + 1 if now is None else now
+    steps: list[Step] = []
+    endless: list[str] = []
+    for tree in cluster._state.trees:
+        for number, heads in enumerate(cycles(state, tree, start, endless), 1):
+            steps += (Step(number, head.entry.key, granted(head)) for head in heads if head.is_granted)
+    return Settlement(sealed(state), tuple(sorted(steps, key=lambda step: step.cycle)), tuple(endless))
+
+
+def cycles(
+    state: State, tree: Tree, now: float, endless: list[str], *, despite_doubts: bool = False
+) -> Iterator[list[Head]]:
+    """Yield the heads of each cycle until the tree rests, or loops: then add who does to `endless`."""
+    if not state.trees[tree].offering and not state.trees[tree].evicted:
+        return
+    current, watch = state.tree(tree), LoopWatch()
+    started: set[str] = set()
+    while True:
+        heads = run_cycle(state, current, now, despite_doubts=despite_doubts)
+        state.now, now = max(state.now, now), now + 1
+        for run in list(current.evicted.values()):
+            state.stop(run)
+            state.submit(afresh(run.workload), run.key, run.created)
+        yield heads
+        admitted = {head.entry.key for head in heads if head.outcome == "Admitted"}
+        if not admitted <= started:
+            started |= admitted
+            watch = LoopWatch()
+        loop = watch.loop(heads, lambda: fingerprint(current))
+        endless += loop
+        if loop or not current.due:
+            return

@@ -1,0 +1,155 @@
+"""What asks for quota, and what it is given."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, TypeAlias, get_args
+
+import attrs
+
+from accelsched._checks import check_choice, check_count, shown
+from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
+from accelsched.errors import Fault, refuse
+from accelsched.gang import Gang
+from accelsched.resources import QuantityLike, ResourceMap
+from accelsched.resources._map import NO_RESOURCES, resource_map
+
+CheckState: TypeAlias = Literal["Pending", "Ready", "Retry", "Rejected"]
+
+
+def _gang(value: Gang | Mapping[str, QuantityLike]) -> Gang:
+    return value if isinstance(value, Gang) else Gang.of(value)
+
+
+def _counts(items: Mapping[str, int]) -> FrozenMap[str, int]:
+    return FrozenMap(items) if items else EMPTY
+
+
+def _states(items: Mapping[str, CheckState]) -> FrozenMap[str, CheckState]:
+    return FrozenMap(items) if items else EMPTY
+
+
+@attrs.frozen
+class Workload:
+    """A gang that asks a queue for quota.
+
+    Attributes:
+        gang: Its pods. A plain map is the requests of a single pod.
+        queue: A cluster queue or, if the workload has a namespace, a local queue in that namespace.
+        created: When it was created, in seconds. If unset, a cluster that takes it makes it the newest.
+        uid: Breaks the last ties, in place of the key.
+        requeued: The time that counts for its place in line instead of `created`, after some evictions.
+        reclaimable: For each group, how many pods have finished and need no more quota.
+        checks: The state of each admission check that has looked at it.
+        active: Whether it may be admitted at all.
+        backoff: Whether it is sitting out a delay after an eviction.
+        violations: How it breaks its namespace's LimitRanges. With any, it is never admitted.
+        unmodelled: Features that it uses and this library does not model. Its decision is `Unknown`.
+    """
+
+    name: str
+    gang: Gang = attrs.field(converter=_gang)
+    queue: str
+    namespace: str | None = attrs.field(default=None, kw_only=True)
+    priority: int = attrs.field(default=0, kw_only=True)
+    created: float | None = attrs.field(default=None, kw_only=True)
+    uid: str = attrs.field(default="", kw_only=True)
+    requeued: float | None = attrs.field(default=None, kw_only=True)
+    reclaimable: FrozenMap[str, int] = attrs.field(default=EMPTY, converter=_counts, kw_only=True)
+    checks: FrozenMap[str, CheckState] = attrs.field(default=EMPTY, converter=_states, kw_only=True)
+    active: bool = attrs.field(default=True, kw_only=True)
+    backoff: bool = attrs.field(default=False, kw_only=True)
+    violations: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+    unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse(self._faults())
+
+    def _faults(self) -> Iterator[Fault]:
+        groups = self.gang.groups
+        if type(self.priority) is not int:
+            yield Fault("invalid", f"{shown(self.priority)} is not a whole number", "priority")
+        if len(groups) > 1 and sum(group.min_count is not None for group in groups) > 1:
+            yield Fault("invalid", "at most one pod set may have a minimum count", "gang.groups")
+        if self.reclaimable is not EMPTY:
+            counts = {group.name: group.count for group in groups}
+            for name, count in self.reclaimable.items():
+                yield from check_choice(name, counts, f"reclaimable[{name}].name")
+                yield from check_count(count, f"reclaimable[{name}].count")
+                if type(count) is int and count > counts.get(name, count):
+                    message = f"{count} is above the pod set's count, {counts[name]}"
+                    yield Fault("invalid", message, f"reclaimable[{name}].count")
+        for name, state in self.checks.items():
+            yield from check_choice(state, get_args(CheckState), f"checks[{name}]")
+
+    @property
+    def key(self) -> str:
+        """What a cluster knows it by: `namespace/name`, or just the name."""
+        return self.name if self.namespace is None else f"{self.namespace}/{self.name}"
+
+
+@attrs.frozen
+class GroupAssignment:
+    """What one task group is given.
+
+    Attributes:
+        count: How many of its pods are admitted.
+        flavors: The flavor of each resource.
+        usage: What those pods are charged, in all.
+    """
+
+    name: str
+    count: int
+    flavors: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map)
+    usage: ResourceMap = attrs.field(default=NO_RESOURCES, converter=resource_map)
+
+
+def _assigned(items: Iterable[GroupAssignment]) -> tuple[GroupAssignment, ...]:
+    return tuple(items)
+
+
+@attrs.frozen(cache_hash=True)
+class Assignment:
+    """The quota that a workload gets from a cluster queue.
+
+    Attributes:
+        borrowing: 0 within the queue's own quota; else the height of the lowest cohort that can lend it.
+    """
+
+    queue: str
+    groups: tuple[GroupAssignment, ...] = attrs.field(converter=_assigned)
+    borrowing: int = 0
+
+
+@attrs.frozen
+class Reservation:
+    """A workload that holds quota.
+
+    Attributes:
+        since: When the quota was reserved, in seconds. Of equal candidates, the latest is preempted first.
+        admitted: Whether its admission checks have passed too.
+        pods_ready: Whether all its pods are up.
+        evicted: Whether it has been told to stop. It keeps its quota until it has.
+    """
+
+    workload: Workload
+    assignment: Assignment
+    since: float = attrs.field(default=0.0, kw_only=True)
+    admitted: bool = attrs.field(default=True, kw_only=True)
+    pods_ready: bool = attrs.field(default=False, kw_only=True)
+    evicted: bool = attrs.field(default=False, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        refuse(self._faults())
+
+    def _faults(self) -> Iterator[Fault]:
+        names = [group.name for group in self.workload.gang.groups]
+        for index, group in enumerate(self.assignment.groups):
+            path = f"assignment.groups[{index}]"
+            if group.name not in names:
+                yield Fault("not-found", f"the workload has no pod set {shown(group.name)}", f"{path}.name")
+            yield from check_count(group.count, f"{path}.count")
+            for name, value in group.usage.items():
+                if value.nanos < 0:
+                    yield Fault("invalid", f"{value} is negative", f"{path}.usage[{name}]")
+                elif type(group.count) is int and group.count > 0 and value.amount(name) % group.count:
+                    message = f"{value} is not a multiple of the count, {group.count}"
+                    yield Fault("invalid", message, f"{path}.usage[{name}]")

@@ -1,0 +1,158 @@
+import pickle
+
+import attrs
+from hypothesis import given
+from hypothesis import strategies as st
+
+from accelsched import quota
+from accelsched.resources import Quantity
+from accelsched.strategies import clusters, workloads
+
+ZERO = Quantity(0)
+
+
+@st.composite
+def cases(draw, **options):
+    cluster = draw(clusters(**options))
+    return cluster, draw(workloads(cluster))
+
+
+def quotas(cluster):
+    """Each queue's row of the status, with the quota that it was given."""
+    for name, status in cluster.status().queues.items():
+        for row in status.usage:
+            (flavor,) = (
+                f for g in cluster.queues[name].resource_groups for f in g.flavors if f.name == row.flavor
+            )
+            yield status, row, dict(flavor.resources)[row.resource]
+
+
+def rebuilt(cluster, arrange=list):
+    return quota.Cluster(
+        arrange(cluster.queues.values()),
+        cohorts=arrange(cluster.cohorts.values()),
+        settings=cluster.settings,
+        running=arrange(cluster.running.values()),
+        waiting=arrange(cluster.waiting.values()),
+    )
+
+
+@given(cases())
+def test_reserve_then_release_restores_the_state(case):
+    cluster, workload = case
+    before = cluster.status()
+    assignment = getattr(quota.decide(cluster, workload), "assignment", None)
+    if assignment is not None:
+        after = cluster.reserve(workload, assignment)
+        assert after != cluster
+        assert after.release(workload.key) == cluster
+        assert after.release(workload.key).status() == before
+    assert cluster.status() == before
+
+
+@given(clusters(max_waiting=6))
+def test_admissions_never_break_a_borrowing_or_lending_limit(cluster):
+    cluster = quota.settle(cluster).cluster
+    status = cluster.status()
+    for queue, row, given_quota in quotas(cluster):
+        if given_quota.borrowing_limit is not None:
+            assert row.borrowed <= given_quota.borrowing_limit
+        if queue.cohort is None:
+            assert row.reserved <= row.nominal
+        # What a lending limit keeps back is always still there for its owner.
+        assert row.available >= row.guaranteed - row.reserved
+    for cohort in status.cohorts.values():
+        assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
+
+
+@given(cases(max_running=14))
+def test_a_preemptor_fits_once_its_victims_are_gone(case):
+    cluster, workload = case
+    workload = attrs.evolve(workload, priority=4)
+    decision = quota.decide(cluster, workload)
+    if isinstance(decision, quota.Preempt):
+        cleared = cluster.release(*(victim.workload for victim in decision.victims))
+        after = cleared.reserve(workload, decision.assignment)
+        for _, row, _ in quotas(after):
+            assert row.reserved <= row.potential
+        for cohort in after.status().cohorts.values():
+            assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
+
+
+@given(clusters(max_cohorts=1))
+def test_room_in_a_flat_cohort(cluster):
+    rows = [each for each in quotas(cluster) if each[0].cohort]
+    for _, row, given_quota in rows:
+        peers = [peer for _, peer, _ in rows if (peer.flavor, peer.resource) == (row.flavor, row.resource)]
+        groups = cluster.cohorts["cohort-0"].resource_groups
+        own = [
+            dict(f.resources)[row.resource].nominal for g in groups for f in g.flavors if f.name == row.flavor
+        ]
+        lendable = sum((peer.nominal - peer.guaranteed for peer in peers), sum(own, ZERO))
+        used = sum(
+            (max(ZERO, peer.reserved - peer.guaranteed) for peer in peers), min(row.reserved, row.guaranteed)
+        )
+        assert (row.cohort_requestable, row.cohort_used) == (lendable + row.guaranteed, used)
+        room = lendable + row.guaranteed - used
+        if given_quota.borrowing_limit is not None:
+            room = min(room, row.nominal + given_quota.borrowing_limit - row.reserved)
+        assert row.available == max(ZERO, room)
+
+
+@given(cases(), st.randoms(use_true_random=False))
+def test_input_order_changes_nothing(case, random):
+    cluster, workload = case
+    shuffled = rebuilt(cluster, lambda items: random.sample(list(items), len(list(items))))
+    assert shuffled == cluster
+    assert quota.decide(shuffled, workload) == quota.decide(cluster, workload)
+    assert quota.settle(shuffled, 100).steps == quota.settle(cluster, 100).steps
+
+
+@given(cases())
+def test_never_means_not_even_on_the_emptied_cluster(case):
+    cluster, workload = case
+    decision = quota.decide(cluster, workload)
+    alone = quota.decide(cluster.release(*cluster.running), workload)
+    if isinstance(decision, quota.Wait | quota.Never):
+        assert isinstance(decision, quota.Wait) == isinstance(alone, quota.Admit)
+        assert decision.reasons
+        assert all(map(str, decision.reasons))
+
+
+@given(clusters(max_waiting=6), st.integers(0, 3))
+def test_a_pickled_cluster_goes_on_in_the_same_way(cluster, cycles):
+    for _ in range(cycles):
+        cluster = quota.schedule(cluster).cluster
+    copy = pickle.loads(pickle.dumps(cluster))
+    assert (copy, hash(copy)) == (cluster, hash(cluster))
+    assert quota.settle(copy, 100).steps == quota.settle(cluster, 100).steps
+
+
+@given(clusters(), st.data())
+def test_reconfiguring_equals_building_afresh(cluster, data):
+    queue = data.draw(st.sampled_from(list(cluster.queues.values())))
+    changed = cluster.replace(quota.ClusterQueue(queue.name, {"spot": {"cpu": 3}}, cohort="cohort-0"))
+    afresh = rebuilt(changed).replace(changed.settings)
+    if afresh.flavors == changed.flavors:
+        assert changed.status() == afresh.status()
+    assert changed.running == cluster.running
+    assert cluster.remove(queue).add(queue).status() == cluster.status()
+
+
+@given(clusters(max_waiting=6))
+def test_a_forecast_is_each_prediction(cluster):
+    for key, decision in quota.forecast(cluster).items():
+        assert quota.predict(cluster, cluster.waiting[key]) == decision
+
+
+@given(clusters(max_waiting=6))
+def test_settling_is_scheduling_until_no_cycle_is_due(cluster):
+    settled = quota.settle(cluster, 100)
+    if not settled.endless:
+        now, due = 100, True
+        while due:
+            cycle = quota.schedule(cluster, now)
+            victims = [key for key, each in cycle.cluster.running.items() if each.evicted]
+            cluster, now, due = cycle.cluster.requeue(*victims), now + 1, cycle.due or bool(victims)
+        assert cluster.running == settled.cluster.running
+        assert cluster.waiting == settled.cluster.waiting
