@@ -139,7 +139,8 @@ def test_kueues_message_is_shown_as_text(run):
     ("line", "cause"),
     [
         (EXPLAIN, "nothing to decide: every job in the input has started"),
-        ("explain -f -", "nothing to decide: the input has no job"),
+        ("explain -f examples/cluster/queues.yaml", "nothing to decide: the input has no job"),
+        (f"{EXPLAIN} -f examples/jobs -f -", "<stdin>: is empty"),
         (f"{EXPLAIN} -f examples/jobs evalute", "did you mean 'evaluate'"),
         (f"{EXPLAIN} -f examples/jobs/evaluate.yaml examples/jobs/segment.yaml", "put -f before each file"),
         ("explain -f nowhere.yaml", "nowhere.yaml: cannot be read"),

@@ -84,7 +84,12 @@ def test_empty_documents_helm_comments_and_joined_files(read):
     text = "---\n# Source: chart/a.yaml\n---\n# Source: chart/b.yaml\na: 1\n---\n\ufeffb: 2\n...\n---\n"
     assert read(text) == [{"a": 1}, {"b": 2}]
     assert [source for _, source in load(["f.yaml"])] == ["f.yaml:5", "f.yaml:7"]
-    assert read("") == []
+    assert read("# Nothing here.\n") == []
+
+
+def test_a_blank_file_is_refused_only_where_it_is_named(read):
+    assert refusal(read, "\n").code == "empty"
+    assert load(["."]) == []
 
 
 def test_json_values_in_a_row(read):
@@ -108,6 +113,8 @@ def test_anchors_and_merge_keys(read):
         ("f.yaml", "a: 1\nb: hunter2: c\n", 2, "not valid YAML"),
         ("f.yaml", "a: 1\nb: 'hunter2\n", 3, "from line 2"),
         ("f.yaml", "a:\n\tb: hunter2\n", 2, "not tabs"),
+        ("f.yaml", "a:\xa0hunter2\nb: 1\n", 2, "line 1 has a no-break space"),
+        ("f.json", '// hunter2\n{"a": 1}', 1, "not valid JSON"),
         ("f.yaml", "a: *hunter2\n", 1, "anchor"),
         ("f.yaml", "a: &a [*a]\n", 1, "anchor"),
         ("f.yaml", "a: &a 1\n---\nb: *a\n", 3, "anchor"),

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
 from accelsched.cli._load_json import load_json
@@ -97,28 +97,32 @@ def _files(paths: Iterable[str]) -> Iterable[str]:
     return files.values()
 
 
-def _parse(path: str) -> list[tuple[int, Any]]:
+def _parse(path: str, *, named: bool) -> list[tuple[int, Any]]:
     # Files joined with `cat` keep their byte-order marks.
     text = read_text(path).replace("\n\ufeff", "\n")
-    if _STARTS_LIKE_JSON.match(text):
+    if named and (not text or text.isspace()):
+        raise _refusal(path, "empty", "is empty; did the command that wrote it fail?")
+    is_json = path.lower().endswith(".json")
+    if is_json or _STARTS_LIKE_JSON.match(text):
         try:
             return list(load_json(text, _name(path)))
         except InvalidInputError as error:
             # YAML can start with a brace too.
-            if error.code != "syntax" or path.lower().endswith(".json"):
+            if is_json or error.code != "syntax":
                 raise
     from accelsched.cli._load_yaml import load_yaml
 
     return list(load_yaml(text, _name(path)))
 
 
-def load(paths: Iterable[str]) -> list[tuple[Any, str]]:
+def load(paths: Sequence[str]) -> list[tuple[Any, str]]:
     """Every document that is not empty, with its `file:line`. One error names all the bad files."""
     documents: list[tuple[Any, str]] = []
     faults: list[Fault] = []
     for path in _files(paths):
         try:
-            documents += ((data, f"{_name(path)}:{line}") for line, data in _parse(path) if data is not None)
+            parsed = _parse(path, named=path in paths)
+            documents += ((data, f"{_name(path)}:{line}") for line, data in parsed if data is not None)
         except InvalidInputError as error:
             faults += error.faults
     refuse(faults)

@@ -173,4 +173,7 @@ def _syntax_error(error: Any, text: str, name: str) -> InvalidInputError:
         message += _TEMPLATE_HINT
     elif near.lstrip(" ").startswith("\t"):
         message += "; indent with spaces, not tabs"
+    elif (offset := text.find("\xa0", 0, mark.index + 1)) >= 0:
+        line = text.count("\n", 0, offset) + 1
+        message += f"; line {line} has a no-break space (U+00A0), as text copied from a web page may"
     return fault_at(name, mark.line + 1, "syntax", message)
