@@ -27,8 +27,10 @@ from accelsched.quota._reasons import (
     Shortage,
     Untolerated,
 )
+from accelsched.quota._replay import Arrival, JobHistory, Replay, Stint
 from accelsched.quota._schedule import Cycle, Settlement, Step, decide, schedule, settle
 from accelsched.quota._settings import Settings, Transformation
+from accelsched.quota._simulate import simulate
 from accelsched.quota._status_values import (
     CohortStatus,
     CohortUsage,
@@ -43,6 +45,7 @@ from accelsched.quota._workload import Assignment, GroupAssignment, Reservation,
 __all__ = [
     "AdmissionCheck",
     "Admit",
+    "Arrival",
     "Assignment",
     "CheckRule",
     "Cluster",
@@ -57,6 +60,7 @@ __all__ = [
     "Fungibility",
     "GroupAssignment",
     "Holder",
+    "JobHistory",
     "Limit",
     "LocalQueue",
     "LocalQueueStatus",
@@ -70,6 +74,7 @@ __all__ = [
     "QueueUsage",
     "Quota",
     "Reason",
+    "Replay",
     "Reservation",
     "ResourceGroup",
     "SelectorConflict",
@@ -79,6 +84,7 @@ __all__ = [
     "Shortage",
     "Status",
     "Step",
+    "Stint",
     "Transformation",
     "Unknown",
     "Untolerated",
@@ -90,4 +96,5 @@ __all__ = [
     "predict",
     "schedule",
     "settle",
+    "simulate",
 ]

@@ -1,7 +1,7 @@
 """Turn the engine's outcomes into decisions with reasons. Nothing here runs unless someone asks why."""
 
 from collections.abc import Iterator, Sequence
-from typing import get_args
+from typing import TypeVar, get_args
 
 import attrs
 
@@ -28,6 +28,7 @@ from accelsched.quota._state import State, TreeState
 from accelsched.quota._tree import Cell
 
 Known = Admit | Preempt | Wait | Never
+K = TypeVar("K", bound=Known)
 
 _BY_SEVERITY: tuple[KueueCode, ...] = get_args(KueueCode)[:3]
 _BLOCK_CODES: dict[Cause, KueueCode] = {
@@ -68,7 +69,7 @@ def unqueued(state: State, stray: Stray) -> Wait | Never:
     return blocked(stray.block, passes=True)
 
 
-def doubted(entry: Entry, decision: Known) -> Known | Unknown:
+def doubted(entry: Entry, decision: K) -> K | Unknown:
     return Unknown(entry.doubts, otherwise=decision) if entry.doubts and not entry.block else decision
 
 

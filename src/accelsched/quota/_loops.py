@@ -1,6 +1,5 @@
 """Notice when workloads preempt each other for ever."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 
 from accelsched.quota._assign import Head
@@ -8,38 +7,46 @@ from accelsched.quota._rebuild import memories
 from accelsched.quota._state import TreeState
 
 _SUSPICIOUS = 3
-_HOPELESS = 200
 
 
 class LoopWatch:
     """Watches one tree while nothing enters or leaves it.
 
-    A loop is certain when the tree comes back to an earlier state. Several loops in one tree can take very
-    long to line up, so it is also called one when a workload has been preempted `_HOPELESS` times.
+    A loop is certain when the tree comes back to a state that was saved; states are saved at doubling
+    intervals. Several loops in one tree can take very long to line up, so it is also called one when a
+    workload has been preempted `patience` times.
     """
 
-    __slots__ = ("_counts", "_involved", "_seen")
+    __slots__ = ("_counts", "_involved", "_looks", "_patience", "_saved")
 
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._involved: list[str] = []
-        self._seen: dict[Hashable, int] = {}
+    def __init__(self, patience: int) -> None:
+        self._patience = patience
+        self._counts: dict[str, int] = {}
+        self._involved: set[str] = set()  # Since the state was saved.
+        self._saved: Hashable = None
+        self._looks = 0
 
     def loop(self, heads: Iterable[Head], fingerprint: Callable[[], Hashable]) -> tuple[str, ...]:
-        """Note a cycle's preemptions. Return the workloads in the loop, if there is one."""
+        """Note a cycle's preemptions. Return the workloads in the loop, if there is one.
+
+        `fingerprint` gives the state after the cycle, or `None` if something is yet to come from outside.
+        """
         most = 0
         for head in heads:
             if head.outcome == "Preempting":
                 for run, _ in head.victims:
-                    self._involved += (head.entry.key, run.key)
-                    self._counts[run.key] += 1
-                    most = max(most, self._counts[run.key])
+                    self._involved.update((head.entry.key, run.key))
+                    self._counts[run.key] = count = self._counts.get(run.key, 0) + 1
+                    most = max(most, count)
         if most < _SUSPICIOUS:
             return ()
-        since = self._seen.setdefault(fingerprint(), len(self._involved))
-        if most >= _HOPELESS:
-            since = len(self._involved) // 2
-        return tuple(sorted(set(self._involved[since:])))
+        state = fingerprint()
+        if most >= self._patience or (state is not None and state == self._saved):
+            return tuple(sorted(self._involved))
+        self._looks += 1
+        if self._looks.bit_count() == 1:
+            self._saved, self._involved = state, set()
+        return ()
 
 
 def fingerprint(tree: TreeState) -> Hashable:

@@ -95,17 +95,17 @@ def _run(sealed: State, tree: Tree, entries: list[Entry], *, despite_doubts: boo
 
 def left_waiting(
     tree: TreeState, entries: Iterable[Entry], last_heads: list[Head], endless: Collection[str] = ()
-) -> dict[str, Known]:
+) -> dict[str, Wait | Never]:
     """Why these still wait in a tree that has come to rest, or loops. Like workloads share a decision."""
     explainer = Explainer(tree)
     stuck = {} if endless else {head.entry: head for head in last_heads if not head.is_granted}
-    shared: dict[object, Known] = {}
-    decisions: dict[str, Known] = {}
+    shared: dict[object, Wait | Never] = {}
+    decisions: dict[str, Wait | Never] = {}
     for entry in entries:
         line = tree.lines[entry.queue.slot]
         parked = line.is_parked(entry)
         if entry in stuck and not parked:
-            decisions[entry.key] = explainer.of(stuck[entry], last_heads)
+            decisions[entry.key] = _hindered(explainer.of(stuck[entry], last_heads), Obstacle("parked"))
             continue
         by_time = entry.queue.preemption.within_queue == "LowerOrNewerEqualPriority"
         like = entry if entry.block or by_time else (entry.queue, entry.shape, parked)

@@ -14,9 +14,11 @@ from accelsched.quota._decisions import Admit, Decision, Preempt
 from accelsched.quota._entry import Run, Stray
 from accelsched.quota._explain import Explainer, doubted, granted, unqueued
 from accelsched.quota._loops import LoopWatch, fingerprint
-from accelsched.quota._state import State, afresh
+from accelsched.quota._state import State, TreeState, afresh
 from accelsched.quota._tree import Tree
 from accelsched.quota._workload import Reservation, Workload
+
+_PATIENCE = 200
 
 
 def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = None) -> Decision:
@@ -69,12 +71,18 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
     decisions: dict[str, Decision] = {}
     for tree, before in cluster._state.trees.items():
         if before.offering:
-            heads = run_cycle(state, state.tree(tree), now)
+            # A tree at rest is left exactly as it is, so that it does not matter how often one asks.
+            scratch = state if before.due else _scratch(state, before)
+            heads = run_cycle(scratch, scratch.tree(tree), now)
             explainer = Explainer(before)
             decisions.update(
                 (head.entry.key, doubted(head.entry, explainer.of(head, heads))) for head in heads
             )
     return Cycle(sealed(state), FrozenMap(decisions), any(each.due for each in state.trees.values()))
+
+
+def _scratch(state: State, tree: TreeState) -> State:
+    return State(state.layout, {tree.tree: tree}, state.index, state.newest, state.now)
 
 
 @attrs.frozen
@@ -122,7 +130,7 @@ def cycles(
     """Yield the heads of each cycle until the tree rests, or loops: then add who does to `endless`."""
     if not state.trees[tree].offering and not state.trees[tree].evicted:
         return
-    current, watch = state.tree(tree), LoopWatch()
+    current, watch = state.tree(tree), LoopWatch(_PATIENCE)
     started: set[str] = set()
     while True:
         heads = run_cycle(state, current, now, despite_doubts=despite_doubts)
@@ -134,7 +142,7 @@ def cycles(
         admitted = {head.entry.key for head in heads if head.outcome == "Admitted"}
         if not admitted <= started:
             started |= admitted
-            watch = LoopWatch()
+            watch = LoopWatch(_PATIENCE)
         loop = watch.loop(heads, lambda: fingerprint(current))
         endless += loop
         if loop or not current.due:

@@ -149,10 +149,11 @@ class State:
             return Stray(workload, route.block if route.queue is None and route.block else _BACKOFF)
         return Entry(workload, key, created, route.queue, route)
 
-    def submit(self, workload: Workload, key: str, created: float) -> None:
+    def submit(self, workload: Workload, key: str, created: float) -> Entry | Stray:
         record = self.changes[key] = self.entry(workload, key, created)
         if isinstance(record, Entry):
             self.tree(record.queue.tree).push(record)
+        return record
 
     def take(self, workload: Workload) -> None:
         """Submit a workload that comes from the caller."""
