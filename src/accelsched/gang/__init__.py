@@ -2,17 +2,33 @@
 
 from accelsched.gang._constraints import Affinity, LabelSelector, NodeTerm, Requirement, Taint, Toleration
 from accelsched.gang._model import Gang, PodShape, SliceLayer, TaskGroup, TopologyRequest
+from accelsched.gang._nodes import Domain, Node, Placement, Topology
+from accelsched.gang._place import place
+from accelsched.gang._results import Exclusion, Placed, Room, Unplaced
+from accelsched.gang._room import largest_gangs
+from accelsched.gang._tree import NodeTree
 
 __all__ = [
     "Affinity",
+    "Domain",
+    "Exclusion",
     "Gang",
     "LabelSelector",
+    "Node",
     "NodeTerm",
+    "NodeTree",
+    "Placed",
+    "Placement",
     "PodShape",
     "Requirement",
+    "Room",
     "SliceLayer",
     "Taint",
     "TaskGroup",
     "Toleration",
+    "Topology",
     "TopologyRequest",
+    "Unplaced",
+    "largest_gangs",
+    "place",
 ]
