@@ -1,4 +1,5 @@
 import pickle
+import re
 import tracemalloc
 from fractions import Fraction
 
@@ -67,6 +68,7 @@ def test_any_text_is_read_or_refused(text):
     "value",
     [
         *["", "Gi", ".", "-", "1K", "1GB", "1e", "1e3m", "1_0", "1 Gi", "1\n", "--1", ".-5", "1.2.3"],
+        *["e3", "1e 3", "1e1_0", "1e+-3", "1e3e3", "1e3.0", "1Ee3", "1Ge3", "1e3E", "+.", "1.-5", "+ 1"],
         *["\N{SUPERSCRIPT TWO}", "\N{ARABIC-INDIC DIGIT ONE}", "1e101", "1e-999999999", "1" * 129],
         *[True, None, float("nan"), float("inf"), 1e300, b"1", ["1"], pytest.param(10**5000, id="huge")],
     ],
@@ -76,6 +78,51 @@ def test_what_is_not_a_quantity_is_refused(value):
         with pytest.raises(InvalidInputError) as caught:
             read(value)
         assert caught.value.code == "invalid-quantity"
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("4GB", "'4G' or '4Gi'"),
+        ("4g", "'4G' or '4Gi'"),
+        ("500 mb", "'500M' or '500Mi'"),
+        ("1KB", "'1k' or '1Ki'"),
+        ("1K", "'1k'"),
+        ("4GiB", "'4Gi'"),
+        ("2gi", "'2Gi'"),
+        ("1.5 Gi", "'1.5Gi'"),
+        ("500 m", "'500m'"),
+        (" 1", "'1'"),
+        ("1_000", "'1000'"),
+        ("1,5", "'1.5'"),
+        ("0,250", "'0.250'"),
+        ("1,024Mi", "'1024Mi' or '1.024Mi'"),
+        ("2 cores", "'2'"),
+    ],
+)
+def test_a_plain_intent_gets_a_hint(text, hint):
+    with pytest.raises(InvalidInputError) as caught:
+        Quantity.parse(text)
+    assert str(caught.value) == f"{text!r} is not a quantity: did you mean {hint}?"
+
+
+@pytest.mark.parametrize("text", ["", "two", "Gi", "1e", "4Gx", "1.2.3", "50%"])
+def test_an_unclear_intent_gets_the_grammar(text):
+    with pytest.raises(InvalidInputError, match="write a number and at most one suffix"):
+        Quantity.parse(text)
+
+
+def test_a_long_text_is_told_the_limit():
+    with pytest.raises(InvalidInputError, match="more than 128 characters"):
+        Quantity.parse("1" * 10**6)
+
+
+@given(st.from_regex(r"[-+]?[0-9][0-9_]{0,2}([.,][0-9]{0,3})? [kKmMgGeEnu]?[iI]?[bB]?", fullmatch=True))
+def test_every_hint_is_a_quantity(text):
+    with pytest.raises(InvalidInputError) as caught:
+        Quantity.parse(text)
+    for hint in re.findall("'(.*?)'", str(caught.value).partition("did you mean")[2]):
+        assert isinstance(Quantity.parse(hint), Quantity)
 
 
 def test_a_misplaced_mapping_is_not_echoed():

@@ -1,12 +1,13 @@
 """Kubernetes resource quantities, exactly."""
 
-import re
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import attrs
 
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
+from accelsched.resources._hints import likely_spellings
 
 QuantityFormat: TypeAlias = Literal["DecimalSI", "BinarySI", "DecimalExponent"]
 
@@ -19,16 +20,19 @@ _MILLI = 10**6
 _BINARY_CAP = (2**63 - 1) * _UNIT
 _DECIMAL = ("n", "u", "m", "", "k", "M", "G", "T", "P", "E")
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
-_SUFFIXES: dict[str, tuple[int, QuantityFormat]] = {
-    **{suffix: (1024**power * _UNIT, "BinarySI") for power, suffix in enumerate(_BINARY)},
-    **{suffix: (1000**power, "DecimalSI") for power, suffix in enumerate(_DECIMAL)},
+_Scale: TypeAlias = tuple[int, int, QuantityFormat]
+"""What a suffix means: a factor and then a number of decimal places that give nanos, and a format."""
+_SUFFIXES: dict[str, _Scale] = {
+    **{suffix: (1024**power * _UNIT, 0, "BinarySI") for power, suffix in enumerate(_BINARY)},
+    **{suffix: (1000**power, 0, "DecimalSI") for power, suffix in enumerate(_DECIMAL)},
 }
-_NUMBER = re.compile(r"([-+]?(?=\.?[0-9])[0-9]*)(?:\.([0-9]*))?(?:[eE]([-+]?[0-9]+))?")
+_TENS = [10**places for places in range(MAX_LENGTH + MAX_EXPONENT)]
 _GRAMMAR = "write a number and at most one suffix, such as 500m, 2, 4G or 4Gi"
 
-_MAX_PARSED = 2048
+_MAX_PARSED = 512
 _parsed: dict[str, "Quantity"] = {}
-"""Recent texts. Emptying it when full costs a new text far less than `lru_cache` does."""
+"""Recent texts. Emptying it when full costs a new text far less than `lru_cache` does, and so few
+entries do not set off the garbage collector."""
 _blank = object.__new__
 
 
@@ -42,22 +46,37 @@ def _away_from_zero(nanos: int, step: int) -> int:
     return nanos // step if nanos < 0 else -(-nanos // step)
 
 
-def _take_apart(number: str, scale: int, format: QuantityFormat) -> tuple[str, int, QuantityFormat]:
-    """The signed digits, the decimal places and the format of a number with a sign or an exponent."""
-    match = _NUMBER.fullmatch(number)
-    if match is None or (match[3] and scale != _UNIT):
+def _cause(text: object) -> str:
+    """Why `text` did not parse, with the fix where the intent is plain."""
+    if not isinstance(text, str):
+        return "parse takes text; Quantity.of also takes numbers"
+    if len(text) > MAX_LENGTH:
+        return f"it has more than {MAX_LENGTH} characters"
+    meant = " or ".join(map(repr, likely_spellings(text)))
+    return f"did you mean {meant}?" if meant else _GRAMMAR
+
+
+@lru_cache(maxsize=256)
+def _exponent(text: str) -> _Scale:
+    """The meaning of what follows an `e`, such as `3` or `-6`."""
+    if not text.lstrip("+-").isdigit():
         raise ValueError
-    whole, fraction, exponent = match.groups("")
-    power = int(exponent or 0)
+    power = int(text)
     if abs(power) > MAX_EXPONENT:
         raise OverflowError
-    places = len(fraction) - power
-    return whole + fraction + "0" * -places, max(places, 0), "DecimalExponent" if exponent else format
+    return 10 ** max(power + 9, 0), max(-power - 9, 0), "DecimalExponent"
 
 
 # Read-only properties over private slots, as in `fractions.Fraction`: filling the slots of a frozen
 # class would take a third of the time of a parse.
-@attrs.define(order=True, unsafe_hash=True, repr=False, match_args=False, on_setattr=attrs.setters.NO_OP)
+@attrs.define(
+    order=True,
+    unsafe_hash=True,
+    repr=False,
+    match_args=False,
+    weakref_slot=False,
+    on_setattr=attrs.setters.NO_OP,
+)
 class Quantity:
     """An exact amount of a resource, such as `500m` or `64Gi`.
 
@@ -88,33 +107,35 @@ class Quantity:
 
         Raises:
             InvalidInputError: If it is not a quantity, is longer than 128 characters, or has an
-                exponent beyond 100.
+                exponent beyond 100. The message gives the likely spelling, such as `4Gi` for `4GiB`.
         """
+        format: QuantityFormat
         try:
             quantity = _parsed.get(text)
             if quantity is not None:
                 return quantity
-            if len(text) > MAX_LENGTH or not text.isascii():
+            if len(text) > MAX_LENGTH or not str.isascii(text):  # A TypeError for bytes.
                 raise ValueError
-            number = text.rstrip("numkKMGTPEi")
-            scale, format = _SUFFIXES[text.removeprefix(number)]
-            if number.isdigit():
-                nanos = int(number) * scale
+            if text.isdigit():
+                nanos, format = int(text) * _UNIT, "DecimalSI"
             else:
-                digits = number.replace(".", "", 1)
-                if digits.isdigit():
-                    places = len(digits) - number.find(".")
-                else:
-                    digits, places, format = _take_apart(number, scale, format)
-                nanos, rest = divmod(int(digits) * scale, 10**places)
-                if rest and nanos >= 0:  # Away from zero; a negative has been rounded that way already.
-                    nanos += 1
+                digits = number = text.rstrip("numkKMGTPEi")
+                factor, places, format = _SUFFIXES[text.removeprefix(number)]
+                if not number.isdigit():
+                    if "e" in number or "E" in number:
+                        number, _, power = text.lower().partition("e")
+                        factor, places, format = _exponent(power)
+                    whole, _, fraction = number.partition(".")
+                    digits, places = whole + fraction, places + len(fraction)
+                    if not (digits.isdigit() or (whole.startswith(("+", "-")) and digits[1:].isdigit())):
+                        raise ValueError
+                nanos = int(digits) * factor
+                if places:
+                    nanos = _away_from_zero(nanos, _TENS[places])
         except OverflowError:
             raise _refusal(text, f"the exponent is beyond {MAX_EXPONENT}") from None
-        except (ValueError, KeyError):
-            raise _refusal(text, _GRAMMAR) from None
-        except (TypeError, AttributeError):
-            raise _refusal(text, "parse takes text; Quantity.of also takes numbers") from None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise _refusal(text, _cause(text)) from None
         if format == "BinarySI" and not _UNIT <= nanos <= _BINARY_CAP:
             nanos = max(-_BINARY_CAP, min(nanos, _BINARY_CAP))
             format = "DecimalSI" if 0 < abs(nanos) < _UNIT else format
