@@ -1,4 +1,4 @@
-"""Quantities, their arithmetic, and a pod's total."""
+"""Quantities, their arithmetic, a pod's total, and a Flyte task's resources."""
 
 import functools
 import operator
@@ -33,7 +33,33 @@ def pod_requests(case):
         total = resources.pod_requests(manifests.read_pod_resources(case["spec"]))
     except InvalidInputError as error:
         return {"error": error.code}
-    return {"requests": {name: str(value) for name, value in total.items()}}
+    return {"requests": _texts(total)}
+
+
+def task_resources(case):
+    project, domain, name = (case["id"][key] for key in ("project", "domain", "name"))
+    in_workflow = case["id"]["resource_type"] == "WORKFLOW"
+    try:
+        policy = resources.read_task_policy(case["platform"], case["overrides"], built_in=False)
+        task = resources.read_task_resources(case["task"], registered=in_workflow)
+    except InvalidInputError as error:
+        if error.code in ("duplicate-entry", "gpu-not-whole"):
+            return {"error": error.code, "resource": error.path.partition("[")[2].rstrip("]")}
+        return {"error": error.code}
+    if not in_workflow and (refusals := policy.check_registration(task, project, domain)):
+        return {"error": refusals[0].code, "resource": refusals[0].resource}
+    resolved = policy.resolve(task, project, domain, name if in_workflow else "")
+    chosen = resolved.in_force
+    return {
+        "override": next((index for index, each in enumerate(policy.overrides) if each is chosen), None),
+        "chosen": {"defaults": _texts(chosen.defaults), "limits": _texts(chosen.limits)},
+        "requests": _texts(resolved.task.requests),
+        "limits": _texts(resolved.task.limits),
+    }
+
+
+def _texts(amounts):
+    return {name: str(value) for name, value in amounts.items()}
 
 
 def _described(value):

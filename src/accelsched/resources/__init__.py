@@ -1,15 +1,28 @@
 """What does this text, pod or task ask for?"""
 
+from accelsched.resources._flyte_files import read_task_policy, read_task_resources
+from accelsched.resources._launch import FinalValue, ResolvedTask
 from accelsched.resources._map import ResourceMap
 from accelsched.resources._pod import Container, PodResources, pod_requests
 from accelsched.resources._quantity import Quantity, QuantityFormat, QuantityLike
+from accelsched.resources._registration import TaskRefusal
+from accelsched.resources._task import TaskDefaults, TaskResources
+from accelsched.resources._task_policy import TaskPolicy
 
 __all__ = [
     "Container",
+    "FinalValue",
     "PodResources",
     "Quantity",
     "QuantityFormat",
     "QuantityLike",
+    "ResolvedTask",
     "ResourceMap",
+    "TaskDefaults",
+    "TaskPolicy",
+    "TaskRefusal",
+    "TaskResources",
     "pod_requests",
+    "read_task_policy",
+    "read_task_resources",
 ]

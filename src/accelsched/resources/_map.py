@@ -19,7 +19,12 @@ class ResourceMap(FrozenMap[str, Quantity]):
     def __init__(self, items: Mapping[str, QuantityLike] | None = None) -> None:
         parsed: dict[str, Quantity] = {}
         faults: list[Fault] = []
+        if items is not None and not hasattr(items, "items"):
+            raise InvalidInputError(Fault("invalid", f"must be a mapping, not {type(items).__name__}"))
         for name, value in items.items() if items else ():
+            if not isinstance(name, str):
+                faults.append(Fault("invalid", f"a resource's name must be text, not {type(name).__name__}"))
+                continue
             try:
                 parsed[name] = Quantity.of(value)
             except InvalidInputError as error:
