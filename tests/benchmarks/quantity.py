@@ -41,7 +41,7 @@ def parse_all(parse, texts):
 
 def import_seconds(module):
     code = f"import time; start = time.process_time(); import {module}; print(time.process_time() - start)"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
+    return float(subprocess.check_output([sys.executable, "-c", code]))
 
 
 def report(name, ours, peer, unit):
@@ -62,12 +62,11 @@ def main():
     }
     for name, texts in inputs.items():
         ours, peer = side_by_side(
-            *(partial(parse_all, each, texts) for each in (Quantity.parse, parse_quantity))
+            *(partial(parse_all, each, texts) for each in (Quantity.parse, parse_quantity)), repeats=9
         )
         report(name, ours / CALLS * 1e9, peer / CALLS * 1e9, "ns")
-    report(
-        "import", import_seconds("accelsched.resources") * 1e3, import_seconds("kubernetes.utils") * 1e3, "ms"
-    )
+    rounds = [(import_seconds("accelsched.resources"), import_seconds("kubernetes.utils")) for _ in range(5)]
+    report("import", *(min(times) * 1e3 for times in zip(*rounds, strict=True)), "ms")
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def test_every_fault_of_a_policy_names_its_owner_and_field():
         {"project": 7},
         {"projcet": "a"},
         {"project": "a", "workflow": "w"},
-        {"project": "a\x1b[2J", "defaults": {"cpu": "1", "CPU": "2"}},
+        {"project": "a", "domain": "\x1b[2J", "defaults": {"cpu": "1", "CPU": "2"}},
     ]
     first = "overrides[0], override 'a/x': limits"
     assert faults(read_task_policy, {"limits": {"ephemeral_storage": 1, "memory": "1K"}}, overrides) == [
@@ -73,7 +73,7 @@ def test_every_fault_of_a_policy_names_its_owner_and_field():
         f"{first}.cpu: flytectl refuses a bare number; put it in quotes",
         "overrides[1]: project: must be text, not int; put it in quotes",
         "overrides[2]: 'projcet' is not a known key; did you mean 'project'?",
-        "overrides[4], override 'a\\x1b[2J': defaults: 'cpu' is given more than once",
+        "overrides[4], override 'a/\\x1b[2J': defaults: 'cpu' is given more than once",
     ]
 
 
