@@ -54,6 +54,12 @@ class Branch:
         for child in self.children:
             yield from child.lowest()
 
+    def has_room(self, needs: Needs, leaf: int, count: int) -> bool:
+        """Whether so many pods fit one leaf."""
+        if self.children:
+            return self.children[bisect_right(self.starts, leaf) - 1].has_room(needs, leaf, count)
+        return all(self.free[index][leaf - self.starts[0]] >= amount * count for index, amount in needs)
+
     def taking(self, needs: Needs, leaves: Sequence[int], counts: Sequence[int]) -> "Branch":
         """The branch after each of the sorted `leaves` takes its count of pods; below zero gives back."""
         if not self.children:

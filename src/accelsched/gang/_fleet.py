@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from accelsched._checks import check_unique
+from accelsched._checks import MAX_COUNT, check_unique
 from accelsched.errors import refuse
 from accelsched.gang._branches import Columns, Needs, Path, grow, remember
 from accelsched.gang._constraints import NodeTerm, Requirement, Toleration, label_requirements, untolerated
@@ -46,6 +46,7 @@ class Fleet:
         self.columns, free = _free_amounts(self.leaves)
         self.root, self.depths = grow(self.paths, free, len(levels))
         self.scorers: dict[object, Any] = {}
+        self._taints = {taint for node in self.nodes for taint in node.taints}
         self._access: dict[object, Access] = {}
 
     def needs(self, requests: ResourceMap) -> Needs:
@@ -67,7 +68,8 @@ class Fleet:
     def _screen(
         self, selector: Mapping[str, str], terms: tuple[NodeTerm, ...], tolerations: tuple[Toleration, ...]
     ) -> Access:
-        if not self.by_host:
+        is_open = not (selector or terms or untolerated(self._taints, tolerations))
+        if is_open or not self.by_host:
             return Access(b"\1" * len(self.leaves), ())
         tests = tuple(label_requirements(selector))
         nodes = [leaf[0] for leaf in self.leaves]
@@ -120,14 +122,19 @@ def _leaves(levels: tuple[str, ...], nodes: Iterable[Node]) -> tuple[list[Path],
 
 def _free_amounts(leaves: list[list[Node]]) -> tuple[dict[str, int], Columns]:
     # Nodes tend to share their maps, and identity is the cheapest way to notice.
-    maps = {id(each): each for leaf in leaves for node in leaf for each in (node.allocatable, node.used)}
-    amounts = {key: each.amounts().items() for key, each in maps.items()}
-    names = ["pods", *sorted({name for each in maps.values() for name in each} - {"pods"})]
-    free = {name: [0] * len(leaves) for name in names}
-    for number, leaf in enumerate(leaves):
-        for node in leaf:
-            for name, amount in amounts[id(node.allocatable)]:
-                free[name][number] += amount
-            for name, amount in amounts[id(node.used)]:
-                free[name][number] -= amount
-    return {name: index for index, name in enumerate(names)}, tuple(map(tuple, free.values()))
+    kinds = [tuple([(id(node.allocatable), id(node.used)) for node in leaf]) for leaf in leaves]
+    free = {kind: _free(leaf) for kind, leaf in dict(zip(kinds, leaves, strict=True)).items()}
+    names = ["pods", *sorted(set().union(*free.values()) - {"pods"})]
+    rows = list(map(free.__getitem__, kinds))
+    columns = tuple(tuple([row.get(name, 0) for row in rows]) for name in names)
+    return {name: index for index, name in enumerate(names)}, columns
+
+
+def _free(nodes: list[Node]) -> dict[str, int]:
+    free: dict[str, int] = {}
+    for node in nodes:
+        for name, amount in {"pods": MAX_COUNT, **node.allocatable.amounts()}.items():
+            free[name] = free.get(name, 0) + amount
+        for name, amount in node.used.amounts().items():
+            free[name] = free.get(name, 0) - amount
+    return free

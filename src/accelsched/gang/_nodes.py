@@ -44,7 +44,7 @@ class Node:
     """A machine.
 
     Attributes:
-        allocatable: What it offers to pods. A resource that is not listed is zero, `pods` included.
+        allocatable: What it offers. It has none of an unlisted resource, but without `pods` no limit on pods.
         used: What pods that are not placed through this library take of it, their `pods` slots included.
         schedulable: Whether it is ready and not cordoned.
     """
@@ -60,6 +60,8 @@ class Node:
         refuse(self._faults())
 
     def _faults(self) -> Iterator[Fault]:
+        if not isinstance(self.name, str) or not self.name:
+            yield Fault("invalid", f"{shown(self.name)} cannot name a node", "name")
         for field, amounts in (("allocatable", self.allocatable), ("used", self.used)):
             for name, quantity in amounts.items():
                 if quantity.nanos < 0:

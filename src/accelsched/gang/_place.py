@@ -20,6 +20,13 @@ def place(tree: NodeTree, gang: Gang, *, tolerations: Iterable[Toleration] = ())
     Task groups are placed in order, each beside those before it, and as in Kueue none is moved to make
     room for a later one. A group with no topology request may go anywhere.
 
+    >>> from accelsched.gang import Node
+    >>> tree = NodeTree(["rack"], [Node("a", {"cpu": 4}, labels={"rack": "r1"})])
+    >>> place(tree, Gang.of({"cpu": 2}, 2)).placements["main"].domains
+    (Domain(values=('r1',), count=2),)
+    >>> print(place(tree, Gang.of({"cpu": 2}, 3)))
+    main needs room for 3 pods, but the nodes hold 2. It would not fit even on the emptied nodes
+
     Args:
         tree: The nodes.
         gang: The pods, at their full counts.

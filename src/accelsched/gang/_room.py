@@ -63,7 +63,7 @@ def _most(tree: NodeTree, scorer: Scorer, level: str | None) -> Room:
     most = max(scores)[0]
     if most <= 0:
         return Room(level, most)
-    spot = scorer.first(root, fleet.depths[index], {score for score in scores if score[0] == most})
+    spot = next(scorer.having(root, 0, fleet.depths[index], {score for score in scores if score[0] == most}))
     return Room(level, most, fleet.paths[spot[2]][: index + 1])
 
 

@@ -107,16 +107,14 @@ class Scorer:
             tally.distinct[target] = found
         return found
 
-    def first(self, root: Branch, target: int, scores: set[Score]) -> Spot:
-        """The first domain by path, at depth `target`, with one of these scores, which must occur."""
-        branch = root
-        for depth in range(1, target):
-            branch = next(
-                child
-                for child in branch.children
-                if not scores.isdisjoint(self.distinct(child, depth, target))
-            )
-        return next(spot for spot in self.spots(branch, target - 1, target) if spot[:2] in scores)
+    def having(self, branch: Branch, depth: int, target: int, scores: set[Score]) -> Iterator[Spot]:
+        """Lazily and by path, the domains at depth `target` below a branch that have one of these scores."""
+        if depth + 1 == target:
+            yield from [spot for spot in self.spots(branch, depth, target) if spot[:2] in scores]
+            return
+        for child in branch.children:
+            if not scores.isdisjoint(self.distinct(child, depth + 1, target)):
+                yield from self.having(child, depth + 1, target, scores)
 
     def spots(self, branch: Branch, depth: int, target: int) -> Iterator[Spot]:
         """The domains at depth `target` below a branch, by path."""

@@ -1,6 +1,6 @@
 """Kueue's choice of domains for one unit: find where it starts, then share it out level by level."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
@@ -9,7 +9,7 @@ from accelsched.gang._scores import CANNOT_LEAD, Scorer, Spot
 from accelsched.gang._units import Unit
 
 Shares: TypeAlias = list[tuple[Spot, int]]
-_ROOM, _PODS, _PATH = itemgetter(0), itemgetter(1), itemgetter(2)
+_ROOM, _PODS, _PATH, _SCORE = itemgetter(0), itemgetter(1), itemgetter(2), itemgetter(0, 1)
 
 
 class Choice(NamedTuple):
@@ -19,49 +19,60 @@ class Choice(NamedTuple):
     host: Spot | None = None
 
 
-def search(root: Branch, levels: dict[str, int], scorer: Scorer, unit: Unit) -> Choice | None:
+def search(root: Branch, levels: Mapping[str, int], scorer: Scorer, unit: Unit) -> Choice | None:
     """The leaves with the pods that each takes, or `None` if the unit does not fit.
 
     Args:
+        root: The tree.
         levels: The depth of each level, from the top down.
+        scorer: The unit's scorer.
+        unit: What to place. The tree has every level that it names.
     """
-    request, depths = unit.request, list(levels.values())
-    need = unit.workers.count // unit.slice_size
-    if scorer.tally(root, 0).room < need:
+    request, need = unit.request, unit.workers.count // unit.slice_size
+    start = _start(root, levels, scorer, unit, need) if scorer.tally(root, 0).room >= need else None
+    if start is None:
         return None
-    fill: Callable[[Iterable[Spot], int], Choice]
-    if level := request.required or request.preferred:
-        fill = _fill_led if unit.leader else _fill_best
-        tried = [depth for depth in reversed(depths) if depth <= levels[level]]
-    else:
-        fill = _fill_least
-        tried = [depths[0] if request.slices else depths[-1]]
-
-    for depth in tried:
-        if spot := _tightest(root, depth, scorer, need, led=unit.leader is not None):
-            choice = Choice([(spot, need)], spot if unit.leader else None)
-            break
-        if request.required:
-            return None
-    else:
-        everywhere = scorer.spots(root, 0, depth)
-        choice = _fill_led(everywhere, need, at_top=True) if unit.leader else fill(everywhere, need)
-
+    choice, depth = start
+    fill = _fill_led if unit.leader else _fill_best if request.required or request.preferred else _fill_least
     # What each parent was given is forgotten: their children are pooled, and the whole need is filled again.
-    for below in [each for each in depths if depth < each <= scorer.slice_depth]:
+    for below in [each for each in levels.values() if depth < each <= scorer.slice_depth]:
         parents = sorted((spot for spot, _ in choice.shares), key=_PATH)
         choice = fill([child for spot in parents for child in _children(scorer, spot, depth, below)], need)
         depth = below
     if not request.slices:
         return choice
     shares = [(spot, slices * unit.slice_size) for spot, slices in choice.shares]
-    for below in [each for each in depths if each > depth]:
+    for below in [each for each in levels.values() if each > depth]:
         step = scorer.steps[below]
         shares = [
             each for spot, n in shares for each in _share(_children(scorer, spot, depth, below), n, step)
         ]
         depth = below
     return Choice(shares)
+
+
+def _start(
+    root: Branch, levels: Mapping[str, int], scorer: Scorer, unit: Unit, need: int
+) -> tuple[Choice, int] | None:
+    """The domains to descend from, and their depth, given that the whole tree has room enough."""
+    request, depths = unit.request, list(levels.values())
+    if request.required:
+        tried = [levels[request.required]]
+    elif request.preferred:
+        tried = [depth for depth in reversed(depths) if depth <= levels[request.preferred]]
+    else:
+        tried = [depths[0] if request.slices else depths[-1]]
+    for depth in tried:
+        if spot := _tightest(root, depth, scorer, need, led=unit.leader is not None):
+            return Choice([(spot, need)], spot if unit.leader else None), depth
+    if request.required:
+        return None
+    if request.preferred:
+        top = scorer.spots(root, 0, depth)
+        return _fill_led(top, need, at_top=True) if unit.leader else _fill_best(top, need), depth
+    # The order of `_fill_least`, without a look at every domain of the level.
+    scores = sorted(filter(_ROOM, scorer.distinct(root, 0, depth)))
+    return _take((spot for each in scores for spot in scorer.having(root, 0, depth, {each})), need), depth
 
 
 def _children(scorer: Scorer, spot: Spot, depth: int, below: int) -> Iterable[Spot]:
@@ -74,13 +85,16 @@ def _tightest(root: Branch, depth: int, scorer: Scorer, need: int, *, led: bool)
     if not enough:
         return None
     least = min(enough)
-    return scorer.first(root, depth, {each for each in enough if each[0] == least[0]} if led else {least})
+    tied = {each for each in enough if each[0] == least[0]} if led else {least}
+    return next(scorer.having(root, 0, depth, tied))
 
 
 def _fill_least(spots: Iterable[Spot], need: int) -> Choice:
     """Use up the smallest gaps first: least room, then fewest pods, then path."""
-    order = sorted(filter(_ROOM, spots), key=_PODS)
-    order.sort(key=_ROOM)
+    return _take(sorted(filter(_ROOM, spots), key=_SCORE), need)
+
+
+def _take(order: Iterable[Spot], need: int) -> Choice:
     shares = []
     for spot in order:
         shares.append((spot, min(spot[0], need)))

@@ -67,10 +67,18 @@ class NodeTree:
         return _tree(self._fleet, self._fleet.root)
 
     def available(self) -> FrozenMap[tuple[str, ...], ResourceMap]:
-        """What is free in each lowest-level domain, by its path; below zero where it is over-committed."""
+        """What is free in each lowest-level domain, by its path; below zero where it is over-committed.
+
+        A node with no limit on pods starts with 2**31 - 1 of them.
+        """
         rows = zip(*self._free(), strict=True)
         free = (ResourceMap.from_amounts(dict(zip(self._fleet.columns, row, strict=True))) for row in rows)
         return FrozenMap(zip(self._fleet.paths, free, strict=True))
+
+    def _holds(self, pod: PodShape, placement: Placement) -> bool:
+        """Whether a placement that was made on these nodes still fits them."""
+        needs, leaves = self._fleet.needs(pod.requests), self._fleet.numbers
+        return all(self._root.has_room(needs, leaves[each.values], each.count) for each in placement.domains)
 
     def _taking_gang(self, gang: Gang, placements: Mapping[str, Placement], sign: int) -> "NodeTree":
         tree = self
