@@ -11,6 +11,7 @@ STATUSES = {
     "queue-terminating": "Terminating",
     "queue-stopped": "Stopped",
     "flavor-missing": "FlavorNotFound",
+    "topology-missing": "TopologyNotFound",
     "check-missing": "AdmissionCheckNotFound",
     "check-inactive": "AdmissionCheckInactive",
     "cohort-cycle": "CohortCycle",

@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+from accelsched.quota._booking import Booking
 from accelsched.quota._candidates import Found, Needed, Round, Victims
 from accelsched.quota._classical import search_classical
 from accelsched.quota._decisions import Cause
@@ -9,7 +10,8 @@ from accelsched.quota._entry import Entry
 from accelsched.quota._fair import search_fair
 from accelsched.quota._ledger import Charges, lender, room
 from accelsched.quota._line import Positions
-from accelsched.quota._plan import Booking, Option, Plan, Scan
+from accelsched.quota._plan import Option, Plan, Scan, totals
+from accelsched.quota._site import Clearing
 from accelsched.quota._tree import MAX_DEPTH, Cell
 
 Outcome: TypeAlias = Literal["Admitted", "Preempting", "Doubted"] | Cause
@@ -59,13 +61,12 @@ class Head:
         return self.outcome in ("Admitted", "Preempting")
 
 
-def nominate(round: Round, entry: Entry, started: Positions) -> Head:
+def nominate(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
     """The full size if it fits or can preempt; else the largest size that bisection finds."""
-    plan = entry.plan
     head = assign(round, entry, plan, started)
-    if plan.elastic is None or head.is_granted:
+    if not plan.demand.slack or head.is_granted:
         return head
-    low, high = 0, plan.slack + 1
+    low, high = 0, plan.demand.slack + 1
     while low < high:
         cut = (low + high) // 2
         smaller = assign(round, entry, plan.shrunk(cut), started)
@@ -83,10 +84,10 @@ def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
     resume: Positions = ()
     needed: Needed = ()
     taken: dict[Cell, int] = {}
-    level, fit, group, before = 0, True, 0, (0, 0)
+    level, fit, unit, before = 0, True, 0, (0, 0)
     for scan in scans:
-        if scan.group != group:
-            group, before = scan.group, (len(picks), level)
+        if scan.unit != unit:
+            unit, before = scan.unit, (len(picks), level)
             taken = totals(picks)
         choice = choose_flavor(round, entry, scan, started[len(picks)] if started else 0, taken)
         if choice is None:
@@ -102,6 +103,8 @@ def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
         if mode != FIT:
             fit = False
     head = Head(entry, plan, "Admitted", picks, level, started, resume if any(resume) else ())
+    if head.booking.wants or head.booking.faults:
+        return _place(round, head, fit, needed)
     if not fit:
         found = search(round, entry, needed, head.booking.demand)
         if found is None:
@@ -111,12 +114,26 @@ def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
     return head
 
 
-def totals(picks: tuple[Option, ...]) -> dict[Cell, int]:
-    taken: dict[Cell, int] = {}
-    for option in picks:
-        for cell, amount in option.charges:
-            taken[cell] = taken.get(cell, 0) + amount
-    return taken
+def _place(round: Round, head: Head, has_quota: bool, needed: Needed) -> Head:
+    """Flavors were chosen on quota alone. Now find nodes, preempting for them if need be."""
+    site, booking = round.tree.site, head.booking
+    if site is None or booking.faults:
+        head.outcome = "NoFit"
+    elif has_quota and (placements := site.place(round.floor, booking.wants)):
+        head.booking = booking.placed(placements)
+    elif not (placements := site.place(site.empty, booking.wants)):
+        head.outcome = "NoFit"
+    else:
+        placed = (group for group in booking.assignment.groups if group.name in placements)
+        contested = [
+            head.entry.queue.cells[flavor, name] for each in placed for name, flavor in each.flavors.items()
+        ]
+        nodes = Clearing(site, round.floor, booking.wants)
+        found = search(round, head.entry, (*needed, *contested), booking.demand, nodes)
+        head.outcome = "Preempting" if found else "PreemptionNoCandidates"
+        head.victims = found.victims if found else ()
+        head.booking = booking.placed((nodes.placements() if found else None) or placements)
+    return head
 
 
 def choose_flavor(
@@ -179,14 +196,15 @@ def without_room(round: Round, entry: Entry, cell: Cell, amount: int) -> tuple[i
     return RECLAIM, level
 
 
-def search(round: Round, entry: Entry, needed: Needed, demand: Charges) -> Found | None:
-    """Victims that hold a needed pair and whose going makes room for the demand."""
-    key = (entry, needed, demand)
+def search(
+    round: Round, entry: Entry, needed: Needed, demand: Charges, nodes: Clearing | None = None
+) -> Found | None:
+    """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
+    key = (entry, needed, demand, nodes)
     if key not in round.found:
         mask = 0
         for cell in needed:
             mask |= cell.bit
-        round.found[key] = (search_fair if round.fair else search_classical)(
-            round, entry, needed, mask, demand
-        )
+        method = search_fair if round.fair else search_classical
+        round.found[key] = method(round, entry, needed, mask, demand, nodes)
     return round.found[key]

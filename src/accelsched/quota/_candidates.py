@@ -7,8 +7,10 @@ from typing import NamedTuple, TypeAlias
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._entry import Entry, Run, by_order
 from accelsched.quota._ledger import Charges, Usage, charge, fits, is_over
+from accelsched.quota._line import Line
+from accelsched.quota._site import Clearing, Floor
 from accelsched.quota._state import TreeState
-from accelsched.quota._tree import Cell, Node, Queue
+from accelsched.quota._tree import Cell, Node, Queue, Tree
 
 Victims: TypeAlias = list[tuple[Run, VictimReason]]
 Needed: TypeAlias = tuple[Cell, ...]
@@ -24,14 +26,17 @@ class Found(NamedTuple):
 class Round:
     """A tree as it stands at the start of a cycle, with what its heads' searches can share."""
 
-    __slots__ = ("_over", "fair", "found", "lines", "pools", "tree", "usage")
+    __slots__ = ("_over", "fair", "floor", "found", "lines", "pools", "tree", "usage")
 
-    def __init__(self, state: TreeState) -> None:
-        self.usage, self.lines, self.fair = state.usage, state.lines, state.tree.fair
-        self.tree = state.tree
+    def __init__(self, tree: Tree, lines: list[Line], usage: Usage, floor: Floor) -> None:
+        self.tree, self.lines, self.usage, self.floor, self.fair = tree, lines, usage, floor, tree.fair
         self.pools: dict[object, list[Run]] = {}
-        self._over: dict[int, list[Queue]] = {}
+        self._over: dict[object, list[Queue]] = {}
         self.found: dict[object, Found | None] = {}
+
+    @staticmethod
+    def of(state: TreeState) -> "Round":
+        return Round(state.tree, state.lines, state.usage, state.floor)
 
     def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
         """Those in the preemptor's queue that hold a needed pair and that its policy allows, in order."""
@@ -45,11 +50,12 @@ class Round:
         return [run for run in lower_or_equal if run.priority < entry.priority or run.time > entry.time]
 
     def over_quota(self, needed: Needed, mask: int) -> list[Queue]:
-        """Every ready queue of the tree that is over in a needed pair."""
-        if mask not in self._over:
-            usage = self.usage
-            self._over[mask] = [q for q in self.tree.queues if is_over(usage, q, needed) and not q.problems]
-        return self._over[mask]
+        """Every ready queue under the same root that is over in a needed pair."""
+        root = needed[0].node.lineage[0]
+        if (root, mask) not in self._over:
+            over = [queue for queue in self.tree.queues if is_over(self.usage, queue, needed)]
+            self._over[root, mask] = [each for each in over if each.lineage[0] is root and not each.problems]
+        return self._over[root, mask]
 
     def borrowers(self, cohort: Node, needed: Needed, *, without: Node | None = None) -> list[Queue]:
         """The queues below a cohort that are over in a needed pair, as is each cohort on the way down."""
@@ -78,13 +84,16 @@ def within_nominal(usage: Usage, demand: Charges) -> bool:
     return True
 
 
-def give_back(victims: Victims, usage: Usage, demand: Charges, *, may_borrow: bool = True) -> Found:
+def give_back(
+    victims: Victims, usage: Usage, demand: Charges, nodes: Clearing | None, *, may_borrow: bool = True
+) -> Found:
     """Spare each victim that is not needed after all, from the last but one back to the first."""
     for index in range(len(victims) - 2, -1, -1):
-        charges = victims[index][0].booking.charges
-        charge(usage, charges)
-        if (may_borrow or within_nominal(usage, demand)) and fits(usage, demand):
+        booking = victims[index][0].booking
+        charge(usage, booking.charges)
+        has_quota = (may_borrow or within_nominal(usage, demand)) and fits(usage, demand)
+        if has_quota and (nodes is None or nodes.spare(booking.spots)):
             del victims[index]
         else:
-            charge(usage, charges, -1)
+            charge(usage, booking.charges, -1)
     return Found(victims, usage)

@@ -24,17 +24,20 @@ from accelsched.quota._candidates import (
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._entry import Entry, Run, by_order
 from accelsched.quota._ledger import Charges, Usage, charge, fits, is_over
+from accelsched.quota._site import Clearing
 from accelsched.quota._tree import Node, Queue
 
 _Class: TypeAlias = tuple[list[Run], int]
 _ADVANTAGE, _NO_ADVANTAGE, _OWN = range(3)
 
 
-def search_classical(round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges) -> Found | None:
+def search_classical(
+    round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
+) -> Found | None:
     queue, usage = entry.queue, round.usage
     own = round.own_candidates(entry, mask)
     if queue.parent is None or queue.preemption.reclaim_within_cohort == "Never":
-        return _attempt(usage, queue, [(own, _OWN)], needed, demand, -math.inf, True) if own else None
+        return _attempt(usage, queue, [(own, _OWN)], needed, demand, nodes, -math.inf, True) if own else None
 
     below = _preempts_while_borrowing_below(entry)
     restricted = below == -math.inf
@@ -56,7 +59,7 @@ def search_classical(round: Round, entry: Entry, needed: Needed, mask: int, dema
             ([r for r in runs if r.evicted is flag], kind) for flag in (True, False) for runs, kind in classes
         ]
     for may_borrow in orders:
-        if found := _attempt(usage, queue, classes, needed, demand, below, may_borrow):
+        if found := _attempt(usage, queue, classes, needed, demand, nodes, below, may_borrow):
             return found
     return None
 
@@ -120,6 +123,7 @@ def _attempt(
     classes: list[_Class],
     needed: Needed,
     demand: Charges,
+    nodes: Clearing | None,
     below: float,
     may_borrow: bool,
 ) -> Found | None:
@@ -127,6 +131,8 @@ def _attempt(
     usage = start.copy()
     victims: Victims = []
     has_room = False
+    if nodes is not None:
+        nodes.restart()
     for runs, kind in classes:
         for run in runs:
             reason: VictimReason = "InClusterQueue"
@@ -135,16 +141,20 @@ def _attempt(
                 # Once only the queue's own nominal quota is in the way, any further victim from
                 # another queue would be given back. A class is in order of priority, so the first
                 # candidate that is barred to a borrower is followed by no other kind.
-                if has_room or (may_borrow and kind == _NO_ADVANTAGE and not while_borrowing):
+                if (has_room and nodes is None) or (
+                    may_borrow and kind == _NO_ADVANTAGE and not while_borrowing
+                ):
                     break
                 if run.queue is queue or not _still_borrows(usage, run.queue, queue.lineage, needed):
                     continue
                 reason = "InCohortReclaimWhileBorrowing" if while_borrowing else "InCohortReclamation"
             charge(usage, run.booking.charges, -1)
             victims.append((run, reason))
+            if nodes is not None:
+                nodes.remove(run.booking.spots)
             has_room = has_room or fits(usage, demand)
-            if has_room and (may_borrow or within_nominal(usage, demand)):
-                return give_back(victims, usage, demand, may_borrow=may_borrow)
+            if has_room and (may_borrow or within_nominal(usage, demand)) and (nodes is None or nodes.fits()):
+                return give_back(victims, usage, demand, nodes, may_borrow=may_borrow)
     return None
 
 

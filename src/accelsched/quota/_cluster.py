@@ -8,6 +8,7 @@ import attrs
 from accelsched._checks import check_unique, shown, suggestion
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.gang import Node, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._entry import Entry, Run, Stray, outstanding_checks
 from accelsched.quota._layout import Config
@@ -18,7 +19,9 @@ from accelsched.quota._status import status_of
 from accelsched.quota._status_values import Status
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
-ConfigItem: TypeAlias = ClusterQueue | Flavor | Cohort | LocalQueue | AdmissionCheck | Namespace
+ConfigItem: TypeAlias = (
+    ClusterQueue | Flavor | Cohort | LocalQueue | AdmissionCheck | Namespace | Topology | Node
+)
 T = TypeVar("T")
 Item = TypeVar("Item", bound=ConfigItem)
 
@@ -29,6 +32,8 @@ _FIELDS: dict[type, str] = {
     LocalQueue: "local_queues",
     AdmissionCheck: "checks",
     Namespace: "namespaces",
+    Topology: "topologies",
+    Node: "nodes",
 }
 _DEFAULT_SETTINGS = Settings()
 
@@ -85,6 +90,7 @@ class Cluster:
 
     Args:
         flavors: If not given, each flavor that a queue names exists, with no labels or taints.
+        nodes: With none, a decision that needs a place on a topology is `Unknown`.
         running: They are counted as given, even if that is more than the quota.
         waiting: Those without a creation time count as created in this order, after all others.
     """
@@ -100,6 +106,8 @@ class Cluster:
         local_queues: Iterable[LocalQueue] = (),
         checks: Iterable[AdmissionCheck] = (),
         namespaces: Iterable[Namespace] = (),
+        topologies: Iterable[Topology] = (),
+        nodes: Iterable[Node] = (),
         settings: Settings = _DEFAULT_SETTINGS,
         running: Iterable[Reservation] = (),
         waiting: Iterable[Workload] = (),
@@ -114,6 +122,8 @@ class Cluster:
             _by_key(local_queues, "local_queues"),
             _by_key(checks, "checks"),
             _by_key(namespaces, "namespaces"),
+            _by_key(topologies, "topologies"),
+            _by_key(nodes, "nodes"),
             settings,
         )
         running, waiting = list(running), list(waiting)
@@ -152,6 +162,16 @@ class Cluster:
     def namespaces(self) -> Mapping[str, Namespace]:
         """The namespaces whose labels are known, by name."""
         return self._state.layout.config.namespaces
+
+    @property
+    def topologies(self) -> Mapping[str, Topology]:
+        """The topologies, by name."""
+        return self._state.layout.config.topologies
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        """The nodes as they were given, by name."""
+        return self._state.layout.config.nodes
 
     @property
     def settings(self) -> Settings:
@@ -264,7 +284,7 @@ class Cluster:
         return sealed(state)
 
     def add(self, *items: ConfigItem) -> "Cluster":
-        """Add queues, flavors, cohorts, checks or namespaces. A name that is taken is an error."""
+        """Add to the configuration. A name that is taken is an error."""
         return self._edit(items, must_exist=False, keep=True)
 
     def replace(self, *items: ConfigItem | Settings) -> "Cluster":

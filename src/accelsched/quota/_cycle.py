@@ -3,16 +3,15 @@
 from accelsched.quota._assign import Head, nominate
 from accelsched.quota._candidates import Round
 from accelsched.quota._entry import Entry, Run, outstanding_checks
-from accelsched.quota._ledger import Charges, Usage, charge, fits
 from accelsched.quota._line import Bookmark, Line, Positions
-from accelsched.quota._order import in_order
+from accelsched.quota._resolve import resolve
 from accelsched.quota._state import State, TreeState, afresh
 
 
 def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool = False) -> list[Head]:
     """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled."""
     tree.cycle += 1
-    round = Round(tree)
+    round = Round.of(tree)
     heads, turned_away = [], []
     for slot in tree.offering:
         line = tree.lines[slot]
@@ -22,10 +21,9 @@ def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool
                 Head(entry, entry.plan, entry.block.cause if entry.block else "Doubted", (), 0, (), ())
             )
         else:
-            heads.append(
-                nominate(round, entry, _positions(line, entry, tree.cycle) if line.bookmarks else ())
-            )
-    heads = resolve(heads, tree.usage, bool(tree.tree.fair))
+            started = _positions(line, entry, tree.cycle) if line.bookmarks else ()
+            heads.append(nominate(round, entry, entry.plan, started))
+    heads = resolve(round, heads, tree.usage)
     if turned_away:
         heads = sorted(turned_away, key=lambda head: head.entry.order) + heads
     changed = moved = False
@@ -54,61 +52,6 @@ def _positions(line: Line, entry: Entry, cycle: int) -> Positions:
     return () if mark is None or lapsed else mark.positions
 
 
-def resolve(heads: list[Head], usage: Usage, fair: bool) -> list[Head]:
-    """Handle the heads in order, each booking its quota against later ones. `usage` gains those admitted."""
-    handled = []
-    undo: list[Charges] = []
-    taken: set[Run] = set()
-    cleared = usage  # As `usage`, less the victims taken so far.
-    for head in in_order(heads, usage, fair):
-        handled.append(head)
-        outcome, charges = head.outcome, head.booking.charges
-        if outcome == "NoFit":
-            continue
-        if outcome == "Admitted":
-            if not fits(cleared, charges):
-                head.outcome = "NoLongerFits"
-                continue
-        elif outcome == "Preempting":
-            victims = [run for run, _ in head.victims]
-            if not taken.isdisjoint(victims):
-                head.outcome = "OverlappingVictims"
-                continue
-            trial = cleared.copy()
-            for run in victims:
-                charge(trial, run.booking.charges, -1)
-            if not fits(trial, charges):
-                head.outcome = "NoLongerFits"
-                continue
-            cleared = trial
-            taken.update(victims)
-            undo.append(charges)
-        elif head.entry.queue.preemption.reclaim_within_cohort == "Any":
-            continue
-        else:
-            charges = _held_back(head, usage)
-            undo.append(charges)
-        charge(usage, charges)
-        if cleared is not usage:
-            charge(cleared, charges)
-    for charges in undo:
-        charge(usage, charges, -1)
-    return handled
-
-
-def _held_back(head: Head, usage: Usage) -> Charges:
-    """What a head without victims books, so that later heads cannot borrow what it could not reclaim."""
-    charges = []
-    for cell, amount in head.booking.charges:
-        limit = cell.spec.borrowing_limit if cell.spec else None
-        if not head.level:
-            amount = min(amount, cell.quota - usage[cell.index])
-        elif limit is not None:
-            amount = min(amount, cell.quota + limit.amount(cell.pair[1]) - usage[cell.index])
-        charges.append((cell, max(0, amount)))
-    return tuple(charges)
-
-
 def _admit(state: State, tree: TreeState, head: Head, now: float) -> None:
     entry, booking = head.entry, head.booking
     admitted = outstanding_checks(entry.queue, entry.workload, booking.assignment) is None
@@ -116,6 +59,8 @@ def _admit(state: State, tree: TreeState, head: Head, now: float) -> None:
     state.changes[entry.key] = run
     tree.pull(entry)
     tree.enlist(run)
+    if booking.spots:
+        tree.move(booking.spots, 1)
 
 
 def _put_back(state: State, tree: TreeState, head: Head) -> bool:
@@ -164,8 +109,8 @@ def try_alone(round: Round, entry: Entry, most: int | None = None) -> tuple[Head
     started: Positions = ()
     tried = {started}
     while True:
-        head = nominate(round, entry, started)
-        resolve([head], round.usage.copy(), fair=False)
+        head = nominate(round, entry, entry.plan, started)
+        resolve(round, [head], round.usage.copy())
         started = head.resume
         if head.is_granted or started in tried or len(tried) == most:
             return head, len(tried)

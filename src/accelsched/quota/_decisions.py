@@ -17,6 +17,7 @@ KueueCode: TypeAlias = Literal[
     "PendingEvaluation",
     "Suspended",
     "Misconfigured",
+    "TopologyPlacementFailed",
 ]
 Cause: TypeAlias = Literal[
     "WorkloadInactive",
@@ -32,6 +33,7 @@ Cause: TypeAlias = Literal[
     "RequestsAboveLimits",
     "NoFit",
     "PreemptionNoCandidates",
+    "NoRoomOnNodes",
     "OverlappingVictims",
     "NoLongerFits",
     "EndlessPreemption",

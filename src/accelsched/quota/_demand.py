@@ -4,13 +4,25 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-from accelsched.gang import Gang, TaskGroup
-from accelsched.gang._constraints import label_requirements, untolerated
-from accelsched.quota._config import Flavor
-from accelsched.quota._reasons import Obstacle, SelectorConflict, Untolerated
+from accelsched.gang import Gang, PodShape
+from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
 
 Counts: TypeAlias = tuple[int, ...]
+
+
+class Unit(NamedTuple):
+    """A task group, or a leader and its workers, which choose their flavors together.
+
+    Attributes:
+        members: The indexes of its groups.
+        amounts: What all its pods are charged.
+    """
+
+    name: str
+    pods: int
+    members: tuple[int, ...]
+    amounts: dict[str, int]
 
 
 class Demand(NamedTuple):
@@ -21,31 +33,61 @@ class Demand(NamedTuple):
         shape: Equal for gangs that Kueue parks together. It is a frozenset of one item because a frozenset
             remembers its hash.
         above_limits: The containers' requests that exceed their limits.
+        slack: How many pods the gang may lose.
     """
 
     gang: Gang
     counts: Counts
     amounts: tuple[dict[str, int], ...]
+    units: tuple[Unit, ...]
     shape: frozenset[object]
     above_limits: tuple[Obstacle, ...]
+    slack: int
+
+    def less(self, cut: int) -> Counts:
+        """The counts with `cut` fewer pods where that is allowed. As in Kueue, finished pods count again."""
+        return tuple(
+            (group.count - (cut if group.min_count else 0)) if remaining else 0
+            for group, remaining in zip(self.gang.groups, self.counts, strict=True)
+        )
 
 
 @functools.lru_cache(maxsize=4096)
 def demand_of(gang: Gang, counts: Counts | None, settings: Settings) -> Demand:
     """With `counts` of `None`, at full size."""
-    counts = counts or tuple(group.count for group in gang.groups)
-    amounts, shapes = [], []
-    for group, count in zip(gang.groups, counts, strict=True):
-        pod = group.pod
-        amounts.append(
-            {name: each * count for name, each in settings.charged(pod.requests).amounts().items()}
-        )
-        resources = pod.resources
-        asks = [(c.limits | c.requests, c.sidecar) for c in resources.containers + resources.init_containers]
-        size = (*asks, len(resources.containers), resources.overhead, pod.requests)
-        where = (pod.node_selector, pod.affinity, pod.tolerations, pod.topology_spread, group.topology)
-        shapes.append((group.name, count, group.min_count, size, where))
-    return Demand(gang, counts, tuple(amounts), frozenset([tuple(shapes)]), tuple(_above_limits(gang)))
+    counts = counts or tuple([group.count for group in gang.groups])
+    amounts, shapes, slack = [], [], 0
+    units: dict[object, Unit] = {}
+    for index, (group, count) in enumerate(zip(gang.groups, counts, strict=True)):
+        own = {name: each.amount(name) * count for name, each in settings.charged(group.pod.requests).items()}
+        amounts.append(own)
+        shapes.append((group.name, count, group.min_count, group.topology, _shape(group.pod)))
+        slack += group.count - (group.min_count or group.count)
+        key = (group.topology and group.topology.group) or index
+        unit = Unit(group.name, count, (index,), own)
+        units[key] = _joined(units[key], unit) if key in units else unit
+    shape = frozenset([tuple(shapes)])
+    return Demand(
+        gang, counts, tuple(amounts), tuple(units.values()), shape, tuple(_above_limits(gang)), slack
+    )
+
+
+def _joined(first: Unit, second: Unit) -> Unit:
+    names = first.amounts | second.amounts
+    amounts = {name: first.amounts.get(name, 0) + second.amounts.get(name, 0) for name in names}
+    return Unit(
+        f"{first.name}+{second.name}", first.pods + second.pods, first.members + second.members, amounts
+    )
+
+
+def _shape(pod: PodShape) -> tuple[object, ...]:
+    resources = pod.resources
+    asks = [
+        (each.limits | each.requests if each.limits else each.requests, each.sidecar)
+        for each in resources.containers + resources.init_containers
+    ]
+    size = (*asks, len(resources.containers), resources.overhead, pod.requests)
+    return size, pod.node_selector, pod.affinity, pod.tolerations, pod.topology_spread
 
 
 def _above_limits(gang: Gang) -> Iterator[Obstacle]:
@@ -54,23 +96,3 @@ def _above_limits(gang: Gang) -> Iterator[Obstacle]:
             for name, limit in container.limits.items():
                 if container.requests.get(name, limit).amount(name) > limit.amount(name):
                     yield Obstacle("request-above-limit", name, group.name)
-
-
-def mismatch(group: TaskGroup, flavor: Flavor) -> Untolerated | SelectorConflict | None:
-    """Why the pods cannot use a flavor. Kueue tests only the label keys that the flavor sets."""
-    pod, labels = group.pod, flavor.node_labels
-    if flavor.node_taints and (
-        taint := untolerated(flavor.node_taints, pod.tolerations + flavor.tolerations)
-    ):
-        return Untolerated(group.name, flavor.name, taint)
-    if not labels:
-        return None
-    terms = [term.match_expressions for term in pod.affinity.node_terms] if pod.affinity else []
-    for alternatives in ([tuple(label_requirements(pod.node_selector))], terms):
-        failed = [
-            [each for each in term if each.key in labels and not each.matches(labels)]
-            for term in alternatives
-        ]
-        if failed and all(failed):
-            return SelectorConflict(group.name, flavor.name, failed[0][0], labels[failed[0][0].key])
-    return None

@@ -3,8 +3,9 @@
 from operator import attrgetter
 
 from accelsched._frozen import EMPTY
+from accelsched.quota._booking import Booking, remaining_counts
 from accelsched.quota._layout import Block, Route
-from accelsched.quota._plan import Booking, Plan, plan_for, remaining_counts
+from accelsched.quota._plan import Plan, plan_for
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._tree import Queue
 from accelsched.quota._workload import Assignment, Reservation, Workload
@@ -49,8 +50,11 @@ class Entry:
         _, self.block, self.stranger, self.doubts = route
         if workload.checks is not EMPTY or workload.violations or demand.above_limits:
             self.block = _first_block(workload, route, demand.above_limits)
-        if workload.unmodelled and not self.block:
+        if self.block:
+            self.doubts = ()
+        elif workload.unmodelled or self.plan.doubts:
             self.doubts += tuple(Obstacle("not-modelled", each, key) for each in workload.unmodelled)
+            self.doubts += self.plan.doubts
 
 
 def _first_block(workload: Workload, route: Route, above_limits: tuple[Obstacle, ...]) -> Block | None:

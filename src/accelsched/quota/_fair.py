@@ -4,10 +4,13 @@ from accelsched.quota._candidates import Found, Needed, Round, Victims, give_bac
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._entry import Entry, Run
 from accelsched.quota._ledger import Charges, Usage, charge, dominant_share, fits, is_over
+from accelsched.quota._site import Clearing
 from accelsched.quota._tree import Node, Queue
 
 
-def search_fair(round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges) -> Found | None:
+def search_fair(
+    round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
+) -> Found | None:
     queue, usage = entry.queue, round.usage
     # Each queue's candidates are kept last first, so that the next is popped from the end.
     candidates: dict[Queue, list[Run]] = {}
@@ -20,24 +23,24 @@ def search_fair(round: Round, entry: Entry, needed: Needed, mask: int, demand: C
                 candidates[other] = runs[::-1]
     if not candidates:
         return None
-    search = _Search(usage, queue, demand)
+    search = _Search(usage, queue, demand, nodes)
     set_aside: dict[Queue, list[Run]] = {}
     entitled = not is_over(search.with_demand, queue, needed)
     by_final_share = round.fair[0] == "LessThanOrEqualToFinalShare"
     if search.first_pass(candidates, set_aside, entitled, by_final_share) or (
         len(round.fair) > 1 and search.second_pass(set_aside)
     ):
-        return give_back(search.victims, search.usage, demand)
+        return give_back(search.victims, search.usage, demand, nodes)
     return None
 
 
 class _Search:
     """Shares are read from `with_demand`, which has the preemptor in it; room is read from `usage`."""
 
-    __slots__ = ("demand", "queue", "shares", "usage", "victims", "with_demand")
+    __slots__ = ("demand", "nodes", "queue", "shares", "usage", "victims", "with_demand")
 
-    def __init__(self, usage: Usage, queue: Queue, demand: Charges) -> None:
-        self.queue, self.demand = queue, demand
+    def __init__(self, usage: Usage, queue: Queue, demand: Charges, nodes: Clearing | None) -> None:
+        self.queue, self.demand, self.nodes = queue, demand, nodes
         self.usage, self.with_demand = usage.copy(), usage.copy()
         charge(self.with_demand, demand)
         self.victims: Victims = []
@@ -125,4 +128,6 @@ class _Search:
         self.victims.append((run, reason))
         for node in run.queue.lineage:
             self.shares.pop(node, None)
-        return fits(self.usage, self.demand)
+        if self.nodes is not None:
+            self.nodes.remove(run.booking.spots)
+        return fits(self.usage, self.demand) and (self.nodes is None or self.nodes.fits())

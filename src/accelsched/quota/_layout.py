@@ -7,14 +7,16 @@ import attrs
 
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.gang import LabelSelector
+from accelsched.gang import LabelSelector, Node, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._decisions import Cause
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
+from accelsched.quota._site import Site
 from accelsched.quota._tree import MAX_DEPTH, Blueprint, Queue, Tree
 
 NAME_LABEL = "kubernetes.io/metadata.name"
+PROVISIONING_CONTROLLER = "kueue.x-k8s.io/provisioning-request"
 _MAX_ROUTES = 100_000
 
 
@@ -28,10 +30,33 @@ class Config:
     local_queues: FrozenMap[str, LocalQueue]
     checks: FrozenMap[str, AdmissionCheck]
     namespaces: FrozenMap[str, Namespace]
+    topologies: FrozenMap[str, Topology]
+    nodes: FrozenMap[str, Node]
     settings: Settings
 
-    def blueprints(self) -> Iterator[Blueprint]:
-        """One for each root cohort, and one for each queue that has no cohort or is below a cycle."""
+    def site(self) -> Site | None:
+        known = self.topologies
+        flavors = [
+            (each, known[each.topology])
+            for each in self.flavors.values()
+            if each.topology and each.topology in known
+        ]
+        return Site(flavors, self.nodes.values()) if flavors and self.nodes else None
+
+    def blueprints(self, site: Site | None) -> Iterator[Blueprint]:
+        """One for each family, but a single one for all that use the site."""
+        on_site: tuple[list[Cohort], list[ClusterQueue]] = [], []
+        for cohorts, queues in self._families():
+            if site and any(name in site.empty for queue in queues for name in queue.flavor_names):
+                on_site[0].extend(cohorts)
+                on_site[1].extend(queues)
+            else:
+                yield self._blueprint(cohorts, queues, None)
+        if on_site[1]:
+            yield self._blueprint(*on_site, site)
+
+    def _families(self) -> Iterator[tuple[list[Cohort], list[ClusterQueue]]]:
+        """All under each root cohort, and each queue that has no cohort or is below a cycle."""
         named = {each.cohort for each in self.queues.values()} | {
             each.parent for each in self.cohorts.values()
         }
@@ -44,16 +69,30 @@ class Config:
             members.setdefault(self.queues[name].cohort or None, []).append(self.queues[name])
         for root in below.get(None, ()):
             family = _descendants(root, below)
-            yield self._blueprint(family, [queue for each in family for queue in members.pop(each.name, ())])
+            yield family, [queue for each in family for queue in members.pop(each.name, ())]
         for queues in members.values():
-            yield from (self._blueprint([], [queue]) for queue in queues)
+            yield from (([], [queue]) for queue in queues)
 
-    def _blueprint(self, cohorts: list[Cohort], queues: list[ClusterQueue]) -> Blueprint:
-        problems = tuple(tuple(self._problems(queue, rooted=bool(cohorts))) for queue in queues)
+    def _blueprint(self, cohorts: list[Cohort], queues: list[ClusterQueue], site: Site | None) -> Blueprint:
+        rooted = {cohort.name for cohort in cohorts}
+        problems = tuple(tuple(self._problems(queue, rooted=queue.cohort in rooted)) for queue in queues)
         flavors = {
             name: self.flavors[name] for each in queues for name in each.flavor_names if name in self.flavors
         }
-        return Blueprint(tuple(cohorts), tuple(queues), problems, flavors, self.settings)
+        checks = (self.checks.get(rule.name) for queue in queues for rule in queue.checks)
+        provisioning = frozenset(
+            each.name for each in checks if each and each.controller == PROVISIONING_CONTROLLER
+        )
+        return Blueprint(
+            tuple(cohorts),
+            tuple(queues),
+            problems,
+            flavors,
+            self.topologies,
+            provisioning,
+            site,
+            self.settings,
+        )
 
     def _problems(self, queue: ClusterQueue, *, rooted: bool) -> Iterator[Obstacle]:
         if queue.terminating:
@@ -63,6 +102,8 @@ class Config:
         for name in queue.flavor_names:
             if name not in self.flavors:
                 yield Obstacle("flavor-missing", name, queue.name)
+            elif (topology := self.flavors[name].topology) and topology not in self.topologies:
+                yield Obstacle("topology-missing", topology, queue.name)
         for rule in queue.checks:
             if rule.name not in self.checks:
                 yield Obstacle("check-missing", rule.name, queue.name)
@@ -109,10 +150,10 @@ class Route(NamedTuple):
 class Layout:
     """A configuration with its trees."""
 
-    __slots__ = ("_routes", "config", "queues")
+    __slots__ = ("_routes", "config", "queues", "site")
 
-    def __init__(self, config: Config, trees: list[Tree]) -> None:
-        self.config = config
+    def __init__(self, config: Config, site: Site | None, trees: list[Tree]) -> None:
+        self.config, self.site = config, site
         self.queues = {queue.name: queue for tree in trees for queue in tree.queues}
         self._routes: dict[tuple[str | None, str], Route] = {}
 

@@ -3,26 +3,26 @@
 All of this follows from the configuration, so workloads of one gang share it, through the queue's memos.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+import functools
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import attrs
 
 from accelsched.gang import Gang
-from accelsched.quota._demand import Counts, Demand, demand_of, mismatch
+from accelsched.gang._units import check_placeable
+from accelsched.quota._booking import Booking, remember
+from accelsched.quota._demand import Counts, Demand, demand_of
+from accelsched.quota._eligibility import is_placed, mismatch
 from accelsched.quota._ledger import Charges
-from accelsched.quota._reasons import NotCovered, Reason
+from accelsched.quota._reasons import NotCovered, Obstacle, Reason
+from accelsched.quota._site import Want
 from accelsched.quota._tree import Cell, Queue
-from accelsched.quota._workload import Assignment, GroupAssignment, Workload
+from accelsched.quota._workload import Assignment, GroupAssignment
 from accelsched.resources import ResourceMap
 
-T = TypeVar("T")
-_MAX_MEMO = 1024
-
-
-def _remember(memo: dict[object, T], key: object, value: T) -> T:
-    if len(memo) >= _MAX_MEMO:
-        memo.clear()
-    memo[key] = value
-    return value
+Pins: TypeAlias = frozenset[tuple[int, str]]
+"""The only (unit, flavor) choices allowed."""
 
 
 class Option:
@@ -40,156 +40,157 @@ class Option:
 
 
 class Scan:
-    """The choice of a flavor for one task group's resources of one resource group.
+    """The choice of a flavor for one unit's resources of one resource group.
 
     Attributes:
-        group: The index of the task group.
         refusals: Why the flavors that are not among `options` are out of the question.
     """
 
-    __slots__ = ("group", "options", "refusals")
+    __slots__ = ("options", "refusals", "unit")
 
-    def __init__(self, group: int, options: Iterable[Option], refusals: Iterable[Reason]) -> None:
-        self.group, self.options, self.refusals = group, tuple(options), tuple(refusals)
+    def __init__(self, unit: int, options: tuple[Option, ...], refusals: tuple[Reason, ...]) -> None:
+        self.unit, self.options, self.refusals = unit, options, refusals
 
 
-class Booking:
-    """What a workload takes from its queue.
-
-    Attributes:
-        demand: What a search for victims must make room for. Kueue leaves `pods` out of it.
-        mask: The bits of all pairs assigned, also those with no usage.
-    """
-
-    __slots__ = ("assignment", "charges", "demand", "mask")
-
-    def __init__(self, assignment: Assignment, amounts: dict[Cell, int]) -> None:
-        self.assignment = assignment
-        self.charges: Charges = tuple(amounts.items())
-        self.demand: Charges = tuple(each for each in self.charges if each[1] and each[0].pair[1] != "pods")
-        self.mask = sum(cell.bit for cell in amounts)
+def totals(picks: tuple[Option, ...]) -> dict[Cell, int]:
+    taken: dict[Cell, int] = {}
+    for option in picks:
+        for cell, amount in option.charges:
+            taken[cell] = taken.get(cell, 0) + amount
+    return taken
 
 
 class Plan:
     """The scans that a demand needs in a queue, in order.
 
     Attributes:
-        elastic: The index of the group that may shrink, if any.
+        doubts: The flavors on which it would have to be placed, if the cluster's nodes are not known.
         possible: Whether it would be admitted with nothing running; `None` until someone asks.
     """
 
-    __slots__ = ("_amounts", "_bookings", "demand", "elastic", "possible", "queue", "scans")
+    __slots__ = ("_bookings", "demand", "doubts", "pins", "possible", "queue", "scans")
 
-    def __init__(self, queue: Queue, demand: Demand) -> None:
-        self.queue, self.demand = queue, demand
-        self._amounts = demand.amounts
-        if any("pods" in each.covered_resources for each in queue.spec.resource_groups):
-            self._amounts = tuple(
-                {**each, "pods": n} for each, n in zip(demand.amounts, demand.counts, strict=True)
-            )
-        self.scans = tuple(scan for index in range(len(demand.counts)) for scan in self._scans(index))
-        self.elastic: int | None = None
-        for index, group in enumerate(demand.gang.groups):
-            if group.min_count is not None and group.min_count < group.count:
-                self.elastic = index
+    def __init__(self, queue: Queue, demand: Demand, pins: Pins | None = None) -> None:
+        self.queue, self.demand, self.pins = queue, demand, pins
+        self.scans = tuple([scan for index in range(len(demand.units)) for scan in self._scans(index)])
+        self.doubts: tuple[Obstacle, ...] = ()
+        if queue.topology_flavors and queue.tree.site is None:
+            open_to_it = {option.flavor for scan in self.scans for option in scan.options}
+            placed_now = sorted(open_to_it & queue.topology_flavors - queue.delayed_flavors)
+            self.doubts = tuple(Obstacle("nodes-unknown", name) for name in placed_now)
         self.possible: bool | None = None
         self._bookings: dict[object, Booking] = {}
 
     def _scans(self, index: int) -> Iterator[Scan]:
-        queue, group, amounts = self.queue, self.demand.gang.groups[index], dict(self._amounts[index])
-        blueprint = queue.tree.blueprint
+        queue, unit, blueprint = self.queue, self.demand.units[index], self.queue.tree.blueprint
+        amounts = unit.amounts | {"pods": unit.pods} if queue.counts_pods else unit.amounts.copy()
         for resource_group in queue.spec.resource_groups:
             asked = [
                 (name, amounts.pop(name)) for name in resource_group.covered_resources if name in amounts
             ]
-            if not asked:
-                continue
             options, refusals = [], []
-            for position, flavor in enumerate(resource_group.flavors):
-                if refusal := mismatch(group, blueprint.flavors[flavor.name]):
-                    refusals.append(refusal)
+            for position, each in enumerate(resource_group.flavors if asked else ()):
+                flavor = blueprint.flavors[each.name]
+                for member in unit.members:
+                    if refusal := mismatch(self.demand.gang.groups[member], flavor, resource_group, queue):
+                        refusals.append(refusal)
+                        break
                 else:
-                    charges = tuple([(queue.cells[flavor.name, name], amount) for name, amount in asked])
-                    options.append(
-                        Option(flavor.name, position, (position + 1) % len(resource_group.flavors), charges)
-                    )
-            yield Scan(index, options, refusals)
+                    if self.pins is None or (index, each.name) in self.pins:
+                        charges = tuple([(queue.cells[each.name, name], amount) for name, amount in asked])
+                        following = (position + 1) % len(resource_group.flavors)
+                        options.append(Option(each.name, position, following, charges))
+            if asked:
+                yield Scan(index, tuple(options), tuple(refusals))
         if any(amounts.values()) and not blueprint.settings.ignore_undeclared:
             yield Scan(
-                index, (), (NotCovered(group.name, name, queue.name) for name in amounts if amounts[name])
+                index, (), tuple(NotCovered(unit.name, name, queue.name) for name in amounts if amounts[name])
             )
 
     def shrunk(self, cut: int) -> "Plan":
-        """The plan with `cut` fewer pods in the elastic group. As in Kueue, finished pods count again."""
-        counts = [
-            (group.count - cut * (index == self.elastic)) if remaining else 0
-            for index, (group, remaining) in enumerate(
-                zip(self.demand.gang.groups, self.demand.counts, strict=True)
-            )
-        ]
-        return plan_for(self.queue, self.demand.gang, tuple(counts))
+        """The plan with `cut` fewer pods."""
+        plan = plan_for(self.queue, self.demand.gang, self.demand.less(cut))
+        return plan if self.pins is None else Plan(self.queue, plan.demand, self.pins)
 
-    @property
-    def slack(self) -> int:
-        """How many pods the elastic group may lose."""
-        return sum(group.count - (group.min_count or group.count) for group in self.demand.gang.groups)
+    def pinned(self, picks: tuple[Option, ...]) -> "Plan":
+        """The plan with no choice of flavors but these."""
+        pins = frozenset((scan.unit, option.flavor) for scan, option in zip(self.scans, picks, strict=True))
+        return Plan(self.queue, self.demand, pins)
 
     def booking(self, picks: tuple[Option, ...], level: int) -> Booking:
-        """The booking for one option of each scan, or of the first scans only."""
-        return self._bookings.get((picks, level)) or _remember(
-            self._bookings, (picks, level), self._book(picks, level)
-        )
+        """The booking for one option of each scan, or of the first units' scans only."""
+        key = (picks, level)
+        return self._bookings.get(key) or remember(self._bookings, key, self._book(picks, level))
 
     def _book(self, picks: tuple[Option, ...], level: int) -> Booking:
-        groups = self.demand.gang.groups
-        reached = len(groups) if len(picks) == len(self.scans) else self.scans[len(picks)].group
-        flavors: list[dict[str, str]] = [{} for _ in range(reached)]
-        totals: dict[Cell, int] = {}
+        queue, demand = self.queue, self.demand
+        chosen: list[dict[str, str]] = [{} for _ in demand.units]
         for scan, option in zip(self.scans, picks, strict=False):
-            for cell, amount in option.charges:
-                flavors[scan.group][cell.pair[1]] = option.flavor
-                totals[cell] = totals.get(cell, 0) + amount
-        assigned = [
-            GroupAssignment(
-                group.name, count, chosen, ResourceMap.from_amounts({name: amounts[name] for name in chosen})
+            for cell, _ in option.charges:
+                chosen[scan.unit][cell.pair[1]] = option.flavor
+        groups = {
+            member: self._assigned(member, flavors)
+            for unit, flavors in zip(demand.units, chosen, strict=True)
+            for member in unit.members
+        }
+        assignment = Assignment(queue.name, [groups[index] for index in sorted(groups)], level)
+        charges = picks[0].charges if len(picks) == 1 else tuple(totals(picks).items())
+        if len(picks) == len(self.scans) and any(is_placed(group, queue) for group in demand.gang.groups):
+            return self._with_wants(assignment, charges)
+        return Booking(assignment, charges)
+
+    def _assigned(self, member: int, flavors: dict[str, str]) -> GroupAssignment:
+        name, count, amounts = (
+            self.demand.gang.groups[member].name,
+            self.demand.counts[member],
+            self.demand.amounts[member],
+        )
+        if self.queue.counts_pods:
+            amounts = amounts | {"pods": count}
+        if not amounts:  # A leader that asks for nothing still goes on its workers' nodes.
+            return GroupAssignment(
+                name, count, {k: v for k, v in flavors.items() if v in self.queue.topology_flavors}
             )
-            for group, count, amounts, chosen in zip(
-                groups, self.demand.counts, self._amounts, flavors, strict=False
+        return _group_assignment(
+            name, count, tuple([(k, v, amounts[k]) for k, v in flavors.items() if k in amounts])
+        )
+
+    def _with_wants(self, assignment: Assignment, charges: Charges) -> Booking:
+        """Each group that is placed must have ended up with exactly one topology flavor."""
+        queue, groups = self.queue, list(assignment.groups)
+        wanted: dict[str, Want] = {}
+        faults: list[Reason] = []
+        for index, (group, given) in enumerate(zip(self.demand.gang.groups, assignment.groups, strict=True)):
+            if not given.count or not is_placed(group, queue):
+                continue
+            names = sorted(queue.topology_flavors.intersection(given.flavors.values()))
+            sized = attrs.evolve(group, count=given.count, min_count=None)
+            if len(names) != 1:
+                faults.append(Obstacle("not-one-topology", ", ".join(names) or "none", group.name))
+            elif names[0] in queue.delayed_flavors:
+                groups[index] = attrs.evolve(given, delayed=True)
+            else:
+                flavor, earlier = wanted.get(names[0], (queue.tree.blueprint.flavors[names[0]], ()))
+                wanted[names[0]] = Want(flavor, (*earlier, sized))
+        wants = tuple(wanted[name] for name in sorted(wanted))
+        for fault in (fault for want in wants for fault in check_placeable(want.groups)):
+            faults.append(
+                Obstacle("bad-group" if fault.code == "invalid" else "slice-remainder", fault.message)
             )
-        ]
-        return Booking(Assignment(self.queue.name, assigned, level), totals)
+        wants = wants if queue.tree.site and not faults else ()
+        return Booking(attrs.evolve(assignment, groups=groups), charges, wants=wants, faults=tuple(faults))
+
+
+@functools.lru_cache(maxsize=4096)
+def _group_assignment(name: str, count: int, given: tuple[tuple[str, str, int], ...]) -> GroupAssignment:
+    """Many queues give a gang the same thing."""
+    flavors = {resource: flavor for resource, flavor, _ in given}
+    usage = ResourceMap.from_amounts({resource: amount for resource, _, amount in given})
+    return GroupAssignment(name, count, flavors, usage)
 
 
 def plan_for(queue: Queue, gang: Gang, counts: Counts | None = None) -> Plan:
     key = (gang, counts) if counts else gang
-    return queue.plans.get(key) or _remember(
-        queue.plans, key, Plan(queue, demand_of(gang, counts, queue.tree.blueprint.settings))
-    )
-
-
-def remaining_counts(workload: Workload) -> Counts:
-    return tuple(group.count - workload.reclaimable.get(group.name, 0) for group in workload.gang.groups)
-
-
-def held_amounts(workload: Workload, assignment: Assignment) -> Iterator[tuple[str, str, int]]:
-    """The `(flavor, resource, amount)` that a running workload holds, less that of its finished pods."""
-    remaining = dict(
-        zip((group.name for group in workload.gang.groups), remaining_counts(workload), strict=True)
-    )
-    for group in assignment.groups:
-        amounts, left = group.usage.amounts(), remaining[group.name]
-        for resource, flavor in group.flavors.items():
-            amount = amounts.get(resource, 0)
-            yield flavor, resource, amount // group.count * left if left < group.count else amount
-
-
-def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Booking:
-    """The booking for an assignment that was made elsewhere."""
-    key = (assignment, remaining_counts(workload), tuple([group.name for group in workload.gang.groups]))
-    if (booking := queue.bookings.get(key)) is None:
-        totals: dict[Cell, int] = {}
-        for flavor, resource, amount in held_amounts(workload, assignment):
-            cell = queue.cells[flavor, resource]
-            totals[cell] = totals.get(cell, 0) + amount
-        booking = _remember(queue.bookings, key, Booking(assignment, totals))
-    return booking
+    if (plan := queue.plans.get(key)) is None:
+        plan = remember(queue.plans, key, Plan(queue, demand_of(gang, counts, queue.tree.blueprint.settings)))
+    return plan

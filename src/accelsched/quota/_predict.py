@@ -57,12 +57,7 @@ def _foresee_tree(state: State, tree: Tree, entries: list[Entry]) -> dict[str, D
     """A workload in doubt may be scheduled like any other, or never. What then differs is unknown."""
     ordinary = _run(state, tree, entries, despite_doubts=True)
     decisions = {entry.key: doubted(entry, ordinary[entry.key]) for entry in entries}
-    odd = sorted(
-        each.key
-        for line in state.trees[tree].lines
-        for each in line.waiting()
-        if each.doubts and not each.block
-    )
+    odd = sorted(each.key for line in state.trees[tree].lines for each in line.waiting() if each.doubts)
     plain = [entry for entry in entries if not entry.doubts]
     if odd and plain:
         reasons = tuple(Obstacle("depends-on", key) for key in odd[:_MAX_NAMED])

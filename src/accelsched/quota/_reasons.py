@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-from accelsched.gang import Requirement, Taint
+from accelsched.gang import Requirement, Taint, Unplaced
 from accelsched.resources import Quantity
 
 LimitKind: TypeAlias = Literal["nominal", "borrowing-limit", "lending-limit", "cohort-total"]
@@ -26,6 +26,7 @@ ObstacleKind: TypeAlias = Literal[
     "queue-terminating",
     "queue-stopped",
     "flavor-missing",
+    "topology-missing",
     "check-missing",
     "check-inactive",
     "cohort-cycle",
@@ -37,6 +38,12 @@ ObstacleKind: TypeAlias = Literal[
     "namespace-mismatch",
     "request-above-limit",
     "limit-range",
+    "no-topology",
+    "topology-not-asked",
+    "level-missing",
+    "not-one-topology",
+    "slice-remainder",
+    "bad-group",
     "behind",
     "overlapping-victims",
     "no-longer-fits",
@@ -45,6 +52,7 @@ ObstacleKind: TypeAlias = Literal[
     "endless-preemption",
     "not-modelled",
     "namespace-unknown",
+    "nodes-unknown",
     "depends-on",
 ]
 
@@ -72,6 +80,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "queue-terminating": "cluster queue {owner} is being deleted",
     "queue-stopped": "cluster queue {owner} is stopped ({subject})",
     "flavor-missing": "cluster queue {owner} names flavor {subject}, which does not exist",
+    "topology-missing": "a flavor of cluster queue {owner} names topology {subject}, which does not exist",
     "check-missing": "cluster queue {owner} names admission check {subject}, which does not exist",
     "check-inactive": "cluster queue {owner} names admission check {subject}, which is not active",
     "cohort-cycle": "the cohorts above cluster queue {owner} form a cycle, from {subject} up",
@@ -83,6 +92,12 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "namespace-mismatch": "namespace {subject} does not match the namespaceSelector of cluster queue {owner}",
     "request-above-limit": "{owner}: a request for {subject} is above its limit",
     "limit-range": "it breaks a LimitRange: {subject}",
+    "no-topology": "{owner} asks for a topology, and {subject} has none",
+    "topology-not-asked": "{subject} takes only pods that ask for a topology, and {owner} does not",
+    "level-missing": "the topology of {owner} has no level {subject}",
+    "not-one-topology": "{owner} needs exactly one flavor with a topology, and gets: {subject}",
+    "slice-remainder": "{subject}",
+    "bad-group": "{subject}",
     "behind": "it stands behind {subject}, which is stuck at the head of cluster queue {owner}",
     "overlapping-victims": "its victim {subject} was taken by an earlier workload of the same cycle",
     "no-longer-fits": "{subject} goes first in the cycle and books the room",
@@ -91,6 +106,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "endless-preemption": "these workloads preempt each other for ever: {subject}",
     "not-modelled": "{owner} uses {subject}, which is not modelled",
     "namespace-unknown": "cluster queue {owner} selects on labels of namespace {subject}, which is not given",
+    "nodes-unknown": "its pods need room on the nodes of {subject}, and no Node is given",
     "depends-on": "it depends on what happens to {subject}, which is unknown",
 }
 
@@ -148,7 +164,11 @@ class Shortage:
         pods = "1 pod" if self.count == 1 else f"{self.count} pods"
         asks = f"{self.group} ({pods}) asks for {self.asked} {self.resource} on {self.flavor}"
         if self.preemption is None:
-            return f"{asks}, but the queue can never get more than {self.potential}: {self.limit}"
+            own = self.potential - self.limit.amount
+            kept = (
+                f", and the queue keeps {own} for itself" if self.limit.kind == "cohort-total" and own else ""
+            )
+            return f"{asks}, but the queue can never get more than {self.potential}: {self.limit}{kept}"
         held = f" In use: {', '.join(map(str, self.holders))}." if self.holders else ""
         return (
             f"{asks}, but the queue can get {self.available} now: {self.limit}.{held} "
@@ -194,6 +214,17 @@ class SelectorConflict:
 
 
 @attrs.frozen
+class NoRoom:
+    """The nodes of a topology flavor cannot hold the pods."""
+
+    flavor: str
+    unplaced: Unplaced
+
+    def __str__(self) -> str:
+        return f"on {self.flavor}, {self.unplaced}"
+
+
+@attrs.frozen
 class Obstacle:
     """Anything else that stands in the way.
 
@@ -210,4 +241,4 @@ class Obstacle:
         return _OBSTACLES[self.kind].format(subject=self.subject, owner=self.owner)
 
 
-Reason: TypeAlias = Shortage | NotCovered | Untolerated | SelectorConflict | Obstacle
+Reason: TypeAlias = Shortage | NotCovered | Untolerated | SelectorConflict | NoRoom | Obstacle

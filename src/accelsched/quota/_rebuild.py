@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from accelsched.quota._booking import booking_for
 from accelsched.quota._entry import Entry, Run
 from accelsched.quota._index import Index
 from accelsched.quota._layout import Config, Layout
 from accelsched.quota._line import Bookmark, Line, Positions
-from accelsched.quota._plan import booking_for
 from accelsched.quota._state import Record, State, TreeState
 from accelsched.quota._tree import Pair, Tree
 from accelsched.quota._workload import Assignment, Reservation, Workload
@@ -90,11 +90,12 @@ def build(
     config: Config, running: list[Reservation], waiting: list[Workload], remembered: Iterable[Memory] = ()
 ) -> State:
     used = _pairs_in_use(each.assignment for each in running)
-    trees = [Tree(blueprint, used) for blueprint in config.blueprints()]
+    site = config.site()
+    trees = [Tree(blueprint, used) for blueprint in config.blueprints(site)]
     times = (each.created for each in (*waiting, *(each.workload for each in running)))
     newest = max((time for time in times if time is not None), default=0.0)
     state = State(
-        Layout(config, trees), {tree: TreeState(tree, None) for tree in trees}, Index(), newest, 0.0
+        Layout(config, site, trees), {tree: TreeState(tree, None) for tree in trees}, Index(), newest, 0.0
     )
     for reservation in running:
         state.hold(reservation)
@@ -112,8 +113,12 @@ def reconfigure(old: State, config: Config) -> State:
     """
     before = old.layout.config
     same_routes = (config.local_queues, config.namespaces) == (before.local_queues, before.namespaces)
+    same_site = all(
+        getattr(config, each) == getattr(before, each) for each in ("flavors", "topologies", "nodes")
+    )
+    site = old.layout.site if same_site else config.site()
     by_root = {(tree.blueprint.cohorts or tree.blueprint.queues)[0]: tree for tree in old.trees}
-    blueprints = [(each, by_root.get((each.cohorts or each.queues)[0])) for each in config.blueprints()]
+    blueprints = [(each, by_root.get((each.cohorts or each.queues)[0])) for each in config.blueprints(site)]
     unchanged = {tree for each, tree in blueprints if tree and tree.blueprint == each}
     shared = unchanged if same_routes else set()
     moving = [
@@ -125,7 +130,7 @@ def reconfigure(old: State, config: Config) -> State:
         tree if tree is not None and tree in unchanged else Tree(each, used) for each, tree in blueprints
     ]
     states = {tree: old.trees[tree] if tree in shared else TreeState(tree, None) for tree in trees}
-    state = State(Layout(config, trees), states, old.index, old.newest, old.now)
+    state = State(Layout(config, site, trees), states, old.index, old.newest, old.now)
     for key, record in moving:
         _carry_over(state, key, record)
     for tree in old.trees.keys() - shared:

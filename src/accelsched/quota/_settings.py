@@ -74,6 +74,8 @@ class Settings:
 
     def charged(self, requests: ResourceMap) -> ResourceMap:
         """What a pod with these requests is charged against quota."""
+        if not self.transformations and not self.excluded_prefixes:
+            return requests
         rules = {rule.input: rule for rule in self.transformations}
         kept = {
             name: value for name, value in requests.items() if not name.startswith(self.excluded_prefixes)

@@ -53,7 +53,8 @@ class Shortages:
         """The quota that lending limits keep idle, the most first."""
         if (root, ever) not in self._keepers:
             usage = self._nothing if ever else self._usage
-            cells = (node.cells.get(root.pair) for node in (*self._tree.cohorts.values(), *self._tree.queues))
+            nodes = (*self._tree.cohorts.values(), *self._tree.queues)
+            cells = (node.cells.get(root.pair) for node in nodes if node.lineage[0] is root.node)
             idle = [
                 (cell.kept - usage[cell.index], cell)
                 for cell in cells

@@ -8,13 +8,14 @@ from typing import TypeAlias
 
 import attrs
 
+from accelsched.quota._booking import booking_for
 from accelsched.quota._entry import Entry, Run, Stray, by_order
 from accelsched.quota._index import Index
 from accelsched.quota._layout import Block, Layout
 from accelsched.quota._ledger import Usage, charge
 from accelsched.quota._line import Line
-from accelsched.quota._plan import booking_for
 from accelsched.quota._reasons import Obstacle
+from accelsched.quota._site import Floor, Spot
 from accelsched.quota._tree import Queue, Tree
 from accelsched.quota._workload import Reservation, Workload
 
@@ -29,6 +30,7 @@ class TreeState:
     """What goes on in one tree.
 
     Attributes:
+        floor: What is free on the nodes; empty if the tree has none.
         offering: The slots of the queues that have a head.
         sleeping: The slots of the queues that have something parked.
         evicted: The workloads that have been told to stop.
@@ -36,11 +38,24 @@ class TreeState:
         seen: The bookmarks after each cycle since anything else changed. A repeat means rest.
     """
 
-    __slots__ = ("cycle", "due", "evicted", "lines", "offering", "owner", "seen", "sleeping", "tree", "usage")
+    __slots__ = (
+        "cycle",
+        "due",
+        "evicted",
+        "floor",
+        "lines",
+        "offering",
+        "owner",
+        "seen",
+        "sleeping",
+        "tree",
+        "usage",
+    )
 
     def __init__(self, tree: Tree, owner: object, source: "TreeState | None" = None) -> None:
         self.tree, self.owner = tree, owner
         self.usage: Usage = source.usage.copy() if source else [0] * tree.size
+        self.floor: Floor = source.floor if source else tree.site.empty if tree.site else {}
         self.lines: list[Line] = source.lines.copy() if source else [Line(None)] * len(tree.queues)
         self.offering: set[int] = source.offering.copy() if source else set()
         self.sleeping: set[int] = source.sleeping.copy() if source else set()
@@ -88,14 +103,27 @@ class TreeState:
         if run.evicted:
             del self.evicted[run.key]
 
-    def wake(self) -> None:
-        """Offer everything that was parked again."""
-        for slot in self.sleeping:
-            line = self.line(slot)
-            line.wake()
-            if line.ready:
-                self.offering.add(slot)
-        self.sleeping.clear()
+    def move(self, spots: tuple[Spot, ...], sign: int) -> None:
+        """Put a workload's pods on the nodes, or with `sign` -1 take them off."""
+        if site := self.tree.site:
+            self.floor = site.moved(self.floor, spots, sign, shared=True)
+
+    def wake(self, gone: Run) -> None:
+        """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
+        slots, site = self.sleeping, self.tree.site
+        if site is not None:
+            root, queues = gone.queue.lineage[0], self.tree.queues
+            freed = {name for spot in gone.booking.spots for name in site.peers[spot.flavor]}
+            slots = {
+                at for at in slots if queues[at].lineage[0] is root or freed & queues[at].topology_flavors
+            }
+        if slots:
+            for slot in slots:
+                line = self.line(slot)
+                line.wake()
+                if line.ready:
+                    self.offering.add(slot)
+            self.sleeping = self.sleeping - slots
         self.stir()
 
 
@@ -176,6 +204,8 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges)
         tree.enlist(run)
+        if run.booking.spots:
+            tree.move(run.booking.spots, 1)
         tree.stir()
 
     def restate(self, old: Run, new: Run) -> None:
@@ -192,7 +222,9 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges, -1)
         tree.delist(run)
-        tree.wake()
+        if run.booking.spots:
+            tree.move(run.booking.spots, -1)
+        tree.wake(run)
 
     def drop(self, key: str, record: Record) -> None:
         """Forget a workload, wherever it is."""

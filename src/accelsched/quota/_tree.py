@@ -7,12 +7,15 @@ a cell is kept apart, in a flat list at the cell's `index`, so that states can s
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from accelsched.gang import Topology
 from accelsched.quota._config import ClusterQueue, Cohort, Flavor, Quota, each_quota
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
+from accelsched.quota._site import Site
 
 if TYPE_CHECKING:
-    from accelsched.quota._plan import Booking, Plan
+    from accelsched.quota._booking import Booking
+    from accelsched.quota._plan import Plan
 
 Pair: TypeAlias = tuple[str, str]
 
@@ -30,6 +33,9 @@ class Blueprint(NamedTuple):
     queues: tuple[ClusterQueue, ...]
     problems: tuple[tuple[Obstacle, ...], ...]  # For each queue.
     flavors: Mapping[str, Flavor]
+    topologies: Mapping[str, Topology]
+    provisioning: frozenset[str]  # The checks that create nodes.
+    site: Site | None
     settings: Settings
 
 
@@ -75,9 +81,16 @@ class Node:
 
 
 class Queue(Node):
-    """A cluster queue, with memos of what has been worked out for it."""
+    """A cluster queue, with memos of what has been worked out for it.
 
-    __slots__ = ("bookings", "plans", "preemption", "problems", "slot", "spec", "strict", "tree")
+    Attributes:
+        delayed_flavors: Those whose nodes are created only after quota is reserved.
+    """
+
+    __slots__ = (
+        "bookings", "counts_pods", "delayed_flavors", "plans", "preemption", "problems", "slot", "spec",
+        "strict", "topology_flavors", "topology_only", "tree",
+    )  # fmt: skip
 
     def __init__(
         self, spec: ClusterQueue, parent: Node | None, problems: tuple[Obstacle, ...], tree: "Tree", slot: int
@@ -86,19 +99,31 @@ class Queue(Node):
         self.spec, self.problems, self.tree, self.slot = spec, problems, tree, slot
         self.preemption = spec.preemption
         self.strict = spec.strategy == "StrictFIFO"
+        self.counts_pods = any("pods" in group.covered_resources for group in spec.resource_groups)
+        names, flavors = spec.flavor_names, tree.blueprint.flavors
+        self.topology_flavors = frozenset(
+            name for name in names if name in flavors and flavors[name].topology
+        )
+        self.topology_only = 0 < len(self.topology_flavors) == len(names)
+        provisioning = [rule for rule in spec.checks if rule.name in tree.blueprint.provisioning]
+        self.delayed_flavors = frozenset(name for rule in provisioning for name in rule.on_flavors or names)
         self.plans: dict[object, Plan] = {}
         self.bookings: dict[object, Booking] = {}
 
 
 class Tree:
-    """The queues under one root cohort, or one queue that has none. Trees do not affect each other."""
+    """The queues under one root cohort, or one queue that has none. Trees do not affect each other.
 
-    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "queues", "size")
+    So those that place pods on nodes, which they may share, are all kept as one tree with several roots.
+    """
+
+    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "queues", "site", "size")
 
     def __init__(self, blueprint: Blueprint, used: Mapping[str, Iterable[Pair]]) -> None:
         """`used` has the pairs that each queue's running workloads are on, whether it names them or not."""
         self.blueprint = blueprint
         self.fair = blueprint.settings.fair_sharing
+        self.site = blueprint.site
         self.size = 0
         self._bits: dict[Pair, int] = {}
         self.cohorts: dict[str, Node] = {}

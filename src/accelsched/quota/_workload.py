@@ -8,7 +8,7 @@ import attrs
 from accelsched._checks import check_choice, check_count, shown
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
-from accelsched.gang import Gang
+from accelsched.gang import Gang, Placement
 from accelsched.resources import QuantityLike, ResourceMap
 from accelsched.resources._map import NO_RESOURCES, resource_map
 
@@ -86,7 +86,7 @@ class Workload:
         return self.name if self.namespace is None else f"{self.namespace}/{self.name}"
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class GroupAssignment:
     """What one task group is given.
 
@@ -94,12 +94,16 @@ class GroupAssignment:
         count: How many of its pods are admitted.
         flavors: The flavor of each resource.
         usage: What those pods are charged, in all.
+        placement: Where they go, on a topology flavor.
+        delayed: Whether they are placed only later, once a provisioning request has created the nodes.
     """
 
     name: str
     count: int
     flavors: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map)
     usage: ResourceMap = attrs.field(default=NO_RESOURCES, converter=resource_map)
+    placement: Placement | None = attrs.field(default=None, kw_only=True)
+    delayed: bool = attrs.field(default=False, kw_only=True)
 
 
 def _assigned(items: Iterable[GroupAssignment]) -> tuple[GroupAssignment, ...]:
