@@ -15,7 +15,11 @@ from accelsched.cli._terminal import Page
 
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
+    "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
     "status": "Show the tree of cohorts and queues, with usage against quota.",
+    "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
+    "compare": "Show who gains and who loses by a change to the configuration.",
+    "tpu": "Describe a TPU slice, or check a job against its slice and show each worker's variables.",
 }
 
 MAX_FAULTS = 50

@@ -1,11 +1,13 @@
 """Which pods must start together, and on which nodes do they fit?"""
 
 from accelsched.gang._constraints import Affinity, LabelSelector, NodeTerm, Requirement, Taint, Toleration
+from accelsched.gang._jvm_size import parse_jvm_size
 from accelsched.gang._model import Gang, PodShape, SliceLayer, TaskGroup, TopologyRequest
 from accelsched.gang._nodes import Domain, Node, Placement, Topology
 from accelsched.gang._place import place
 from accelsched.gang._results import Exclusion, Placed, Room, Unplaced
 from accelsched.gang._room import largest_gangs
+from accelsched.gang._spark import spark_gang
 from accelsched.gang._tree import NodeTree
 
 __all__ = [
@@ -30,5 +32,7 @@ __all__ = [
     "TopologyRequest",
     "Unplaced",
     "largest_gangs",
+    "parse_jvm_size",
     "place",
+    "spark_gang",
 ]

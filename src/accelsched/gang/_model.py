@@ -10,7 +10,7 @@ from accelsched._checks import check_count, check_labels, check_qualified_name, 
 from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map
 from accelsched.errors import Fault, refuse
 from accelsched.gang._constraints import Affinity, Toleration, tolerations
-from accelsched.resources import Container, PodResources, QuantityLike, ResourceMap
+from accelsched.resources import Container, PodResources, QuantityLike, ResourceMap, pod_requests
 
 
 def _pod_resources(value: PodResources | Mapping[str, QuantityLike]) -> PodResources:
@@ -145,6 +145,11 @@ class TaskGroup:
             if self.min_count > self.count:
                 refuse([Fault("invalid", f"{self.min_count} is above the count, {self.count}", "min_count")])
 
+    @property
+    def least(self) -> int:
+        """The fewest pods with which the job can run: `min_count`, or else `count`."""
+        return self.min_count or self.count
+
 
 def _groups(items: Iterable[TaskGroup]) -> tuple[TaskGroup, ...]:
     return tuple(items)
@@ -163,3 +168,20 @@ class Gang:
     def of(pod: PodShape | Mapping[str, QuantityLike], count: int = 1) -> "Gang":
         """A gang of `count` identical pods, in one group called `main`."""
         return Gang([TaskGroup("main", count, pod)])
+
+    def total(self) -> ResourceMap:
+        """What the scheduler sets aside for all the pods.
+
+        >>> gang = Gang([TaskGroup("worker", 8, {"cpu": 2}, min_count=3)])
+        >>> gang.total(), gang.minimum()
+        (ResourceMap({'cpu': '16'}), ResourceMap({'cpu': '6'}))
+        """
+        return _footprint((group.pod, group.count) for group in self.groups)
+
+    def minimum(self) -> ResourceMap:
+        """The same for the fewest pods with which the job can run, those that come later included."""
+        return _footprint((group.pod, group.least) for group in self.groups)
+
+
+def _footprint(pods: Iterable[tuple[PodShape, int]]) -> ResourceMap:
+    return sum((pod_requests(pod.resources) * count for pod, count in pods if count), ResourceMap())

@@ -1,21 +1,61 @@
 """Kubernetes-shaped mappings, as loaded from YAML or JSON, read into the library's values."""
 
+from accelsched.manifests._changed import read_changed
 from accelsched.manifests._cluster import read_cluster
 from accelsched.manifests._context import PriorityClassRef
+from accelsched.manifests._coscheduling import for_coscheduling
+from accelsched.manifests._csv_trace import read_csv_trace
 from accelsched.manifests._documents import Document
+from accelsched.manifests._dump_trace import read_dump_trace
 from accelsched.manifests._found import FoundJob, Inventory
+from accelsched.manifests._gang_job import read_gang
+from accelsched.manifests._gang_plan import GangPlan, PodSettings
 from accelsched.manifests._inventory import read
 from accelsched.manifests._jobs import Job, read_job
+from accelsched.manifests._nodes import read_nodes
 from accelsched.manifests._pods import read_pod_resources
+from accelsched.manifests._tpu_check import check_tpus
+from accelsched.manifests._tpu_lws import lws_pods
+from accelsched.manifests._tpu_pods import leader_tpu_annotations, requested_tpus, tpu_env, with_tpu_env
+from accelsched.manifests._tpu_report import SliceUse, TpuFinding, TpuPod, TpuReport
+from accelsched.manifests._trace import Trace
+from accelsched.manifests._volcano import for_volcano
+from accelsched.manifests._yunikorn import for_yunikorn
+from accelsched.manifests._yunikorn_check import TaskGroupFinding, check_task_groups
+from accelsched.manifests._yunikorn_json import read_task_groups
 
 __all__ = [
     "Document",
     "FoundJob",
+    "GangPlan",
     "Inventory",
     "Job",
+    "PodSettings",
     "PriorityClassRef",
+    "SliceUse",
+    "TaskGroupFinding",
+    "TpuFinding",
+    "TpuPod",
+    "TpuReport",
+    "Trace",
+    "check_task_groups",
+    "check_tpus",
+    "for_coscheduling",
+    "for_volcano",
+    "for_yunikorn",
+    "leader_tpu_annotations",
+    "lws_pods",
     "read",
+    "read_changed",
     "read_cluster",
+    "read_csv_trace",
+    "read_dump_trace",
+    "read_gang",
     "read_job",
+    "read_nodes",
     "read_pod_resources",
+    "read_task_groups",
+    "requested_tpus",
+    "tpu_env",
+    "with_tpu_env",
 ]

@@ -17,6 +17,9 @@ from accelsched.manifests._layout import KUEUE, Layout, Role, annotation, is_ela
 from accelsched.manifests._lws import lws_layout
 from accelsched.manifests._pods import Pod, read_template
 from accelsched.manifests._ray import ray_cluster_layout, ray_job_layout
+from accelsched.manifests._spark import SPARK
+from accelsched.manifests._spark_kueue import spark_layout
+from accelsched.manifests._startup import late_roles
 from accelsched.manifests._topology_annotations import check_groups, check_slices, read_topology
 
 JOB_KINDS: Mapping[tuple[str, str], Callable[[Fields], Layout]] = {
@@ -28,6 +31,7 @@ JOB_KINDS: Mapping[tuple[str, str], Callable[[Fields], Layout]] = {
     ("kubeflow.org/v2beta1", "MPIJob"): mpi_layout,
     ("ray.io/v1", "RayCluster"): ray_cluster_layout,
     ("ray.io/v1", "RayJob"): ray_job_layout,
+    SPARK: spark_layout,
 }
 """The reader for each `apiVersion` and `kind`."""
 
@@ -45,6 +49,8 @@ _REFUSAL_ORDER = (
     "ray-autoscaling",
     "ray-no-shutdown",
     "ray-reserved-group-name",
+    "spark-client-mode",
+    "spark-dynamic-allocation",
     "priority-class-not-found",
 )
 
@@ -85,7 +91,7 @@ def read_job(
     namespace: str = "default",
     ignore: Iterable[str] = (),
 ) -> Job:
-    """Read a Job, JobSet, LeaderWorkerSet, PyTorchJob, MPIJob, RayJob, RayCluster or Pod.
+    """Read a Job, JobSet, LeaderWorkerSet, PyTorchJob, MPIJob, RayJob, RayCluster, SparkApplication or Pod.
 
     >>> spec = {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}]}
     >>> job = read_job({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
@@ -144,9 +150,16 @@ def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels
     metadata, namespace = manifest.child("metadata"), context.namespace_of(manifest)
     pods = [read_pod(role, keep_labels=keep_labels) for role in layout.roles]
     adjusted = [context.adjust(pod, namespace) for pod in pods]
+    late = late_roles(manifest, layout.roles)
     groups = present(
         role.template.build(
-            TaskGroup, role.name, role.count, pod.shape, min_count=role.min_count, topology=topology
+            TaskGroup,
+            role.name,
+            role.count,
+            pod.shape,
+            min_count=role.min_count,
+            topology=topology,
+            from_start=role.name not in late,
         )
         for role, pod, topology in zip(layout.roles, adjusted, _read_topologies(layout), strict=True)
     )
@@ -167,12 +180,17 @@ def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels
             for fault in pod.violations
         ),
         unmodelled=(*layout.unmodelled, *_unmodelled(manifest, pods)),
-        assumptions=tuple(dict.fromkeys(text for pod in adjusted for text in pod.assumptions)),
+        assumptions=(
+            *layout.assumptions,
+            *dict.fromkeys(text for pod in adjusted for text in pod.assumptions),
+        ),
     )
 
 
 def read_pod(role: Role, *, keep_labels: bool = True) -> Pod:
     """A role's pod, with what its operator adds."""
+    if role.pod is not None:
+        return role.pod
     spec = required_child(role.template, "spec").require("containers")
     if spec.data.get("containers") in ([], ()):
         spec.fault("containers", "required", "needs at least one container")
@@ -239,9 +257,8 @@ def _choose_priority_class(
         return PriorityClassRef("PriorityClass", name), "spec.runPolicy.schedulingPolicy.priorityClass"
     for role, pod in zip(layout.roles, pods, strict=True):
         if name := pod.priority_class:
-            return PriorityClassRef("PriorityClass", name), role.template.child(
-                "spec"
-            ).path + ".priorityClassName"
+            spec = role.template if role.pod else role.template.child("spec")
+            return PriorityClassRef("PriorityClass", name), f"{spec.path}.priorityClassName"
     return None
 
 

@@ -7,6 +7,7 @@ import attrs
 from accelsched._checks import check_count
 from accelsched.errors import Fault
 from accelsched.manifests._fields import Fields
+from accelsched.manifests._pods import Pod
 from accelsched.resources import PodResources
 
 KUEUE = "kueue.x-k8s.io/"
@@ -21,6 +22,7 @@ class Role:
         index_label: The pod label that holds a pod's rank.
         sub_groups: The pod label that holds the rank of its sub-group, and how many of those there are.
         amend: What the job's operator, or the API server, does to the template's resources.
+        pod: The pod, for a kind that does not describe it by a template's `spec`.
     """
 
     name: str
@@ -30,6 +32,7 @@ class Role:
     index_label: str | None = None
     sub_groups: tuple[str, int] | tuple[None, None] = (None, None)
     amend: tuple[Callable[[PodResources], PodResources], ...] = ()
+    pod: Pod | None = None
 
 
 @attrs.frozen
@@ -43,6 +46,7 @@ class Layout:
         managed: False if Kueue passes the job over, even with a queue name.
         checks_slices: Whether Kueue compares slice sizes with pod counts for this kind.
         checks_groups: Whether Kueue checks pod set groups for this kind.
+        assumptions: What must be assumed of Kueue for this kind.
     """
 
     roles: tuple[Role, ...]
@@ -53,6 +57,7 @@ class Layout:
     managed: bool = True
     checks_slices: bool = True
     checks_groups: bool = True
+    assumptions: tuple[str, ...] = ()
 
 
 def read_count(owner: Fields, key: str, default: int = 1, least: int = 0) -> int:

@@ -2,6 +2,7 @@
 
 import marshal
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
 
 import attrs
@@ -9,7 +10,12 @@ import attrs
 from accelsched._checks import check_label_value, check_qualified_name
 from accelsched.gang import Affinity, LabelSelector, NodeTerm, PodShape, Requirement, Taint, Toleration
 from accelsched.manifests._fields import Fields, Reading, present
-from accelsched.resources import Container, PodResources
+from accelsched.manifests._memo import memoized
+from accelsched.resources import Container, PodResources, ResourceMap
+
+MAX_DEPTH = 16
+MAX_VALUES = 100_000
+"""The limits on what is passed on unread: affinity, which really nests 9 deep, and topology spread."""
 
 _RESOURCES = frozenset({"requests", "limits", "claims"})
 _TOLERATION = frozenset({"key", "operator", "value", "effect", "tolerationSeconds"})
@@ -18,12 +24,12 @@ _REQUIREMENT = frozenset({"key", "operator", "values"})
 _SELECTOR = frozenset({"matchLabels", "matchExpressions"})
 _TERM = frozenset({"matchExpressions", "matchFields"})
 _AFFINITY = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_NODE_AFFINITY = frozenset({_REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"})
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NODE_AFFINITY = frozenset({REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"})
 _RESTART_POLICIES = ("Always", "OnFailure", "Never")
+_SIZE_FIELDS = ("resources", "overhead")
 _SPEC_FIELDS = (
-    "resources",
-    "overhead",
+    *_SIZE_FIELDS,
     "nodeSelector",
     "affinity",
     "tolerations",
@@ -90,10 +96,18 @@ def read_template(template: Fields, *, keep_labels: bool = True) -> Pod:
     return pod
 
 
-def _fingerprint(spec: Mapping[str, Any], labels: Mapping[str, str]) -> bytes | None:
+def read_requests(spec: Fields) -> ResourceMap:
+    """Read only the total of a pod's spec, as Kueue counts it. Equal ones give the same object."""
+    key = _fingerprint(spec.data, {}, _SIZE_FIELDS) or object()
+    return memoized(spec, ("requests", key), None, lambda: PodShape(_read_resources(spec)).requests)
+
+
+def _fingerprint(
+    spec: Mapping[str, Any], labels: Mapping[str, str], fields: tuple[str, ...] = _SPEC_FIELDS
+) -> bytes | None:
     """Bytes that are equal only for specs that read alike, or None for a spec that is not plain data."""
     try:
-        parts = [labels, *map(spec.get, _SPEC_FIELDS)]
+        parts = [labels, *map(spec.get, fields)]
         for field in ("containers", "initContainers"):
             containers = spec.get(field)
             if type(containers) is list:
@@ -134,9 +148,9 @@ def _read_pod(spec: Fields, labels: Mapping[str, str]) -> Pod:
         _read_resources(spec),
         labels=labels,
         node_selector=spec.string_map("nodeSelector"),
-        affinity=_read_affinity(spec.child("affinity")),
+        affinity=read_affinity(spec.child("affinity")),
         tolerations=read_tolerations(spec),
-        topology_spread=[each.data for each in spec.children("topologySpreadConstraints")],
+        topology_spread=read_spread(spec),
     )
     return Pod(
         shape or PodShape(),
@@ -148,8 +162,13 @@ def _read_pod(spec: Fields, labels: Mapping[str, str]) -> Pod:
 
 
 def _read_resources(spec: Fields) -> PodResources:
-    containers = [_read_container(each) for each in spec.children("containers")]
-    init_containers = [_read_container(each, init=True) for each in spec.children("initContainers")]
+    return read_resources(spec, spec.children("containers"), spec.children("initContainers"))
+
+
+def read_resources(spec: Fields, running: Iterable[Fields], initial: Iterable[Fields]) -> PodResources:
+    """Read a spec's own resources, with these containers and init containers."""
+    containers = [_read_container(each) for each in running]
+    init_containers = [_read_container(each, init=True) for each in initial]
     own = spec.child("resources").only(_RESOURCES)
     resources = spec.build(
         PodResources,
@@ -208,20 +227,49 @@ def _read_requirements(owner: Fields, key: str) -> list[Requirement]:
     return [read(each) for each in owner.children(key)]
 
 
-def _read_affinity(affinity: Fields) -> Affinity | None:
-    if not affinity.only(_AFFINITY).data:
+def read_affinity(affinity: Fields) -> Affinity | None:
+    """Read an affinity. One that is absent, or has a fault, is None."""
+    if not affinity.only(_AFFINITY) or not _can_pass_on(affinity, "", affinity.data):
         return None
     node = affinity.child("nodeAffinity").only(_NODE_AFFINITY)
-    required = node.child(_REQUIRED).only(frozenset({"nodeSelectorTerms"}))
+    required = node.child(REQUIRED).only(frozenset({"nodeSelectorTerms"}))
     terms = present(
         term.only(_TERM).build(
             NodeTerm, _read_requirements(term, "matchExpressions"), _read_requirements(term, "matchFields")
         )
         for term in required.children("nodeSelectorTerms")
     )
-    other = {
-        "nodeAffinity": {key: value for key, value in node.data.items() if key != _REQUIRED and value},
-        "podAffinity": affinity.child("podAffinity").data,
-        "podAntiAffinity": affinity.child("podAntiAffinity").data,
-    }
-    return affinity.build(Affinity, terms, {key: value for key, value in other.items() if value})
+    other = {key: part.data for key in ("podAffinity", "podAntiAffinity") if (part := affinity.child(key))}
+    preferred = {key: value for key, value in node.data.items() if key != REQUIRED and value}
+    if preferred or (node and not terms):
+        other["nodeAffinity"] = preferred
+    return affinity.build(Affinity, terms, other)
+
+
+def read_spread(spec: Fields) -> list[Mapping[str, Any]]:
+    """Read `topologySpreadConstraints`, which are only passed on."""
+    key = "topologySpreadConstraints"
+    constraints = [each.data for each in spec.children(key)]
+    return constraints if constraints and _can_pass_on(spec, key, constraints) else []
+
+
+def _can_pass_on(owner: Fields, path: str, data: object) -> bool:
+    """Whether unread data is plain and within the limits. If not, the fault is noted."""
+    level, room = [data], MAX_VALUES
+    for _ in range(MAX_DEPTH):
+        below: list[object] = []
+        for each in level:
+            if each is None or isinstance(each, (str, int, float, date)):
+                continue
+            if not isinstance(each, (Mapping, list, tuple)):
+                owner.fault(path, "wrong-type", f"holds a {type(each).__name__}, which JSON does not have")
+                return False
+            below += each.values() if isinstance(each, Mapping) else each
+            if len(below) > room:
+                owner.fault(path, "too-large", f"holds more than {MAX_VALUES} values")
+                return False
+        if not below:
+            return True
+        level, room = below, room - len(below)
+    owner.fault(path, "too-deep", f"nests more than {MAX_DEPTH} deep")
+    return False
