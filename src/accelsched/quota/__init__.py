@@ -1,6 +1,7 @@
 """Is it admitted, at whose cost, and if not, why not? The decisions of Kueue 0.19."""
 
 from accelsched.quota._cluster import Cluster
+from accelsched.quota._compare import Comparison, JobChange, OutcomeChange, QueueChange, compare
 from accelsched.quota._config import (
     AdmissionCheck,
     CheckRule,
@@ -16,10 +17,12 @@ from accelsched.quota._config import (
     ResourceGroup,
 )
 from accelsched.quota._decisions import Admit, Decision, Never, Preempt, Unknown, Victim, Wait
+from accelsched.quota._overruns import Overrun
 from accelsched.quota._predict import forecast, predict
 from accelsched.quota._reasons import (
     Holder,
     Limit,
+    NoRoom,
     NotCovered,
     Obstacle,
     Reason,
@@ -40,6 +43,8 @@ from accelsched.quota._status_values import (
     Share,
     Status,
 )
+from accelsched.quota._summary import Figures, ResourceUse, Summary, Waits, summarize
+from accelsched.quota._timeline import Steps, Timeline, timelines
 from accelsched.quota._workload import Assignment, GroupAssignment, Reservation, Workload
 
 __all__ = [
@@ -53,23 +58,30 @@ __all__ = [
     "Cohort",
     "CohortStatus",
     "CohortUsage",
+    "Comparison",
     "Cycle",
     "Decision",
+    "Figures",
     "Flavor",
     "FlavorQuotas",
     "Fungibility",
     "GroupAssignment",
     "Holder",
+    "JobChange",
     "JobHistory",
     "Limit",
     "LocalQueue",
     "LocalQueueStatus",
     "Namespace",
     "Never",
+    "NoRoom",
     "NotCovered",
     "Obstacle",
+    "OutcomeChange",
+    "Overrun",
     "Preempt",
     "Preemption",
+    "QueueChange",
     "QueueStatus",
     "QueueUsage",
     "Quota",
@@ -77,6 +89,7 @@ __all__ = [
     "Replay",
     "Reservation",
     "ResourceGroup",
+    "ResourceUse",
     "SelectorConflict",
     "Settings",
     "Settlement",
@@ -84,17 +97,24 @@ __all__ = [
     "Shortage",
     "Status",
     "Step",
+    "Steps",
     "Stint",
+    "Summary",
+    "Timeline",
     "Transformation",
     "Unknown",
     "Untolerated",
     "Victim",
     "Wait",
+    "Waits",
     "Workload",
+    "compare",
     "decide",
     "forecast",
     "predict",
     "schedule",
     "settle",
     "simulate",
+    "summarize",
+    "timelines",
 ]

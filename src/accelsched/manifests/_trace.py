@@ -1,0 +1,43 @@
+"""A trace as it was read."""
+
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from accelsched._frozen import EMPTY, FrozenMap
+from accelsched.quota import Arrival
+
+
+@attrs.frozen
+class Trace:
+    """Jobs to replay. It iterates over its arrivals, so `quota.simulate` takes it as it is.
+
+    Attributes:
+        start: The Unix time for which 0 stands; `None` if the input counted from 0 itself.
+        skipped: How many Workloads had no run time to replay, by cause.
+    """
+
+    arrivals: tuple[Arrival, ...] = attrs.field(repr=False)
+    start: float | None = None
+    skipped: FrozenMap[str, int] = EMPTY
+
+    def __iter__(self) -> Iterator[Arrival]:
+        return iter(self.arrivals)
+
+    def __len__(self) -> int:
+        return len(self.arrivals)
+
+    @staticmethod
+    def join(traces: Iterable["Trace"]) -> "Trace":
+        """All their jobs. Traces that have a `start` are put on one clock, which starts with the earliest."""
+        parts = list(traces)
+        start = min((each.start for each in parts if each.start is not None), default=None)
+        arrivals: list[Arrival] = []
+        skipped: dict[str, int] = {}
+        for part in parts:
+            shift = 0 if part.start is None or start is None else part.start - start
+            arrivals += (
+                Arrival(each.workload, each.at + shift, each.run) if shift else each for each in part
+            )
+            skipped |= {cause: skipped.get(cause, 0) + count for cause, count in part.skipped.items()}
+        return Trace(tuple(arrivals), start, FrozenMap(skipped))
