@@ -3,29 +3,16 @@
 from typing import Literal, TypeAlias
 
 from accelsched.quota._booking import Booking
-from accelsched.quota._candidates import Found, Needed, Round, Victims
-from accelsched.quota._classical import search_classical
+from accelsched.quota._candidates import Needed, Round, Victims
 from accelsched.quota._decisions import Cause
 from accelsched.quota._entry import Entry
-from accelsched.quota._fair import search_fair
-from accelsched.quota._ledger import Charges, lender, room
+from accelsched.quota._flavor_scan import FIT, choose_flavor, search
 from accelsched.quota._line import Positions
-from accelsched.quota._plan import Option, Plan, Scan, totals
+from accelsched.quota._plan import Option, Plan, totals
 from accelsched.quota._site import Clearing
-from accelsched.quota._tree import MAX_DEPTH, Cell
+from accelsched.quota._tree import Cell
 
 Outcome: TypeAlias = Literal["Admitted", "Preempting", "Doubted"] | Cause
-
-NO_FIT, NO_CANDIDATES, PREEMPT, RECLAIM, FIT = range(5)
-
-# A (mode, level) ranks as its mode's worth less the level times a cost; the higher the better. No
-# candidates is always worst. Above that, either the mode or the level comes first.
-_STEP = 4 * MAX_DEPTH
-_WORTH = (0, -(_STEP**3), 0, _STEP, 2 * _STEP)
-_LEVEL_COST = {None: 1, "BorrowingOverPreemption": 1, "PreemptionOverBorrowing": 3 * _STEP}
-
-Choice: TypeAlias = tuple[Option, int, int, Needed, int]
-"""The flavor, its mode, its resources' greatest level, the cells that lack room, and where to resume."""
 
 
 class Head:
@@ -134,77 +121,3 @@ def _place(round: Round, head: Head, has_quota: bool, needed: Needed) -> Head:
         head.victims = found.victims if found else ()
         head.booking = booking.placed((nodes.placements() if found else None) or placements)
     return head
-
-
-def choose_flavor(
-    round: Round, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
-) -> Choice | None:
-    """The flavor that stops the scan; failing that, the best, the earliest among equals."""
-    usage, policy = round.usage, entry.queue.spec.fungibility
-    level_cost = _LEVEL_COST[policy.preference]
-    best, best_rank = None, 0
-    for option in scan.options:
-        if option.position < start:
-            continue
-        rank, mode, level, top_level = _WORTH[FIT], FIT, 0, 0
-        lacking: Needed = ()
-        for cell, amount in option.charges:
-            if taken:
-                amount += taken.get(cell, 0)
-            if amount and amount > room(usage, cell):
-                its_mode, its_level = without_room(round, entry, cell, amount)
-                if its_mode == NO_FIT:
-                    break
-                lacking += (cell,)
-            elif usage[cell.index] + amount <= cell.quota:
-                continue
-            else:
-                its_mode, its_level = FIT, lender(usage, cell, amount).node.height
-            if its_level > top_level:
-                top_level = its_level
-            if (its_rank := _WORTH[its_mode] - its_level * level_cost) < rank:
-                rank, mode, level = its_rank, its_mode, its_level
-        else:
-            if (mode == FIT or (mode != NO_CANDIDATES and policy.when_can_preempt == "MayStopSearch")) and (
-                not level or policy.when_can_borrow == "MayStopSearch"
-            ):
-                return option, mode, top_level, lacking, option.following
-            if best is None or rank > best_rank:
-                best, best_rank = (option, mode, top_level, lacking, 0), rank
-    return best
-
-
-def without_room(round: Round, entry: Entry, cell: Cell, amount: int) -> tuple[int, int]:
-    """The mode and level of an amount that does not fit as things stand."""
-    if amount > cell.potential:
-        return NO_FIT, 0
-    queue = entry.queue
-    source = lender(round.usage, cell, amount)
-    if amount > cell.quota and source.parent is None:
-        policy = queue.preemption
-        if policy.borrow_within_cohort == "Never" and not (
-            round.fair and policy.reclaim_within_cohort != "Never"
-        ):
-            return NO_FIT, 0
-    found = search(round, entry, (cell,), ((cell, amount),))
-    if found is None:
-        return NO_CANDIDATES, source.node.height
-    level = lender(found.usage, cell, amount).node.height
-    for run, _ in found.victims:
-        if run.queue is queue:
-            return PREEMPT, level
-    return RECLAIM, level
-
-
-def search(
-    round: Round, entry: Entry, needed: Needed, demand: Charges, nodes: Clearing | None = None
-) -> Found | None:
-    """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
-    key = (entry, needed, demand, nodes)
-    if key not in round.found:
-        mask = 0
-        for cell in needed:
-            mask |= cell.bit
-        method = search_fair if round.fair else search_classical
-        round.found[key] = method(round, entry, needed, mask, demand, nodes)
-    return round.found[key]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from accelsched.quota._assign import FIT, NO_CANDIDATES, NO_FIT, Head, assign, choose_flavor, without_room
+from accelsched.quota._assign import Head, assign
 from accelsched.quota._candidates import Round, holding, reclaims_below
 from accelsched.quota._decisions import KueueCode
 from accelsched.quota._entry import Entry
+from accelsched.quota._flavor_scan import FIT, NO_CANDIDATES, choose_flavor, may_preempt_for, preempting_for
 from accelsched.quota._ledger import charge, room
 from accelsched.quota._line import Positions
 from accelsched.quota._plan import Scan, totals
@@ -92,9 +93,10 @@ class Diagnosis:
             return None
         if policy.within_queue == policy.reclaim_within_cohort == "Never":
             return "disabled"
-        mode, _ = without_room(round, entry, cell, asked)
-        if mode != NO_CANDIDATES:
-            return "must-borrow" if mode == NO_FIT else "other-resource"
+        if not may_preempt_for(round, entry, cell, asked):
+            return "must-borrow"
+        if preempting_for(round, entry, cell, asked)[0] != NO_CANDIDATES:
+            return "other-resource"
         if policy.reclaim_within_cohort == "Never" or not any(
             other is not queue and holding(round.lines[other.slot].running, cell.bit, reclaims_below(entry))
             for other in round.over_quota((cell,), cell.bit)
