@@ -1,13 +1,20 @@
 """Placement on 640 and 16,384 nodes, against Kueue v0.19.2's snapshot and placement."""
 
 import itertools
+import json
+import os
 import random
+import subprocess
+import sys
+import tempfile
 import time
 from collections import deque
+from pathlib import Path
 
 from accelsched.gang import Gang, Node, NodeTree, Placed, PodShape, TaskGroup, TopologyRequest, place
 from accelsched.resources import ResourceMap
 from tests.benchmarks._timing import cpu_seconds, yardstick
+from tests.manifests import objects as o
 
 RECORDED_YARDSTICK = 0.23
 HOST = "kubernetes.io/hostname"
@@ -84,6 +91,43 @@ def other_work(nodes):
     print(f"  a refusal with its reasons, after each update: {each * 1e3:.2f} ms")
 
 
+def dump(nodes):
+    """A cluster as kubectl lists it, with three pods on each node and one job of 2,048 pods to explain."""
+    flavor = o.manifest("ResourceFlavor", "f", {"nodeLabels": {"pool": "p"}, "topologyName": "t"})
+    topology = o.manifest("Topology", "t", {"levels": [{"nodeLabel": level} for level in LEVELS]})
+    job = o.job("big", 8)
+    job["spec"]["parallelism"] = 2048
+    items = [topology, flavor, *o.queues(10**6)[1:], job]
+    kinds = ("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")
+    for node in nodes:
+        size = {name: str(amount) for name, amount in node.allocatable.items()}
+        status = {
+            "allocatable": size,
+            "conditions": [o.condition(each, str(each == "Ready")) for each in kinds],
+        }
+        labels = {**node.labels, "pool": "p"}
+        items.append(o.manifest("Node", node.name, {}, version="v1", status=status, labels=labels))
+        for agent in ("logs", "metrics", "network"):
+            pod = o.pod(f"{agent}-{node.name}", status={"phase": "Running"}, **o.owned_by("DaemonSet", agent))
+            items.append(pod | {"spec": pod["spec"] | {"nodeName": node.name}})
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+
+
+def through_the_command(nodes):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "dump.json")
+        path.write_text(dump(nodes))
+        loading = f"import json; json.load(open({str(path)!r}))"
+        load, explain = map(child_seconds, (["-c", loading], ["-m", "accelsched", "explain", "-f", path]))
+    print(f"  accelsched explain on a dump: {explain:.2f} s, {explain / load:.1f}x json.load")
+
+
+def child_seconds(arguments):
+    before = os.times()
+    subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
 def main():
     scale = yardstick() / RECORDED_YARDSTICK
     for size, figures in KUEUE.items():
@@ -92,6 +136,7 @@ def main():
         print(f"{len(nodes)} nodes: the tree is built in {built * 1e3:.1f} ms")
         against_kueue(nodes, figures, scale)
         other_work(nodes)
+        through_the_command(nodes)
 
 
 if __name__ == "__main__":

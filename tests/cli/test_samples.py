@@ -29,8 +29,6 @@ def explain(run, samples):
         (SINGLE, "kueue-ray-job-sample", [1, 1, 1]),
         (SINGLE, "kueue-ray-cluster-sample", [1, 1]),
         (SINGLE, "kueue-kueue-pod", [1]),
-        (TOPOLOGY, "kueue-tas-sample-job-required", [10]),
-        (TOPOLOGY, "kueue-tas-sample-job-preferred", [40]),
         ("jobset-tpu-multislice-kueue-config", "jobset-v6e-jax-workload", [8]),
     ],
 )

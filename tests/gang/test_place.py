@@ -58,9 +58,14 @@ def test_fragmentation_is_told_from_lack_of_room():
     assert (result.level, result.best, result.fit, result.fit_anywhere) == ("rack", ("r1",), 7, 13)
     assert str(result) == (
         "main needs room for 8 pods within one rack, but the best, r1, holds 7 (all together hold 13). "
-        "It would fit on the emptied nodes"
+        "It would fit once other gangs are gone"
     )
-    assert not place(TREE, gang_of(9, required="rack")).fits_if_emptied
+
+
+@pytest.mark.parametrize(("count", "emptied", "bare"), [(3, True, True), (4, False, True), (5, False, False)])
+def test_whether_it_would_fit_with_others_gone(count, emptied, bare):
+    result = place(tree_of(node("a", "r1", used=GPU)).occupy(GPU, on(a=1)), gang_of(count))
+    assert (result.fits_if_emptied, result.fits_if_bare) == (emptied, bare)
 
 
 def test_each_node_is_ruled_out_once():

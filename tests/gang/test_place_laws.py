@@ -98,8 +98,8 @@ def test_a_placement_is_whole_fits_and_keeps_its_levels(nodes, stream):
 @given(node_lists(), streams)
 def test_answers_do_not_depend_on_memos_node_order_or_the_cutting_of_wide_levels(nodes, stream):
     with mock.patch.object(_branches, "_WIDEST", 2):
-        cut = NodeTree(LEVELS, reversed(nodes))
-    pairs = zip(stream, run(NodeTree(LEVELS, nodes), stream), run(cut, stream), strict=True)
+        cut = list(run(NodeTree(LEVELS, reversed(nodes)), stream))
+    pairs = zip(stream, run(NodeTree(LEVELS, nodes), stream), cut, strict=True)
     for gang, (tree, result), other in pairs:
         assert (tree, result) == other
         assert place(pickle.loads(pickle.dumps(tree)), gang) == result

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from accelsched.cli._placement_text import PlacementText
 from accelsched.cli._terminal import counted
-from accelsched.quota import Admit, Assignment, Decision, Preempt, Unknown, Wait
+from accelsched.quota import Admit, Assignment, Decision, Obstacle, Preempt, Unknown, Wait
 
 _VICTIM_REASONS = {
     "InClusterQueue": "it is in the same queue",
@@ -13,16 +14,16 @@ _VICTIM_REASONS = {
 }
 
 
-def describe(decision: Decision) -> Iterator[tuple[str, str]]:
+def describe(decision: Decision, placements: PlacementText) -> Iterator[tuple[str, str]]:
     """Paragraphs, each with its bullet or none."""
     if isinstance(decision, Admit):
         yield "", f"Gets quota now in {_queue(decision.assignment)}:"
-        yield from _groups(decision.assignment)
+        yield from _groups(decision.assignment, placements)
         if decision.checks:
             yield "", f"Starts once these admission checks pass: {', '.join(decision.checks)}."
     elif isinstance(decision, Preempt):
         yield "", f"Gets quota in {_queue(decision.assignment)}:"
-        yield from _groups(decision.assignment)
+        yield from _groups(decision.assignment, placements)
         yield "", f"First stops {counted(len(decision.victims), 'workload')}:"
         for victim in decision.victims:
             yield "- ", f"{victim.workload}: {_VICTIM_REASONS[victim.reason]} ({victim.reason})"
@@ -35,8 +36,13 @@ def describe(decision: Decision) -> Iterator[tuple[str, str]]:
             yield "", "Cannot start until the job or the configuration changes:"
         yield from (("- ", str(reason)) for reason in decision.reasons)
         if isinstance(decision, Unknown) and decision.otherwise is not None:
-            yield "", f"If that made no difference, the outcome would be {_outcome(decision.otherwise)}."
-            yield from describe(decision.otherwise)
+            yield "", f"{_proviso(decision)}, the outcome would be {_outcome(decision.otherwise)}."
+            yield from describe(decision.otherwise, placements)
+
+
+def _proviso(decision: Unknown) -> str:
+    only_nodes = all(isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons)
+    return "On quota alone" if only_nodes else "If that made no difference"
 
 
 def _outcome(decision: Decision) -> str:
@@ -47,10 +53,11 @@ def _queue(assignment: Assignment) -> str:
     return f"cluster queue {assignment.queue}" + (", by borrowing" if assignment.borrowing else "")
 
 
-def _groups(assignment: Assignment) -> Iterator[tuple[str, str]]:
+def _groups(assignment: Assignment, placements: PlacementText) -> Iterator[tuple[str, str]]:
     for group in assignment.groups:
         by_flavor: dict[str, list[str]] = {}
         for resource, amount in group.usage.items():
             by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount} {resource}")
         usage = "; ".join(f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items())
         yield "- ", f"{group.name}, {counted(group.count, 'pod')}: {usage or 'needs no quota'}"
+        yield from (("    ", line) for line in placements.lines(group))

@@ -15,6 +15,7 @@ from accelsched.cli._exit import Exit
 from accelsched.cli._files import SUFFIXES
 from accelsched.cli._json import Rows, show_json
 from accelsched.cli._options import add_files, add_output, add_reading, read_inventory
+from accelsched.cli._placement_text import PlacementText
 from accelsched.cli._terminal import Page, Style, counted
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
@@ -71,7 +72,7 @@ def run(options: argparse.Namespace) -> Exit:
         show_json({"decisions": rows, **basis_members(inventory)})
     else:
         page = Page(sys.stdout)
-        _write_explanations(page, explanations)
+        _write_explanations(page, explanations, PlacementText(inventory.cluster))
         write_basis(page, inventory)
         page.show()
     outcomes = {each.outcome for each in explanations}
@@ -107,8 +108,10 @@ def _members(each: advice.Explanation) -> dict[str, Any]:
     }
 
 
-def _write_explanations(page: Page, explanations: Sequence[advice.Explanation]) -> None:
-    paragraphs = functools.cache(lambda decision: tuple(describe(decision)))
+def _write_explanations(
+    page: Page, explanations: Sequence[advice.Explanation], placements: PlacementText
+) -> None:
+    paragraphs = functools.cache(lambda decision: tuple(describe(decision, placements)))
     for index, each in enumerate(explanations):
         if index:
             page.line()

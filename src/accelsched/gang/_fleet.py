@@ -1,12 +1,13 @@
 """All that no update of a node tree changes: its leaves, their order, and which of them a pod may use."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from accelsched._checks import MAX_COUNT, check_unique
 from accelsched.errors import refuse
-from accelsched.gang._branches import Columns, Needs, Path, grow, remember
+from accelsched.gang._branches import Branch, Needs, Path, grow, remember
 from accelsched.gang._constraints import NodeTerm, Requirement, Toleration, label_requirements, untolerated
 from accelsched.gang._model import PodShape
 from accelsched.gang._nodes import HOSTNAME, Node, check_levels
@@ -43,11 +44,22 @@ class Fleet:
         self.nodes = tuple(node for leaf in self.leaves for node in leaf)
         self.keys = [path[-1:] for path in self.paths] if self.by_host else self.paths
         self.numbers = {key: number for number, key in enumerate(self.keys)}
-        self.columns, free = _free_amounts(self.leaves)
-        self.root, self.depths = grow(self.paths, free, len(levels))
+        rows = _rows(self.leaves, with_used=True)
+        names = {name for row in {id(row): row for row in rows}.values() for name in row}
+        self.columns = {name: index for index, name in enumerate(["pods", *sorted(names - {"pods"})])}
+        self.root, self.depths = self._grow(rows)
         self.scorers: dict[object, Any] = {}
         self._taints = {taint for node in self.nodes for taint in node.taints}
         self._access: dict[object, Access] = {}
+
+    def _grow(self, rows: list[dict[str, int]]) -> tuple[Branch, tuple[int, ...]]:
+        free = tuple(tuple([row.get(name, 0) for row in rows]) for name in self.columns)
+        return grow(self.paths, free, len(self.levels))
+
+    @functools.cached_property
+    def bare(self) -> Branch:
+        """The tree if no node had anything `used`."""
+        return self._grow(_rows(self.leaves, with_used=False))[0]
 
     def needs(self, requests: ResourceMap) -> Needs:
         """What one pod takes, its slot included, of the resources that some node has."""
@@ -120,21 +132,18 @@ def _leaves(levels: tuple[str, ...], nodes: Iterable[Node]) -> tuple[list[Path],
     return paths, [leaves[path] for path in paths]
 
 
-def _free_amounts(leaves: list[list[Node]]) -> tuple[dict[str, int], Columns]:
-    # Nodes tend to share their maps, and identity is the cheapest way to notice.
-    kinds = [tuple([(id(node.allocatable), id(node.used)) for node in leaf]) for leaf in leaves]
-    free = {kind: _free(leaf) for kind, leaf in dict(zip(kinds, leaves, strict=True)).items()}
-    names = ["pods", *sorted(set().union(*free.values()) - {"pods"})]
-    rows = list(map(free.__getitem__, kinds))
-    columns = tuple(tuple([row.get(name, 0) for row in rows]) for name in names)
-    return {name: index for index, name in enumerate(names)}, columns
+def _rows(leaves: list[list[Node]], *, with_used: bool) -> list[dict[str, int]]:
+    """What is free on each leaf. Nodes tend to share their maps, and identity is the cheapest way to tell."""
+    kinds = [tuple([(id(node.allocatable), with_used and id(node.used)) for node in leaf]) for leaf in leaves]
+    free = {kind: _free(leaf, with_used) for kind, leaf in dict(zip(kinds, leaves, strict=True)).items()}
+    return list(map(free.__getitem__, kinds))
 
 
-def _free(nodes: list[Node]) -> dict[str, int]:
+def _free(nodes: list[Node], with_used: bool) -> dict[str, int]:
     free: dict[str, int] = {}
     for node in nodes:
         for name, amount in {"pods": MAX_COUNT, **node.allocatable.amounts()}.items():
             free[name] = free.get(name, 0) + amount
-        for name, amount in node.used.amounts().items():
+        for name, amount in node.used.amounts().items() if with_used else ():
             free[name] = free.get(name, 0) - amount
     return free

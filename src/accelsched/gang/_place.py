@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+import attrs
+
 from accelsched.errors import refuse
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._model import Gang, TaskGroup
@@ -25,7 +27,7 @@ def place(tree: NodeTree, gang: Gang, *, tolerations: Iterable[Toleration] = ())
     >>> place(tree, Gang.of({"cpu": 2}, 2)).placements["main"].domains
     (Domain(values=('r1',), count=2),)
     >>> print(place(tree, Gang.of({"cpu": 2}, 3)))
-    main needs room for 3 pods, but the nodes hold 2. It would not fit even on the emptied nodes
+    main needs room for 3 pods, but the nodes hold 2. It would not fit even on empty nodes
 
     Args:
         tree: The nodes.
@@ -55,7 +57,9 @@ def why_unplaced(
     """Explain the groups that `try_place` could not place."""
     _, beside, failed = _place_units(tree, groups, tolerations)
     assert failed
-    return shortfall(beside, failed, tolerations, try_place(tree.emptied(), groups, tolerations) is not None)
+    emptied = try_place(tree.emptied(), groups, tolerations) is not None
+    bare = emptied or try_place(tree._bare(), groups, tolerations) is not None
+    return attrs.evolve(shortfall(beside, failed, tolerations), fits_if_emptied=emptied, fits_if_bare=bare)
 
 
 def _place_units(

@@ -78,6 +78,7 @@ class Unplaced:
         nodes: How many nodes the tree has.
         excluded: Those of them that cannot take even one pod, by cause.
         fits_if_emptied: Whether the whole gang fits once all that has been placed on the tree is gone.
+        fits_if_bare: Whether it fits once what the nodes list as `used` is gone too.
     """
 
     groups: tuple[str, ...]
@@ -92,6 +93,7 @@ class Unplaced:
     nodes: int = attrs.field(default=0, kw_only=True)
     excluded: tuple[Exclusion, ...] = attrs.field(default=(), kw_only=True)
     fits_if_emptied: bool = attrs.field(default=False, kw_only=True)
+    fits_if_bare: bool = attrs.field(default=False, kw_only=True)
 
     def __str__(self) -> str:
         if self.kind in _MISFITS:
@@ -101,8 +103,14 @@ class Unplaced:
             sentences.append(
                 f"Ruled out, of {_counted(self.nodes, 'node')}: {', '.join(map(str, self.excluded))}"
             )
-        sentences.append(f"It would {'fit' if self.fits_if_emptied else 'not fit even'} on the emptied nodes")
-        return ". ".join(sentences)
+        return ". ".join([*sentences, self._outlook()])
+
+    def _outlook(self) -> str:
+        if self.fits_if_emptied:
+            return "It would fit once other gangs are gone"
+        if self.fits_if_bare:
+            return "It would fit on empty nodes, but pods outside any gang take the room"
+        return "It would not fit even on empty nodes"
 
     def _need(self) -> str:
         slices = f" in slices of {self.slice_size}" if self.slice_size > 1 else ""

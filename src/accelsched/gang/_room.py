@@ -26,9 +26,7 @@ def largest_gangs(
     return tuple(_most(tree, scorer, level) for level in levels)
 
 
-def shortfall(
-    tree: NodeTree, unit: Unit, tolerations: tuple[Toleration, ...], fits_if_emptied: bool
-) -> Unplaced:
+def shortfall(tree: NodeTree, unit: Unit, tolerations: tuple[Toleration, ...]) -> Unplaced:
     """Describe a unit that the tree cannot take."""
     names, count, size = tuple(group.name for group in unit.groups), unit.workers.count, unit.slice_size
     level = unit.request.required
@@ -50,7 +48,6 @@ def shortfall(
         leader_fits=anywhere.count != CANNOT_LEAD if unit.leader else None,
         nodes=len(tree.nodes),
         excluded=_excluded(tree, unit.workers.pod, tolerations),
-        fits_if_emptied=fits_if_emptied,
     )
 
 

@@ -80,6 +80,9 @@ class NodeTree:
         needs, leaves = self._fleet.needs(pod.requests), self._fleet.numbers
         return all(self._root.has_room(needs, leaves[each.values], each.count) for each in placement.domains)
 
+    def _bare(self) -> "NodeTree":
+        return _tree(self._fleet, self._fleet.bare)
+
     def _taking_gang(self, gang: Gang, placements: Mapping[str, Placement], sign: int) -> "NodeTree":
         tree = self
         for group in gang.groups:

@@ -1,11 +1,12 @@
 """The objects that describe a cluster, read together."""
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 import attrs
 
 from accelsched import quota
-from accelsched.manifests import _queues
+from accelsched.manifests import _nodes, _queues
 from accelsched.manifests._configuration import find_configuration
 from accelsched.manifests._context import CONTEXT_KINDS, JobContext
 from accelsched.manifests._documents import Documents, Objects
@@ -15,7 +16,12 @@ from accelsched.manifests._workloads import read_workload
 
 
 class Setup:
-    """Everything but the jobs. Its values are whole only if the reading has no fault."""
+    """Everything but the jobs. Its values are whole only if the reading has no fault.
+
+    Attributes:
+        uses_nodes: Whether some flavor has a topology. If none has, Nodes and their Pods are not read.
+        bound: The Pods that take room on the Nodes.
+    """
 
     def __init__(self, objects: Objects, namespace: str, assume_checks_active: bool) -> None:
         kinds = objects.by_kind
@@ -25,6 +31,11 @@ class Setup:
         )
         self.namespaces = {each.name: _queues.read_namespace(each) for each in kinds["Namespace"]}
         self.flavors = present(map(_queues.read_flavor, kinds["ResourceFlavor"]))
+        self.topologies = present(map(_nodes.read_topology, kinds["Topology"]))
+        self.uses_nodes = any(flavor.topology for flavor in self.flavors)
+        nodes = kinds["Node"] if self.uses_nodes else []
+        self.bound = list(_nodes.bound_pods(objects)) if nodes else []
+        self.nodes = _nodes.nodes_with(nodes, filterfalse(_nodes.is_placed_by_kueue, self.bound))
         self.checks = [
             _queues.read_check(each, assume_active=assume_checks_active) for each in kinds["AdmissionCheck"]
         ]
@@ -47,6 +58,8 @@ class Setup:
             local_queues=self.local_queues,
             checks=self.checks,
             namespaces=tuple(self.namespaces.values()),
+            topologies=self.topologies,
+            nodes=self.nodes,
             settings=self.configuration.settings,
             running=[each.reservation for each in self.workloads if each.reservation is not None],
             waiting=[each.workload for each in self.workloads if each.state == "waiting"],

@@ -16,10 +16,19 @@ CONFIG_GROUP = f"config.{KUEUE_GROUP}"
 MAX_LIST_DEPTH = 8
 
 _VERSIONS = ("v1beta2", "v1beta1")
-_CLUSTER_WIDE = ("ResourceFlavor", "ClusterQueue", "Cohort", "AdmissionCheck", "WorkloadPriorityClass")
+_CLUSTER_WIDE = (
+    "ResourceFlavor",
+    "ClusterQueue",
+    "Cohort",
+    "AdmissionCheck",
+    "WorkloadPriorityClass",
+    "Topology",
+)
 _KUEUE_KINDS = (*_CLUSTER_WIDE, "LocalQueue", "Workload")
-_NO_NAMESPACE = frozenset({*_CLUSTER_WIDE, "Namespace", "PriorityClass", "RuntimeClass"})
-_READ = frozenset({*CONTEXT_KINDS, *((KUEUE_GROUP, kind) for kind in _KUEUE_KINDS), ("", "Namespace")})
+_NO_NAMESPACE = frozenset({*_CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
+_READ = frozenset(
+    {*CONTEXT_KINDS, *((KUEUE_GROUP, kind) for kind in _KUEUE_KINDS), ("", "Namespace"), ("", "Node")}
+)
 _TOP_LEVEL = frozenset({"apiVersion", "kind", "metadata", "spec", "status"})
 
 

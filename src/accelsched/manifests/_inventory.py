@@ -1,5 +1,6 @@
 """A dump of a cluster, or a Git repository that holds part of one, read as a whole."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from accelsched._frozen import FrozenMap
@@ -7,6 +8,7 @@ from accelsched.manifests._cluster import Setup
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._fields import Reading
 from accelsched.manifests._found import FoundJob, Inventory
+from accelsched.manifests._nodes import ready_condition
 from accelsched.manifests._owners import Owners
 from accelsched.manifests._queues import has_status
 from accelsched.manifests._submitted import submitted_jobs
@@ -45,6 +47,7 @@ def read(
     assumed = [
         *_about_settings(setup, jobs),
         *_about_absent_objects(setup, objects, jobs, assume_checks_active),
+        *_about_nodes(setup, objects),
         *_listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted),
         *_listed(
             "These jobs run but have no Workload in the input, so their quota is not counted", rest.uncounted
@@ -59,7 +62,7 @@ def read(
         assumptions=tuple(dict.fromkeys(assumed)),
         configuration=setup.configuration.source,
         settings=FrozenMap(setup.configuration.in_words()),
-        passed_over=FrozenMap(sorted(rest.passed_over.items())),
+        passed_over=FrozenMap(sorted(_passed_over(setup, objects, rest).items())),
     )
 
 
@@ -89,7 +92,19 @@ def _about_absent_objects(
     yield from _listed(
         "Namespaces that are not in the input have only their name label", used - set(setup.namespaces)
     )
-    placed = (flavor.name for flavor in setup.flavors if flavor.topology)
-    yield from _listed(
-        "Flavors with a topology are judged on quota alone, as if their nodes had room", placed
+
+
+def _about_nodes(setup: Setup, objects: Objects) -> Iterator[str]:
+    if not setup.nodes:
+        return
+    if not setup.bound:
+        yield "No Pod in the input is bound to a node, so only Workloads take room on the nodes"
+    unusable = {node.name for node in setup.nodes if not node.schedulable}
+    silent = (
+        each.name for each in objects.by_kind["Node"] if each.name in unusable and not ready_condition(each)
     )
+    yield from _listed("Nodes with no Ready condition take no pods", silent)
+
+
+def _passed_over(setup: Setup, objects: Objects, rest: Unsubmitted) -> Counter[str]:
+    return rest.passed_over + Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})

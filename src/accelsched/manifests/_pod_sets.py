@@ -1,9 +1,5 @@
 """A Workload's pod sets and their assignments. Within one reading, equal ones give the same object."""
 
-import marshal
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 import attrs
 
 from accelsched._checks import is_dns_label, shown
@@ -11,11 +7,11 @@ from accelsched.gang import Gang, SliceLayer, TaskGroup, TopologyRequest
 from accelsched.manifests._context import AdjustedPod, JobContext
 from accelsched.manifests._fields import Fields, present
 from accelsched.manifests._jobs import MAX_POD_SETS
+from accelsched.manifests._memo import memoized
+from accelsched.manifests._placements import read_placement
 from accelsched.manifests._pods import Pod, read_template
 from accelsched.manifests._schema import check_size, keys, reference, sized
 from accelsched.quota._workload import Assignment, GroupAssignment
-
-T = TypeVar("T")
 
 _POD_SET = keys("name count minCount template topologyRequest")
 _LAYERS = "podsetSliceRequiredTopologyConstraints"
@@ -35,22 +31,6 @@ class PodSets:
     uses_claims: bool = False
 
 
-def _memoized(owner: Fields, key: tuple[Any, ...], data: Any, read: Callable[[], T]) -> T:
-    """Call `read` once for each `key` and plain `data`, unless it finds a fault."""
-    reading = owner.reading
-    try:
-        key = key, marshal.dumps(data, 2)
-    except ValueError:
-        return read()
-    value: T | None = reading.memo.get(key)
-    if value is None:
-        before = len(reading.faults)
-        value = read()
-        if len(reading.faults) == before:
-            reading.memo[key] = value
-    return value
-
-
 def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     """Read `podSets`. After a fault, the gang holds only what could be read."""
     sets = spec.children("podSets")
@@ -58,7 +38,7 @@ def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     adjusted = [context.adjust(pod, namespace) for pod in pods]
     rest = [{**each.data, "template": each.has("template")} for each in sets]
     key = ("pod sets", *map(id, adjusted))  # The context keeps each of them alive.
-    return _memoized(spec, key, rest, lambda: _read_pod_sets(spec, sets, pods, adjusted))
+    return memoized(spec, key, rest, lambda: _read_pod_sets(spec, sets, pods, adjusted))
 
 
 def _read_pod_sets(spec: Fields, sets: list[Fields], pods: list[Pod], adjusted: list[AdjustedPod]) -> PodSets:
@@ -123,7 +103,7 @@ def _read_topology(request: Fields) -> TopologyRequest | None:
 def read_assignment(admission: Fields, gang: Gang) -> Assignment:
     """Read `status.admission`."""
     given = admission.data.get("podSetAssignments")
-    groups = _memoized(admission, ("assigned", gang), given, lambda: _read_assigned(admission, gang))
+    groups = memoized(admission, ("assigned", gang), given, lambda: _read_assigned(admission, gang))
     queue = reference(admission.require("clusterQueue"), "clusterQueue")
     memo, key = admission.reading.memo, ("assignment", queue, id(groups))
     assignment: Assignment = memo.get(key) or memo.setdefault(key, Assignment(queue, groups))
@@ -138,6 +118,8 @@ def _read_assigned(admission: Fields, gang: Gang) -> tuple[GroupAssignment, ...]
             each.integer("count", counts.get(name, 0)),
             each.string_map("flavors"),
             each.resource_map("resourceUsage"),
+            placement=read_placement(each.child("topologyAssignment")),
+            delayed=each.choice("delayedTopologyRequest", ("Pending", "Ready"), None) == "Pending",
         )
         for each in sized(admission, "podSetAssignments", 0, MAX_POD_SETS)
     )

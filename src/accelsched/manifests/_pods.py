@@ -82,7 +82,7 @@ def read_template(template: Fields, *, keep_labels: bool = True) -> Pod:
     Without `keep_labels` the labels are checked and dropped. No quota decision depends on them, and
     they often hold the job's name, which would keep equal pods from sharing one shape.
     """
-    labels = _read_metadata(template.child("metadata")) if template.has("metadata") else {}
+    labels = read_labels(template.child("metadata")) if template.has("metadata") else {}
     labels = labels if keep_labels else {}
     spec = template.child("spec")
     reading = template.reading
@@ -122,7 +122,7 @@ def _fingerprint(
         return None
 
 
-def _read_metadata(metadata: Fields) -> Mapping[str, str]:
+def read_labels(metadata: Fields) -> Mapping[str, str]:
     """Check the labels and the annotations' keys, and return the labels."""
     reading = metadata.reading
     good_keys: set[str] = reading.memo.setdefault("label keys", set())

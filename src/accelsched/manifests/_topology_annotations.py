@@ -16,6 +16,7 @@ _SLICE_LEVEL = f"{KUEUE}podset-slice-required-topology"
 _SLICE_SIZE = f"{KUEUE}podset-slice-size"
 _LAYERS = f"{KUEUE}podset-slice-required-topology-constraints"
 _GROUP = f"{KUEUE}podset-group-name"
+PLACEMENT_ANNOTATIONS = frozenset({_REQUIRED, _PREFERRED, _UNCONSTRAINED, _SLICE_LEVEL, _LAYERS})
 _KEY_OF_FIELD = {
     "required": _REQUIRED,
     "preferred": _PREFERRED,

@@ -34,6 +34,7 @@ class Unsubmitted:
         self._setup = setup
         self._owners = owners
         self._taken = {each.source.key for each in setup.workloads}
+        self._bound = {each.manifest for each in setup.bound}
         self._pod_groups: set[str] = set()
 
     def read(self, each: Object) -> list[FoundJob]:
@@ -42,7 +43,8 @@ class Unsubmitted:
             return []
         is_plain_child = each.kind == "Pod" and each.metadata.items("ownerReferences") and not each.has_queue
         if is_plain_child or not (each.is_job or _names_a_queue(each)):
-            self.passed_over[each.kind] += 1
+            if each.manifest not in self._bound:
+                self.passed_over[each.kind] += 1
             return []
         if not each.is_job:
             return [

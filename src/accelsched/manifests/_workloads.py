@@ -185,8 +185,7 @@ def _holding(
         for name, state in workload.checks.items()
         if state != "Ready"
     ]
-    assigned = status.child("admission").children("podSetAssignments")
-    if not holds and any(each.text("delayedTopologyRequest", "") == "Pending" for each in assigned):
+    if not holds and any(group.delayed for group in reservation.assignment.groups):
         holds.append(Obstacle("on-hold", "its delayed topology assignment"))
     said = [
         _message(each) for each in status.children("admissionChecks") if each.text("state", "") != "Ready"
