@@ -16,6 +16,7 @@ from accelsched.cli._terminal import Page
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
     "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
+    "partitions": "Say which Slurm GPU partitions take a batch script, and what to change if none does.",
     "status": "Show the tree of cohorts and queues, with usage against quota.",
     "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
     "compare": "Show who gains and who loses by a change to the configuration.",

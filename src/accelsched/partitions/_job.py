@@ -1,0 +1,81 @@
+"""A job as routing sees it."""
+
+from typing import Literal, TypeAlias
+
+import attrs
+
+from accelsched._checks import check_choice
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.partitions._units import (
+    amount_text,
+    as_mib,
+    as_minutes,
+    as_tuple,
+    check_memory,
+    check_time,
+    check_whole,
+    described,
+)
+
+Figure: TypeAlias = Literal["gpus", "cpus", "memory_mib"]
+FIGURES: tuple[Figure, ...] = ("gpus", "cpus", "memory_mib")
+NOUNS = {"gpus": "GPUs", "cpus": "CPUs", "memory_mib": "memory"}
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    """What a job needs on each node, and who submits it.
+
+    Attributes:
+        memory_mib: MiB, or text as Slurm spells it, such as `64G`.
+        time_limit: Minutes or Slurm's text; infinity for `unlimited`; None for the site's default.
+        groups: The user's groups, besides those in which the catalog lists the user.
+        partitions: The partitions that it asks for; none leaves the choice to the site.
+        unsettled: The figures that are only lower bounds, such as the memory of `--mem=0`.
+    """
+
+    gpus: int
+    cpus: int
+    memory_mib: int = attrs.field(converter=as_mib)
+    gpu_type: str | None = None
+    time_limit: float | None = attrs.field(default=None, converter=as_minutes)
+    user: str | None = None
+    groups: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    account: str | None = None
+    qos: str | None = None
+    partitions: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    unsettled: tuple[Figure, ...] = attrs.field(default=(), converter=as_tuple)
+
+    def __attrs_post_init__(self) -> None:
+        faults = (
+            check_whole(self.gpus, "gpus")
+            + check_whole(self.cpus, "cpus")
+            + check_memory(self.memory_mib, "memory_mib")
+            + check_time(self.time_limit, "time_limit")
+        )
+        for name in (self.gpu_type, self.user, self.account, self.qos, *self.groups, *self.partitions):
+            if name is not None and not isinstance(name, str):
+                faults += (Fault("invalid", f"{described(name)} is not a name", self._field_with(name)),)
+        for figure in self.unsettled:
+            faults += tuple(check_choice(figure, FIGURES, "unsettled"))
+        if faults:
+            raise InvalidInputError(*faults)
+
+    def _field_with(self, name: object) -> str:
+        fields = ("gpu_type", "user", "account", "qos", "groups", "partitions")
+        values = ((field, getattr(self, field)) for field in fields)
+        return next(
+            field for field, value in values if value is name or any(each is name for each in as_tuple(value))
+        )
+
+    def __str__(self) -> str:
+        parts = [self._figure_text(figure) for figure in FIGURES]
+        if self.gpu_type is not None:
+            parts[0] += f" ({self.gpu_type})"
+        return ", ".join([*parts, amount_text("time_limit", self.time_limit)] if self.time_limit else parts)
+
+    def _figure_text(self, figure: Figure) -> str:
+        amount = getattr(self, figure)
+        if figure not in self.unsettled:
+            return amount_text(figure, amount)
+        return f"at least {amount_text(figure, amount)}" if amount else f"unsettled {NOUNS[figure]}"

@@ -1,0 +1,156 @@
+"""The smallest changes that make a job valid."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+
+from accelsched._checks import MAX_COUNT
+from accelsched.partitions._catalog import Catalog, Partition
+from accelsched.partitions._index import TESTS, Span, time_span
+from accelsched.partitions._job import Job
+from accelsched.partitions._route import Rule, objection, route
+from accelsched.partitions._units import amount_text
+
+
+@attrs.frozen
+class Suggestion:
+    """A valid job near to the one asked for.
+
+    Attributes:
+        changed: The fields of `job` that differ, or that were unsettled and are now stated.
+        partitions: Where it would go: those it asks for, or else those on its route that take it.
+    """
+
+    job: Job
+    changed: tuple[str, ...]
+    partitions: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "ask for " + " and ".join(_wish(field, getattr(self.job, field)) for field in self.changed)
+
+
+def _wish(field: str, value: Any) -> str:
+    if field == "gpu_type":
+        return f"GPU type {value}" if value else "any GPU type"
+    return f"partition {','.join(value)}" if field == "partitions" else amount_text(field, value)
+
+
+class _Candidate(NamedTuple):
+    """The fields of a job that a suggestion may change."""
+
+    gpus: int
+    gpu_type: str | None
+    cpus: int
+    memory_mib: int
+    time_limit: float | None
+    partitions: tuple[str, ...]
+
+
+def suggest(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[Suggestion, ...]:
+    """Return the smallest changes that make the job valid, best first; none if it is valid already.
+
+    There is one suggestion for each set of fields that is enough and has no smaller such set within it.
+    Fewer fields come first, then the least change by ratio, then the order of the job's route. Each has been
+    checked by routing it, with `rules`. The user, account and QoS are never changed.
+    """
+    routing = route(catalog, job, rules)
+    if routing.valid:
+        return ()
+    targets: dict[_Candidate, list[Partition]] = {}
+    for partitions, asked in _targets(
+        catalog, job, [name for name in job.partitions if name not in routing.refusals]
+    ):
+        for candidate in _candidates(catalog, job, partitions, asked):
+            targets.setdefault(candidate, []).append(partitions[0])
+    changes = {candidate: _changed(job, candidate) for candidate in targets}
+    found: list[Suggestion] = []
+    for candidate in sorted(targets, key=lambda each: (len(changes[each]), _distance(job, each))):
+        changed = changes[candidate]
+        if any(set(each.changed).issubset(changed) for each in found):
+            continue
+        other = attrs.evolve(
+            job, **candidate._asdict(), unsettled=[f for f in job.unsettled if f not in changed]
+        )
+        # This spares routing each of the candidates that the rules are bound to refuse.
+        if all(objection(rules, other, each) for each in targets[candidate]):
+            continue
+        if (answer := route(catalog, other, rules)).valid:
+            found.append(Suggestion(other, changed, other.partitions or answer.partitions))
+    return tuple(found)
+
+
+def _targets(
+    catalog: Catalog, job: Job, kept: list[str]
+) -> Iterator[tuple[list[Partition], tuple[str, ...]]]:
+    """Partitions to fit all at once, with the names to ask for to get there."""
+    index = catalog._index
+    for names in (job.partitions, tuple(kept)):
+        if names and all(name in index.partitions for name in names):
+            yield [index.partitions[name] for name in dict.fromkeys(names)], names
+    sets = dict(zip(TESTS, index.passing(job), strict=True))
+    permitted = sets["account-route"] & sets["qos-route"] & sets["user"] & sets["account"]
+    ranks = index.route_of(job).ranks
+    for name in dict.fromkeys([*job.partitions, *ranks, *index.partitions]):
+        if index.bits.get(name, 0) & permitted:
+            yield [index.partitions[name]], (name,) if job.partitions or name not in ranks else ()
+
+
+def _candidates(
+    catalog: Catalog, job: Job, partitions: list[Partition], asked: tuple[str, ...]
+) -> Iterator[_Candidate]:
+    """For each GPU count that the partitions share, the nearest job within all their bounds."""
+    gpu_type = _gpu_type(catalog, job, partitions)
+    time, usual = job.time_limit, job.time_limit or catalog.default_time
+    if usual and (nearest := _nearest(usual, [time_span(each) for each in partitions])) != usual:
+        time = nearest
+    tables = [catalog._index.bounds[each.name] for each in partitions]
+    for gpus in sorted(set(tables[0]).intersection(*tables[1:])):
+        wanted = max(job.cpus, gpus) if catalog.require_cpu_per_gpu else job.cpus
+        cpus = _nearest(wanted, [table[gpus].cpus for table in tables])
+        spans = [table[gpus].memory_mib for table in tables]
+        memory = _nearest(job.memory_mib, spans)
+        if (
+            not job.memory_mib
+            and "memory_mib" in job.unsettled
+            and (most := _nearest(math.inf, spans)) < math.inf
+        ):
+            memory = most
+        if max(cpus, memory) <= MAX_COUNT:
+            yield _Candidate(gpus, gpu_type, int(cpus), int(memory), time, asked)
+
+
+def _gpu_type(catalog: Catalog, job: Job, partitions: list[Partition]) -> str | None:
+    types = {each.gpu_type for each in partitions}
+    wanted = job.gpu_type is not None or any(each.require_gpu_type for each in partitions)
+    return types.pop() if wanted and len(types) == 1 and partitions[0].gpu_type in catalog.gpu_types else None
+
+
+def _nearest(amount: float, spans: list[Span]) -> float:
+    for floor, ceiling in spans:
+        amount = min(max(amount, floor), ceiling)
+    return amount
+
+
+def _changed(job: Job, candidate: _Candidate) -> tuple[str, ...]:
+    # Memory that is still zero was not bounded, and stays unsettled.
+    return tuple(
+        field
+        for field, value in zip(candidate._fields, candidate, strict=True)
+        if value != getattr(job, field) or (value and field in job.unsettled)
+    )
+
+
+def _distance(job: Job, candidate: _Candidate) -> float:
+    """The ratios of change, multiplied. Another GPU type counts as a factor of 4."""
+    # Where the job asks for all of the memory or time, more is nearer.
+    memory = job.memory_mib or (MAX_COUNT if "memory_mib" in job.unsettled else 0)
+    pairs = (
+        (job.gpus, candidate.gpus),
+        (job.cpus, candidate.cpus),
+        (memory, candidate.memory_mib),
+        (min(job.time_limit or 0, MAX_COUNT), min(candidate.time_limit or 0, MAX_COUNT)),
+    )
+    other_hardware = 4 if job.gpu_type != candidate.gpu_type else 1
+    return other_hardware * math.prod(max(old, new, 1) / max(min(old, new), 1) for old, new in pairs)
