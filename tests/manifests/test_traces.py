@@ -241,5 +241,7 @@ def test_changes_take_the_place_of_objects_with_their_names():
     assert [str(each.usage[0].nominal) for each in changed.status().queues.values()] == ["9", "1"]
     assert changed.settings.fair_sharing
     assert (list(changed.local_queues), list(changed.waiting)) == (["default/lq"], [])
+    pruned = read_changed([*queues(), fair], [cluster_queue(1, "new")], prune=True)
+    assert (list(pruned.queues), list(pruned.flavors), pruned.settings) == (["new"], [], changed.settings)
     with pytest.raises(InvalidInputError, match="the change has no ClusterQueue"):
         read_changed(old, [workload("b")])

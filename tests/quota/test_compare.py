@@ -93,6 +93,12 @@ def test_a_queue_or_flavor_that_is_removed():
     assert overruns(compare(cluster, moved, remaining=5)) == [("queue", "b", "8", 5, ())]
 
 
+@pytest.mark.parametrize(("policy", "stranded"), [("Hold", 0), ("HoldAndDrain", 4)])
+def test_only_draining_evicts(policy, stranded):
+    changed = pair().replace(queue("b", 4, cohort="c", stop_policy=policy))
+    assert compare(borrowing(), changed, remaining=5).queues["b"].stranded == stranded
+
+
 def test_an_unknown_job_neither_gains_nor_loses():
     changed = Cluster([queue("a", 1, unmodelled="MultiKueue")])
     comparison = compare(Cluster([queue("a", 1)]), changed, [Arrival(job("x", "a", 1), 0, 1)])

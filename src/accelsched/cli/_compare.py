@@ -40,7 +40,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="objects to add, or to put in place of those of the same name; may be repeated",
     )
     change.add_argument(
-        "--to", action="append", metavar="PATH", help="the whole changed configuration; may be repeated"
+        "--to",
+        action="append",
+        metavar="PATH",
+        help="as --apply, but the Kueue objects that it lacks are removed",
     )
     add_replay_options(parser)
 
@@ -48,8 +51,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     """Replay under both configurations, and print what differs."""
     given = read_input(options, needs_times=bool(options.trace or options.history))
-    kept, new = (given.documents if options.apply else []), read_documents(options.apply or options.to)
-    changed = manifests.read_changed(kept, new, **reading_options(options))
+    new = read_documents(options.apply or options.to)
+    changed = manifests.read_changed(
+        given.documents, new, prune=not options.apply, **reading_options(options)
+    )
     with progress_line() as progress:
         comparison = quota.compare(
             given.cluster,
@@ -117,7 +122,7 @@ def _write_queues(page: Page, comparison: quota.Comparison, unit: Unit) -> None:
 
     def contrast(old: quota.Figures | None, new: quota.Figures | None) -> list[str]:
         pairs = zip(_cells(old, unit, before.end), _cells(new, unit, after.end), strict=True)
-        return [was if was == now else f"{was} > {now}" for was, now in pairs]
+        return [was if was == now else f"{was} -> {now}" for was, now in pairs]
 
     rows = [
         (
@@ -138,9 +143,7 @@ def _write_queues(page: Page, comparison: quota.Comparison, unit: Unit) -> None:
         total = (ALL, "", str(sooner), str(later), *contrast(before.total, after.total))
         write_table(page, _HEADER, [*rows, total], left=2)
         page.line()
-        legend = (
-            f"Figures are before > after. USED is of the nominal quota. LOST is in hours of {unit.label}."
-        )
+        legend = f"USED is of the nominal quota. LOST is in hours of {unit.label}."
         if same := len(comparison.queues) - len(rows):
             legend += f" No job gains or loses in {counted(same, 'other queue')}."
         page.paragraph(legend, style="dim")

@@ -1,6 +1,7 @@
 """A cluster's configuration as it would be after `kubectl apply`."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from accelsched import quota
 from accelsched.errors import Fault, InvalidInputError
@@ -9,21 +10,26 @@ from accelsched.manifests._configuration import embedded_keys
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._fields import Reading
 
-_KINDS = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "AdmissionCheck", "Namespace")
+_PRUNED = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "AdmissionCheck", "Topology")
+_KINDS = (*_PRUNED, "Namespace", "Node")
 
 
 def read_changed(
     documents: Documents,
     changes: Documents,
     *,
+    prune: bool = False,
     namespace: str = "default",
     ignore_keys: Iterable[str] = (),
     assume_checks_active: bool = True,
 ) -> quota.Cluster:
-    """Read a configuration for `quota.compare`, with no workloads. The options are those of `read`.
+    """Read a configuration for `quota.compare`, with no workloads. Other options are those of `read`.
 
-    Each queue, cohort, flavor, check, namespace or Configuration of `changes` is added, or takes the place
-    of the whole object of the same name.
+    Each queue, cohort, flavor, check, topology, namespace, node or Configuration of `changes` is added, or
+    takes the place of the whole object of the same name.
+
+    Args:
+        prune: Remove the queues, cohorts, flavors, checks and topologies that `changes` lacks.
 
     Raises:
         InvalidInputError: With every fault of every object, or if `changes` has none of those kinds.
@@ -32,9 +38,11 @@ def read_changed(
     objects, new = Objects(documents, reading, namespace), Objects(changes, reading, namespace)
     has_settings = bool(new.by_kind["Configuration"]) or any(map(embedded_keys, new.others))
     if has_settings:
-        objects.by_kind["Configuration"], objects.others = new.by_kind["Configuration"], new.others
+        objects.by_kind["Configuration"] = new.by_kind["Configuration"]
+        objects.others = [*filterfalse(embedded_keys, objects.others), *filter(embedded_keys, new.others)]
     for kind in _KINDS:
-        by_key = {each.key: each for each in objects.by_kind[kind] + new.by_kind[kind]}
+        kept = [] if prune and kind in _PRUNED else objects.by_kind[kind]
+        by_key = {each.key: each for each in kept + new.by_kind[kind]}
         objects.by_kind[kind] = list(by_key.values())
     objects.by_kind["Workload"] = []
     setup = Setup(objects, namespace, assume_checks_active)

@@ -111,6 +111,7 @@ def compare(
     if remaining is None and not arrivals:
         remaining = math.inf
     carried = sealed(reconfigure(cluster._state, changed._state.layout.config))
+    carried = carried.requeue(*sorted(_drained(carried) - _drained(cluster)))
     before, after = (
         simulate(
             each, arrivals, remaining=remaining, requeue_delay=requeue_delay, progress=_half(progress, n)
@@ -133,6 +134,17 @@ def compare(
         tuple(_outcome_changes(forecast(cluster), forecast(carried))),
         tuple(overruns(carried, held)),
     )
+
+
+def _drained(cluster: Cluster) -> set[str]:
+    """The running workloads that Kueue evicts because their cluster queue or local queue is to be drained."""
+    queues = {name for name, each in cluster.queues.items() if each.stop_policy == "HoldAndDrain"}
+    local = {key for key, each in cluster.local_queues.items() if each.stop_policy == "HoldAndDrain"}
+    return {
+        key
+        for key, held in (cluster.running.items() if queues or local else ())
+        if held.assignment.queue in queues or f"{held.workload.namespace}/{held.workload.queue}" in local
+    }
 
 
 def _half(progress: Callable[[int, int], None] | None, index: int) -> Callable[[int, int], None] | None:
