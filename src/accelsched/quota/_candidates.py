@@ -1,11 +1,10 @@
 """Who may be preempted: the ground common to the classical and the fair-sharing search."""
 
 import math
-from bisect import bisect_left
 from typing import NamedTuple, TypeAlias
 
 from accelsched.quota._decisions import VictimReason
-from accelsched.quota._entry import Entry, Run, by_order
+from accelsched.quota._entry import Entry, Run
 from accelsched.quota._ledger import Charges, Usage, charge, fits, is_over
 from accelsched.quota._line import Line
 from accelsched.quota._site import Clearing, Floor
@@ -41,12 +40,12 @@ class Round:
     def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
         """Those in the preemptor's queue that hold a needed pair and that its policy allows, in order."""
         policy = entry.queue.preemption.within_queue
-        running = self.lines[entry.queue.slot].running
-        if policy == "Never" or not running:
+        line = self.lines[entry.queue.slot]
+        if policy == "Never" or not line.running:
             return []
         if policy == "LowerPriority":
-            return holding(running, mask, entry.priority)
-        lower_or_equal = holding(running, mask, entry.priority + 1)
+            return line.holding(mask, entry.priority)
+        lower_or_equal = line.holding(mask, entry.priority + 1)
         return [run for run in lower_or_equal if run.priority < entry.priority or run.time > entry.time]
 
     def over_quota(self, needed: Needed, mask: int) -> list[Queue]:
@@ -64,12 +63,6 @@ class Round:
             if child is not without and is_over(self.usage, child, needed):
                 queues += [child] if isinstance(child, Queue) else self.borrowers(child, needed)
         return queues
-
-
-def holding(running: list[Run], mask: int, below: float) -> list[Run]:
-    """Those of a queue's workloads that hold a pair of `mask` and have a priority under `below`."""
-    end = bisect_left(running, (True, below), key=by_order)
-    return [run for run in running[:end] if run.booking.mask & mask and run.priority < below] if end else []
 
 
 def reclaims_below(entry: Entry) -> float:

@@ -17,7 +17,6 @@ from accelsched.quota._candidates import (
     Round,
     Victims,
     give_back,
-    holding,
     reclaims_below,
     within_nominal,
 )
@@ -112,7 +111,7 @@ def _pool(round: Round, entry: Entry, needed: Needed, mask: int, start: int, sto
             for each in round.borrowers(
                 queue.lineage[depth], needed, without=None if branch is queue else branch
             ):
-                pool += holding(round.lines[each.slot].running, mask, below)
+                pool += round.lines[each.slot].holding(mask, below)
         pool.sort(key=by_order)
     return pool
 

@@ -8,7 +8,7 @@ import attrs
 from accelsched._checks import check_unique, shown, suggestion
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.gang import Node, Topology
+from accelsched.gang import Node, NodeTree, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._entry import Entry, Run, Stray, outstanding_checks
 from accelsched.quota._layout import Config
@@ -191,6 +191,15 @@ class Cluster:
     def status(self) -> Status:
         """Usage against quota for every cluster queue, cohort and local queue."""
         return status_of(self._state)
+
+    def node_tree(self, flavor: str) -> NodeTree:
+        """A topology flavor's nodes, with the running workloads on them."""
+        site = self._state.layout.site
+        if site is None or flavor not in site.empty:
+            raise InvalidInputError(
+                Fault("not-found", f"{shown(flavor)} is not a flavor with a topology and nodes")
+            )
+        return next((each.floor for each in self._state.trees.values() if each.floor), site.empty)[flavor]
 
     def not_ready(self) -> tuple[str, ...]:
         """The keys of the workloads that hold quota but whose pods are not all up."""

@@ -32,6 +32,7 @@ class Demand(NamedTuple):
         amounts: For each group, what all its pods are charged.
         shape: Equal for gangs that Kueue parks together. It is a frozenset of one item because a frozenset
             remembers its hash.
+        shapes: A memo of the shape paired with each priority, for workloads to share.
         above_limits: The containers' requests that exceed their limits.
         slack: How many pods the gang may lose.
     """
@@ -41,6 +42,7 @@ class Demand(NamedTuple):
     amounts: tuple[dict[str, int], ...]
     units: tuple[Unit, ...]
     shape: frozenset[object]
+    shapes: dict[object, tuple[int, object]]
     above_limits: tuple[Obstacle, ...]
     slack: int
 
@@ -68,7 +70,7 @@ def demand_of(gang: Gang, counts: Counts | None, settings: Settings) -> Demand:
         units[key] = _joined(units[key], unit) if key in units else unit
     shape = frozenset([tuple(shapes)])
     return Demand(
-        gang, counts, tuple(amounts), tuple(units.values()), shape, tuple(_above_limits(gang)), slack
+        gang, counts, tuple(amounts), tuple(units.values()), shape, {}, tuple(_above_limits(gang)), slack
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from accelsched.quota._assign import Head, assign
-from accelsched.quota._candidates import Round, holding, reclaims_below
+from accelsched.quota._candidates import Round, reclaims_below
 from accelsched.quota._decisions import KueueCode
 from accelsched.quota._entry import Entry
 from accelsched.quota._flavor_scan import FIT, NO_CANDIDATES, choose_flavor, may_preempt_for, preempting_for
@@ -98,7 +98,7 @@ class Diagnosis:
         if preempting_for(round, entry, cell, asked)[0] != NO_CANDIDATES:
             return "other-resource"
         if policy.reclaim_within_cohort == "Never" or not any(
-            other is not queue and holding(round.lines[other.slot].running, cell.bit, reclaims_below(entry))
+            other is not queue and round.lines[other.slot].holding(cell.bit, reclaims_below(entry))
             for other in round.over_quota((cell,), cell.bit)
         ):
             return "not-enough" if round.own_candidates(entry, cell.bit) else "no-candidates"

@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from accelsched._frozen import EMPTY
-from accelsched.quota._booking import Booking, remaining_counts
+from accelsched.quota._booking import Booking, remaining_counts, remember
 from accelsched.quota._layout import Block, Route
 from accelsched.quota._plan import Plan, plan_for
 from accelsched.quota._reasons import Obstacle
@@ -46,7 +46,9 @@ class Entry:
         counts = None if workload.reclaimable is EMPTY else remaining_counts(workload)
         self.plan: Plan = plan_for(queue, workload.gang, counts)
         demand = self.plan.demand
-        self.shape = (priority, demand.shape)
+        self.shape = demand.shapes.get(priority) or remember(
+            demand.shapes, priority, (priority, demand.shape)
+        )
         _, self.block, self.stranger, self.doubts = route
         if workload.checks is not EMPTY or workload.violations or demand.above_limits:
             self.block = _first_block(workload, route, demand.above_limits)

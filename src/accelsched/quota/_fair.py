@@ -1,11 +1,16 @@
 """The fair-sharing search for victims: take from whoever has the highest share, while that is fair."""
 
-from accelsched.quota._candidates import Found, Needed, Round, Victims, give_back, holding, reclaims_below
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from accelsched.quota._candidates import Found, Needed, Round, Victims, give_back, reclaims_below
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._entry import Entry, Run
 from accelsched.quota._ledger import Charges, Usage, charge, dominant_share, fits, is_over
 from accelsched.quota._site import Clearing
 from accelsched.quota._tree import Node, Queue
+
+_Rank: TypeAlias = tuple[Any, ...]
 
 
 def search_fair(
@@ -19,7 +24,7 @@ def search_fair(
     if queue.parent is not None and queue.preemption.reclaim_within_cohort != "Never":
         below = reclaims_below(entry)
         for other in round.over_quota(needed, mask):
-            if other is not queue and (runs := holding(round.lines[other.slot].running, mask, below)):
+            if other is not queue and (runs := round.lines[other.slot].holding(mask, below)):
                 candidates[other] = runs[::-1]
     if not candidates:
         return None
@@ -28,7 +33,7 @@ def search_fair(
     entitled = not is_over(search.with_demand, queue, needed)
     by_final_share = round.fair[0] == "LessThanOrEqualToFinalShare"
     if search.first_pass(candidates, set_aside, entitled, by_final_share) or (
-        len(round.fair) > 1 and search.second_pass(set_aside)
+        len(round.fair) > 1 and set_aside and search.second_pass(set_aside)
     ):
         return give_back(search.victims, search.usage, demand, nodes)
     return None
@@ -54,7 +59,9 @@ class _Search:
         by_final_share: bool,
     ) -> bool:
         """Whether the demand came to fit. For each queue, `set_aside` gets the first candidate spared."""
-        while (target := self._next_target(candidates)) is not None:
+        ranks = self._ranks(candidates, candidates)
+        while ranks:
+            target = min(ranks.values())[-1]
             runs = candidates[target]
             reason: VictimReason = "InClusterQueue" if target is self.queue else "InCohortReclamation"
             if target is not self.queue and not entitled:
@@ -62,19 +69,29 @@ class _Search:
                 self._skip_unfair(target, runs, by_final_share)
                 if not runs or runs[-1] is not first:
                     set_aside.setdefault(target, [first])
-            if runs and self._remove(runs.pop(), reason):
-                return True
             if not runs:
-                del candidates[target]
+                del ranks[target]
+            elif self._remove(runs.pop(), reason):
+                return True
+            else:
+                self._rerank(ranks, candidates, target)
         return False
 
     def second_pass(self, candidates: dict[Queue, list[Run]]) -> bool:
         """Give each queue one turn under the test of initial shares."""
-        while (target := self._next_target(candidates)) is not None:
-            runs = candidates.pop(target)
+        # Those that cannot pass are dropped early, which is safe if none can lower our own share.
+        ours = self.queue.lineage[1]
+        if all(queue.lineage[1] is not ours for queue in candidates):
+            least = self._share(ours)[0]
+            candidates = {q: runs for q, runs in candidates.items() if self._share(q.lineage[1])[0] > least}
+        ranks = self._ranks(candidates, candidates)
+        while ranks:
+            target = min(ranks.values())[-1]
+            runs = candidates[target]
             self._skip_unfair(target, runs, by_final_share=False)
-            if runs and self._remove(runs[-1], "InCohortFairSharing"):
+            if runs and self._remove(runs.pop(), "InCohortFairSharing"):
                 return True
+            self._rerank(ranks, candidates, target)
         return False
 
     def _share(self, node: Node) -> tuple[float, str | None, bool]:
@@ -83,23 +100,32 @@ class _Search:
             share = self.shares[node] = dominant_share(self.with_demand, node)
         return share
 
-    def _next_target(self, candidates: dict[Queue, list[Run]]) -> Queue | None:
-        """Descend by the highest share. Ties: a cohort, then the queue whose next candidate is first."""
-        lineage = self.queue.lineage
-        best, best_rank = None, None
-        for queue, runs in candidates.items():
-            rank: list[object] = []
+    def _ranks(self, queues: Iterable[Queue], candidates: dict[Queue, list[Run]]) -> dict[Queue, _Rank]:
+        """Rank the queues that may be taken from. The least, which is next, is found by descending to the
+        highest share. Ties: a cohort, then the queue whose next candidate is first.
+        """
+        ranks = {}
+        for queue in queues:
+            rank: _Rank = ()
             for node in queue.lineage[1:]:
                 share, _, borrows = self._share(node)
-                if not borrows and node not in lineage:
+                if not borrows and node not in self.queue.lineage:
                     break
-                rank += (-share, False, node.name) if node is not queue else (-share, True)
+                rank += (-share, True) if node is queue else (-share, False, node.name)
             else:
-                order = runs[-1].order
-                rank += (order[0], queue is self.queue, order)
-                if best_rank is None or rank < best_rank:
-                    best, best_rank = queue, rank
-        return best
+                if runs := candidates[queue]:
+                    order = runs[-1].order
+                    ranks[queue] = (*rank, order[0], queue is self.queue, order, queue)
+        return ranks
+
+    def _rerank(self, ranks: dict[Queue, _Rank], candidates: dict[Queue, list[Run]], changed: Queue) -> None:
+        """A queue's usage bears on the ranks of all under the same child of the root."""
+        stale = [changed]
+        if len(changed.lineage) > 2:
+            stale = [queue for queue in ranks if queue.lineage[1] is changed.lineage[1]]
+        for queue in stale:
+            del ranks[queue]
+        ranks |= self._ranks(stale, candidates)
 
     def _skip_unfair(self, target: Queue, runs: list[Run], by_final_share: bool) -> None:
         """Drop candidates until the next one passes, comparing the children of the lowest common cohort."""

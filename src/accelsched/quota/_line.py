@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from typing import NamedTuple, TypeAlias
 
+from accelsched.quota._booking import remember
 from accelsched.quota._entry import Entry, Run, by_order
 
 Positions: TypeAlias = tuple[int, ...]
@@ -27,12 +28,13 @@ class Line:
         aside: Workloads that are parked on their own.
         sticky: The last workload to preempt, which goes first until it is admitted.
         strangers: How many in `groups` the namespace selector keeps out.
+        holders: A memo of `holding`.
         generation: Counts the changes to `running`.
     """
 
     __slots__ = (
-        "aside", "bookmarks", "generation", "groups", "owner", "parked", "ready", "running",
-        "sticky", "strangers",
+        "aside", "bookmarks", "generation", "groups", "holders", "owner", "parked", "ready",
+        "running", "sticky", "strangers",
     )  # fmt: skip
 
     def __init__(self, owner: object) -> None:
@@ -43,6 +45,7 @@ class Line:
         self.parked: set[object] = set()
         self.aside: dict[str, Entry] = {}
         self.bookmarks: dict[str, Bookmark] = {}
+        self.holders: dict[object, list[Run]] = {}
         self.sticky: Entry | None = None
         self.strangers = self.generation = 0
 
@@ -53,6 +56,15 @@ class Line:
         line.parked, line.aside, line.bookmarks = self.parked.copy(), self.aside.copy(), self.bookmarks.copy()
         line.sticky, line.strangers, line.generation = self.sticky, self.strangers, self.generation
         return line
+
+    def holding(self, mask: int, below: float) -> list[Run]:
+        """The running workloads that hold a pair of `mask` and have a priority under `below`, in order."""
+        runs = self.holders.get((mask, below))
+        if runs is None:
+            first = self.running[: bisect_left(self.running, (True, below), key=by_order)]
+            runs = [run for run in first if run.booking.mask & mask and run.priority < below]
+            remember(self.holders, (mask, below), runs)
+        return runs
 
     def head(self) -> Entry:
         """The next to be tried. The line must have someone ready."""

@@ -74,7 +74,7 @@ def _gist(decision: Known) -> object:
 
 
 def _run(sealed: State, tree: Tree, entries: list[Entry], *, despite_doubts: bool) -> dict[str, Known]:
-    state = sealed.fork()
+    state = sealed.only(tree)
     undecided = {entry.key: entry for entry in entries}
     decisions: dict[str, Known] = {}
     endless: list[str] = []

@@ -14,7 +14,7 @@ from accelsched.quota._decisions import Admit, Decision, Preempt
 from accelsched.quota._entry import Run, Stray
 from accelsched.quota._explain import Explainer, doubted, granted, unqueued
 from accelsched.quota._loops import LoopWatch, fingerprint
-from accelsched.quota._state import State, TreeState, afresh
+from accelsched.quota._state import State, afresh
 from accelsched.quota._tree import Tree
 from accelsched.quota._workload import Reservation, Workload
 
@@ -72,17 +72,13 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
     for tree, before in cluster._state.trees.items():
         if before.offering:
             # A tree at rest is left exactly as it is, so that it does not matter how often one asks.
-            scratch = state if before.due else _scratch(state, before)
+            scratch = state if before.due else cluster._state.only(tree)
             heads = run_cycle(scratch, scratch.tree(tree), now)
             explainer = Explainer(before)
             decisions.update(
                 (head.entry.key, doubted(head.entry, explainer.of(head, heads))) for head in heads
             )
     return Cycle(sealed(state), FrozenMap(decisions), any(each.due for each in state.trees.values()))
-
-
-def _scratch(state: State, tree: TreeState) -> State:
-    return State(state.layout, {tree.tree: tree}, state.index, state.newest, state.now)
 
 
 @attrs.frozen

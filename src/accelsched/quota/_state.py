@@ -93,6 +93,7 @@ class TreeState:
         line = self.line(run.queue.slot)
         insort(line.running, run, key=by_order)
         line.generation += 1
+        line.holders.clear()
         if run.evicted:
             self.evicted[run.key] = run
 
@@ -100,6 +101,7 @@ class TreeState:
         line = self.line(run.queue.slot)
         del line.running[bisect_left(line.running, run.order, key=by_order)]
         line.generation += 1
+        line.holders.clear()
         if run.evicted:
             del self.evicted[run.key]
 
@@ -147,6 +149,10 @@ class State:
 
     def fork(self) -> "State":
         return State(self.layout, self.trees.copy(), self.index, self.newest, self.now)
+
+    def only(self, tree: Tree) -> "State":
+        """A fork for work on one tree, which is not to be sealed."""
+        return State(self.layout, {tree: self.trees[tree]}, self.index, self.newest, self.now)
 
     def seal(self) -> "State":
         self.index, self.changes = self.index.updated(self.changes), {}

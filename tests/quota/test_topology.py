@@ -1,0 +1,106 @@
+import pytest
+
+from accelsched.gang import Gang, Node, TaskGroup, Topology, TopologyRequest
+from accelsched.quota import (
+    AdmissionCheck,
+    Admit,
+    Arrival,
+    Cluster,
+    ClusterQueue,
+    Flavor,
+    Never,
+    NoRoom,
+    Preempt,
+    Preemption,
+    Unknown,
+    Wait,
+    Workload,
+    decide,
+    predict,
+    schedule,
+    simulate,
+)
+from accelsched.tpu import Slice
+from tests.quota.building import queue, running
+
+HOST = "kubernetes.io/hostname"
+NODES = [Node(f"n{i}", {"gpu": 4}, labels={"rack": f"r{i // 2}", HOST: f"n{i}"}) for i in range(4)]
+
+
+def racks(*queues, nodes=NODES, **options):
+    topologies, flavors = [Topology("dc", ["rack", HOST])], [Flavor("gpu", topology="dc")]
+    return Cluster(queues, flavors=flavors, topologies=topologies, nodes=nodes, **options)
+
+
+def in_a_rack(name, queue_name, pods, **options):
+    group = TaskGroup("main", pods, {"gpu": 4}, topology=TopologyRequest(required="rack"))
+    return Workload(name, Gang([group]), queue_name, **options)
+
+
+def hosts(assignment):
+    return [domain.values[0] for domain in assignment.groups[0].placement.domains]
+
+
+def test_two_heads_of_unrelated_queues_do_not_get_the_same_nodes():
+    cluster = racks(queue("a", 16), queue("b", 16), queue("c", 16))
+    cycle = schedule(cluster.submit(*(in_a_rack(name, name, 2) for name in "abc")))
+    assert [hosts(cycle.decisions[name].assignment) for name in "ab"] == [["n0", "n1"], ["n2", "n3"]]
+    assert isinstance(cycle.decisions["c"], Wait)
+    assert cycle.decisions["c"].reasons[0].subject == "a, b"
+    assert not any(free["gpu"] for free in cycle.cluster.node_tree("gpu").available().values())
+
+
+def test_freed_nodes_wake_other_queues():
+    trace = [Arrival(in_a_rack(name, name, 2), 0, run) for name, run in zip("abc", (50, 10, 5), strict=True)]
+    jobs = simulate(racks(queue("a", 16), queue("b", 16), queue("c", 16)), trace).jobs
+    assert [job.started for job in jobs] == [0, 0, 10]
+    assert hosts(jobs[2].stints[0].assignment) == ["n2", "n3"]
+
+
+def test_quota_is_free_but_the_racks_are_not():
+    cluster = racks(queue("a", 99, preemption=Preemption(within_queue="LowerPriority")))
+    cluster = running(cluster, in_a_rack("x", "a", 2), in_a_rack("y", "a", 1))
+    decision = predict(cluster, in_a_rack("new", "a", 2))
+    assert (type(decision), decision.cause, type(decision.reasons[0])) == (Wait, "NoRoomOnNodes", NoRoom)
+    urgent = predict(cluster, in_a_rack("new", "a", 2, priority=1))
+    assert isinstance(urgent, Preempt)
+    assert ([victim.workload for victim in urgent.victims], hosts(urgent.assignment)) == (["y"], ["n2", "n3"])
+    huge = decide(cluster, in_a_rack("new", "a", 3))
+    assert (type(huge), huge.code) == (Never, "TopologyPlacementFailed")
+
+
+def test_a_new_node_is_used_and_running_pods_stay_counted():
+    cluster = running(racks(queue("a", 99)), in_a_rack("x", "a", 2), in_a_rack("y", "a", 2))
+    grown = cluster.add(Node("n4", {"gpu": 4}, labels={"rack": "r9", HOST: "n4"}))
+    assert hosts(decide(grown, in_a_rack("new", "a", 1)).assignment) == ["n4"]
+
+
+@pytest.mark.parametrize(("pods", "verdict"), [(1, Unknown), (3, Never)])
+def test_without_nodes_only_quota_can_say_never(pods, verdict):
+    decision = decide(racks(queue("a", 8), nodes=[]), in_a_rack("new", "a", pods))
+    assert isinstance(decision, verdict)
+    assert verdict is Never or isinstance(decision.otherwise, Admit)
+
+
+def test_a_provisioning_request_delays_the_placement():
+    check = AdmissionCheck("scale-up", controller="kueue.x-k8s.io/provisioning-request")
+    decision = decide(
+        racks(queue("a", 99, checks=["scale-up"]), nodes=[], checks=[check]), in_a_rack("new", "a", 9)
+    )
+    (group,) = decision.assignment.groups
+    assert (group.delayed, group.placement, decision.checks) == (True, None, ("scale-up",))
+
+
+def test_a_tpu_slice_takes_one_whole_node_pool():
+    tpu = Slice.parse("v6e-4x4")
+    gang = tpu.gang()
+    (group,) = gang.groups
+    pool = group.topology.required or group.topology.slices[0].level
+    labels = [{**group.pod.node_selector, pool: f"pool-{i // 4}", HOST: f"n{i}"} for i in range(1, 8)]
+    cluster = Cluster(
+        [ClusterQueue("a", {"v6e": {"google.com/tpu": 32}})],
+        flavors=[Flavor("v6e", topology="pools")],
+        topologies=[Topology("pools", [pool, HOST])],
+        nodes=[Node(each[HOST], {"google.com/tpu": 4}, labels=each) for each in labels],
+    )
+    assert hosts(decide(cluster, Workload("train", gang, "a")).assignment) == ["n4", "n5", "n6", "n7"]
