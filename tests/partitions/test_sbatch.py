@@ -108,6 +108,12 @@ def test_ignored_directives_are_pointed_out():
     ]
 
 
+def test_old_mac_line_ends_hide_the_directives():
+    submission = read_sbatch(script("-G1").replace("\n", "\r"))
+    assert submission.need.gpus == 0
+    assert "lone CR" in submission.notes[0].message
+
+
 def test_directives_of_other_schedulers_leave_the_figures_unsettled():
     text = "#!/bin/sh\n#PBS -l mem=900gb\n#SBATCH -G1\n"
     assert read_sbatch(text).need.unsettled == ("gpus", "cpus", "memory_mib")

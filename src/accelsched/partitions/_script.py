@@ -140,6 +140,9 @@ def ignored_directives(script: str) -> list[Note]:
     end = _end_of_header(script)
     late = f"it comes after the first command, on line {_line(script, end)}"
     notes: list[Note] = []
+    if (position := script.find("\r#SBATCH")) >= 0:
+        message = "Slurm ignores directives after a lone CR; save the script with LF line ends"
+        notes.append(Note("ignored-directive", message, _line(script, position)))
     for line, match in _numbered(_LOOKALIKE, script, len(script)):
         if match[2].lstrip() == "sbatch" != match[2]:
             continue  # A comment that shows how to submit the script.

@@ -40,6 +40,7 @@ def read_catalog(source: str | Mapping[str, Any]) -> Catalog:
         )
     if type(version) is not int or version != FORMAT:
         message = f"this release reads format {FORMAT}, not {described(version)}"
+        message += "; write the number without quotes" * isinstance(version, str)
         raise InvalidInputError(Fault("not-supported", message, "format"))
     return _Reader().catalog({key: value for key, value in data.items() if value is not None})
 
