@@ -1,14 +1,21 @@
 """Which pods must start together, and on which nodes do they fit?"""
 
+from typing import TYPE_CHECKING
+
+from accelsched._lazy import on_demand
 from accelsched.gang._constraints import Affinity, LabelSelector, NodeTerm, Requirement, Taint, Toleration
-from accelsched.gang._jvm_size import parse_jvm_size
 from accelsched.gang._model import Gang, PodShape, SliceLayer, TaskGroup, TopologyRequest
 from accelsched.gang._nodes import Domain, Node, Placement, Topology
 from accelsched.gang._place import place
 from accelsched.gang._results import Exclusion, Placed, Room, Unplaced
 from accelsched.gang._room import largest_gangs
-from accelsched.gang._spark import spark_gang
 from accelsched.gang._tree import NodeTree
+
+if TYPE_CHECKING:
+    from accelsched.gang._jvm_size import parse_jvm_size
+    from accelsched.gang._spark import spark_gang
+else:
+    __getattr__, __dir__ = on_demand(__name__, "_jvm_size", "_spark")
 
 __all__ = [
     "Affinity",

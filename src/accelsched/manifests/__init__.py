@@ -1,28 +1,52 @@
 """Kubernetes-shaped mappings, as loaded from YAML or JSON, read into the library's values."""
 
-from accelsched.manifests._changed import read_changed
+from typing import TYPE_CHECKING
+
+from accelsched._lazy import on_demand
 from accelsched.manifests._cluster import read_cluster
 from accelsched.manifests._context import PriorityClassRef
-from accelsched.manifests._coscheduling import for_coscheduling
-from accelsched.manifests._csv_trace import read_csv_trace
 from accelsched.manifests._documents import Document
-from accelsched.manifests._dump_trace import read_dump_trace
 from accelsched.manifests._found import FoundJob, Inventory
-from accelsched.manifests._gang_job import read_gang
-from accelsched.manifests._gang_plan import GangPlan, PodSettings
 from accelsched.manifests._inventory import read
 from accelsched.manifests._jobs import Job, read_job
 from accelsched.manifests._nodes import read_nodes
 from accelsched.manifests._pods import read_pod_resources
-from accelsched.manifests._tpu_check import check_tpus
-from accelsched.manifests._tpu_lws import lws_pods
-from accelsched.manifests._tpu_pods import leader_tpu_annotations, requested_tpus, tpu_env, with_tpu_env
-from accelsched.manifests._tpu_report import SliceUse, TpuFinding, TpuPod, TpuReport
-from accelsched.manifests._trace import Trace
-from accelsched.manifests._volcano import for_volcano
-from accelsched.manifests._yunikorn import for_yunikorn
-from accelsched.manifests._yunikorn_check import TaskGroupFinding, check_task_groups
-from accelsched.manifests._yunikorn_json import read_task_groups
+
+if TYPE_CHECKING:
+    from accelsched.manifests._changed import read_changed
+    from accelsched.manifests._coscheduling import for_coscheduling
+    from accelsched.manifests._csv_trace import read_csv_trace
+    from accelsched.manifests._dump_trace import read_dump_trace
+    from accelsched.manifests._gang_job import read_gang
+    from accelsched.manifests._gang_plan import GangPlan, PodSettings
+    from accelsched.manifests._tpu_check import check_tpus
+    from accelsched.manifests._tpu_lws import lws_pods
+    from accelsched.manifests._tpu_pods import leader_tpu_annotations, requested_tpus, tpu_env, with_tpu_env
+    from accelsched.manifests._tpu_report import SliceUse, TpuPod, TpuReport
+    from accelsched.manifests._trace import Trace
+    from accelsched.manifests._volcano import for_volcano
+    from accelsched.manifests._yunikorn import for_yunikorn
+    from accelsched.manifests._yunikorn_check import check_task_groups
+    from accelsched.manifests._yunikorn_json import read_task_groups
+else:
+    __getattr__, __dir__ = on_demand(
+        __name__,
+        "_trace",
+        "_csv_trace",
+        "_dump_trace",
+        "_changed",
+        "_tpu_pods",
+        "_tpu_lws",
+        "_tpu_report",
+        "_tpu_check",
+        "_gang_job",
+        "_gang_plan",
+        "_yunikorn_json",
+        "_yunikorn",
+        "_yunikorn_check",
+        "_volcano",
+        "_coscheduling",
+    )
 
 __all__ = [
     "Document",
@@ -33,8 +57,6 @@ __all__ = [
     "PodSettings",
     "PriorityClassRef",
     "SliceUse",
-    "TaskGroupFinding",
-    "TpuFinding",
     "TpuPod",
     "TpuReport",
     "Trace",

@@ -1,7 +1,9 @@
 """Is it admitted, at whose cost, and if not, why not? The decisions of Kueue 0.19."""
 
+from typing import TYPE_CHECKING
+
+from accelsched._lazy import on_demand
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._compare import Comparison, JobChange, OutcomeChange, QueueChange, compare
 from accelsched.quota._config import (
     AdmissionCheck,
     CheckRule,
@@ -17,7 +19,6 @@ from accelsched.quota._config import (
     ResourceGroup,
 )
 from accelsched.quota._decisions import Admit, Decision, Never, Preempt, Unknown, Victim, Wait
-from accelsched.quota._overruns import Overrun
 from accelsched.quota._predict import forecast, predict
 from accelsched.quota._reasons import (
     Holder,
@@ -30,10 +31,8 @@ from accelsched.quota._reasons import (
     Shortage,
     Untolerated,
 )
-from accelsched.quota._replay import Arrival, JobHistory, Replay, Stint
 from accelsched.quota._schedule import Cycle, Settlement, Step, decide, schedule, settle
 from accelsched.quota._settings import Settings, Transformation
-from accelsched.quota._simulate import simulate
 from accelsched.quota._status_values import (
     CohortStatus,
     CohortUsage,
@@ -43,9 +42,19 @@ from accelsched.quota._status_values import (
     Share,
     Status,
 )
-from accelsched.quota._summary import Figures, ResourceUse, Summary, Waits, summarize
-from accelsched.quota._timeline import Steps, Timeline, timelines
 from accelsched.quota._workload import Assignment, GroupAssignment, Reservation, Workload
+
+if TYPE_CHECKING:
+    from accelsched.quota._compare import Comparison, JobChange, OutcomeChange, QueueChange, compare
+    from accelsched.quota._overruns import Overrun
+    from accelsched.quota._replay import Arrival, JobHistory, Replay, Stint
+    from accelsched.quota._simulate import simulate
+    from accelsched.quota._summary import Figures, ResourceUse, Summary, Waits, summarize
+    from accelsched.quota._timeline import Steps, Timeline, timelines
+else:
+    __getattr__, __dir__ = on_demand(
+        __name__, "_replay", "_simulate", "_timeline", "_summary", "_overruns", "_compare"
+    )
 
 __all__ = [
     "AdmissionCheck",

@@ -44,11 +44,13 @@ def search_classical(
     far = _pool(round, entry, needed, mask, 0, depth) if depth else []
     near: list[Run] = []
     orders: tuple[bool, ...] = (True,)
-    if not restricted or not _at_nominal(usage, needed):
+    # Only the queue's own workloads can make way within its nominal quota.
+    could_avoid_borrowing = bool(own) or depth == len(queue.lineage) - 1
+    if not restricted or (could_avoid_borrowing and not _at_nominal(usage, needed)):
         near = _pool(round, entry, needed, mask, depth, len(queue.lineage) - 1)
-        if _has_other(far, queue):
+        if could_avoid_borrowing and _has_other(far, queue):
             orders = (True, False)
-        elif _has_other(near, queue):
+        elif could_avoid_borrowing and _has_other(near, queue):
             orders = (False, True) if restricted else (True, False)
     classes = [each for each in ((far, _ADVANTAGE), (near, _NO_ADVANTAGE), (own, _OWN)) if each[0]]
     if not classes:

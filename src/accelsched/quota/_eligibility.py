@@ -23,7 +23,9 @@ def mismatch(group: TaskGroup, flavor: Flavor, resource_group: ResourceGroup, qu
         taint := untolerated(flavor.node_taints, pod.tolerations + flavor.tolerations)
     ):
         return Untolerated(group.name, flavor.name, taint)
-    return _label_conflict(group, flavor) if flavor.node_labels else None
+    return (
+        _label_conflict(group, flavor) if flavor.node_labels and (pod.node_selector or pod.affinity) else None
+    )
 
 
 def _label_conflict(group: TaskGroup, flavor: Flavor) -> SelectorConflict | None:

@@ -151,6 +151,7 @@ class Player:
 
     def unfinished(self, end: float) -> Iterator[JobHistory]:
         """The histories of the jobs that still run or wait when the whole replay ends."""
+        end = self.now if self.loop else end
         for job in self._jobs.values():
             if job.away is not None:
                 self._come_back(job, job.away)

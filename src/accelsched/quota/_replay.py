@@ -41,7 +41,7 @@ class Stint:
     """A time for which a job held quota.
 
     Attributes:
-        end: When it finished or was preempted; if neither, the end of the replay.
+        end: When it finished or was preempted; if neither, when the replay of its cohort ended.
         preempted_by: The key of the preemptor; empty for an eviction that was under way at the start.
     """
 

@@ -1,13 +1,22 @@
 """What does this text, pod or task ask for?"""
 
-from accelsched.resources._flyte_files import read_task_policy, read_task_resources
-from accelsched.resources._launch import FinalValue, ResolvedTask
+from typing import TYPE_CHECKING
+
+from accelsched._lazy import on_demand
 from accelsched.resources._map import ResourceMap
 from accelsched.resources._pod import Container, PodResources, pod_requests
 from accelsched.resources._quantity import Quantity, QuantityFormat, QuantityLike
-from accelsched.resources._registration import TaskRefusal
-from accelsched.resources._task import TaskDefaults, TaskResources
-from accelsched.resources._task_policy import TaskPolicy
+
+if TYPE_CHECKING:
+    from accelsched.resources._flyte_files import read_task_policy, read_task_resources
+    from accelsched.resources._launch import FinalValue, ResolvedTask
+    from accelsched.resources._registration import TaskRefusal
+    from accelsched.resources._task import TaskDefaults, TaskResources
+    from accelsched.resources._task_policy import TaskPolicy
+else:
+    __getattr__, __dir__ = on_demand(
+        __name__, "_task", "_launch", "_registration", "_task_policy", "_flyte_files"
+    )
 
 __all__ = [
     "Container",
