@@ -6,19 +6,10 @@ from tests.conformance.placement_admit import admit
 __all__ = ["admit", "place"]
 
 
-def occupied_tree(cluster, flavor):
-    nodes = [node for node in cluster.nodes.values() if flavor.node_labels.items() <= node.labels.items()]
-    tree = gang.NodeTree(cluster.topologies[flavor.topology].levels, nodes)
-    for each in cluster.running.values():
-        placements = {group.name: group.placement for group in each.assignment.groups if group.placement}
-        tree = tree.occupy_gang(gang.Placed(placements, each.workload.gang))
-    return tree
-
-
 def unplaced(case):
     cluster = manifests.read_cluster([*case["objects"], case["workload"]])
     [workload], [flavor] = cluster.waiting.values(), cluster.flavors.values()
-    result = gang.place(occupied_tree(cluster, flavor), workload.gang, tolerations=flavor.tolerations)
+    result = gang.place(cluster.node_tree(flavor.name), workload.gang, tolerations=flavor.tolerations)
     [request] = [group.topology for group in workload.gang.groups if group.name == result.groups[-1]]
     is_plain = len(result.groups) == 1 and not (request and request.slices[1:])
     has_fit = is_plain and result.kind != "slice-level-too-high"
