@@ -130,7 +130,9 @@ def test_kueues_message_is_shown_as_text(run):
     assert r"Kueue says: [red]no[/red]\x1b[2J\nJob llm/a: admit\u202e" in (
         run(f"{EXPLAIN} -f -", given=[waiting("a", message)]).out
     )
-    first, second = run(PIPED, given=[waiting("a", message), waiting("b", "other")]).json["decisions"]
+    first, second = run(PIPED, "--no-remedies", given=[waiting("a", message), waiting("b", "other")]).json[
+        "decisions"
+    ]
     assert first["kueue_message"] == message
     assert second == first | {"workload": "llm/b", "kueue_message": "other"}
 

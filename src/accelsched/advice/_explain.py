@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
 from accelsched import quota
+from accelsched._frozen import EMPTY
 from accelsched.advice._select import select
 from accelsched.manifests import FoundJob, Inventory
+
+if TYPE_CHECKING:
+    from accelsched.advice._remedy import Remedy
 
 Outcome: TypeAlias = Literal[
     "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
@@ -40,6 +44,7 @@ class Explanation:
         judged: What the job asks of the cluster, where that was read.
         message: What Kueue itself last recorded; empty if nothing.
         note: Why the job is unmanaged, or what else there is to say.
+        remedies: What would get in a job that must wait or can never start; `None` if that was not sought.
     """
 
     workload: str
@@ -49,10 +54,16 @@ class Explanation:
     judged: quota.Workload | None = None
     message: str = ""
     note: str = ""
+    remedies: "tuple[Remedy, ...] | None" = None
 
 
 def explain(
-    inventory: Inventory, names: Iterable[str] = (), *, together: bool = False
+    inventory: Inventory,
+    names: Iterable[str] = (),
+    *,
+    together: bool = False,
+    remedies: bool | int = False,
+    priority_classes: Mapping[str, int] = EMPTY,
 ) -> tuple[Explanation, ...]:
     """Explain the named jobs or, with no names, every job and Workload that has not started.
 
@@ -63,6 +74,8 @@ def explain(
         inventory: What `manifests.read` found.
         names: Each is `namespace/name` or a bare name, of a job or of its Workload.
         together: Submit the new jobs all at once, in order, instead of judging each as the only one.
+        remedies: Whether to seek remedies. A number seeks them only if at most so many jobs need them.
+        priority_classes: The value of each class that a remedy may offer.
 
     Raises:
         InvalidInputError: If a name means no job, or jobs in several namespaces.
@@ -72,7 +85,8 @@ def explain(
     batches = _batches(inventory, jobs)
     decisions: dict[str, quota.Decision] = {}
     if together and batches:
-        decisions.update(quota.forecast(cluster.submit(*(each for batch in batches for each in batch))))
+        cluster = cluster.submit(*(each for batch in batches for each in batch))
+        decisions.update(quota.forecast(cluster))
     else:
         waiting = [job.workload for job in jobs if job.state == "waiting" and job.workload]
         if len(waiting) > _FEW:
@@ -81,7 +95,33 @@ def explain(
             decisions.update({each.key: quota.predict(cluster, each) for each in waiting})
         for batch in batches:
             decisions.update(_decide(cluster, batch))
-    return tuple(_explanation(job, decisions) for job in jobs)
+    explanations = [_explanation(job, decisions) for job in jobs]
+    refused = [
+        index
+        for index, each in enumerate(explanations if remedies else ())
+        if each.outcome in ("wait", "never") and jobs[index].state != "held"
+    ]
+    if remedies is True or len(refused) <= remedies:
+        replicas = {each.key: batch for batch in batches if len(batch) > 1 and not together for each in batch}
+        for index in refused:
+            explanations[index] = _remedied(explanations[index], cluster, replicas, priority_classes)
+    return tuple(explanations)
+
+
+def _remedied(
+    plain: Explanation,
+    cluster: quota.Cluster,
+    replicas: Mapping[str, Sequence[quota.Workload]],
+    priority_classes: Mapping[str, int],
+) -> Explanation:
+    # Imported late, so that a job that is admitted does not wait for it.
+    from accelsched.advice._remedies import remedies_for
+    from accelsched.advice._remedy_search import Case
+
+    assert plain.judged is not None
+    assert plain.decision is not None
+    case = Case(cluster.submit(*replicas.get(plain.judged.key, ())), plain.judged, plain.decision)
+    return attrs.evolve(plain, remedies=remedies_for(case, priority_classes))
 
 
 def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[list[quota.Workload]]:

@@ -1,11 +1,18 @@
 """A decision of the quota engine, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from accelsched.cli._placement_text import PlacementText
 from accelsched.cli._terminal import counted
 from accelsched.quota import Admit, Assignment, Decision, Obstacle, Preempt, Unknown, Wait
 
+if TYPE_CHECKING:
+    from accelsched.advice import Remedy
+
+_MAX_NAMED = 5
+_ACTORS = {"owner": "The job's owner can:", "administrator": "An administrator can:"}
 _VICTIM_REASONS = {
     "InClusterQueue": "it is in the same queue",
     "InCohortReclamation": "its queue has borrowed quota, which is taken back",
@@ -38,6 +45,26 @@ def describe(decision: Decision, placements: PlacementText) -> Iterator[tuple[st
         if isinstance(decision, Unknown) and decision.otherwise is not None:
             yield "", f"{_proviso(decision)}, the outcome would be {_outcome(decision.otherwise)}."
             yield from describe(decision.otherwise, placements)
+
+
+def describe_remedies(remedies: "Iterable[Remedy]") -> Iterator[tuple[str, str]]:
+    """The alternatives, under whoever can act."""
+    for actor, own in groupby(remedies, key=lambda each: each.actor):
+        yield "", _ACTORS[actor]
+        yield from (("- ", f"{each}. {_then(each.decision)}.") for each in own)
+
+
+def _then(decision: Decision) -> str:
+    match decision:
+        case Admit(assignment):
+            flavors = dict.fromkeys(name for group in assignment.groups for name in group.flavors.values())
+            return "It then gets quota now" + (f", on {' and '.join(flavors)}" if flavors else "")
+        case Preempt(_, victims):
+            more = f" and {len(victims) - _MAX_NAMED} more" if len(victims) > _MAX_NAMED else ""
+            return f"It then preempts {', '.join(each.workload for each in victims[:_MAX_NAMED])}{more}"
+        case Unknown(otherwise=otherwise) if otherwise is not None:
+            return f"{_then(otherwise)}, if the nodes have room"
+    return "It then waits its turn"
 
 
 def _proviso(decision: Unknown) -> str:

@@ -9,16 +9,20 @@ from typing import Any
 
 from accelsched import advice
 from accelsched._checks import check_choice
+from accelsched.advice._remedy_classes import read_with_classes
 from accelsched.cli._basis import basis_members, write_basis
-from accelsched.cli._decision_text import describe
+from accelsched.cli._decision_text import describe, describe_remedies
 from accelsched.cli._exit import Exit
-from accelsched.cli._files import SUFFIXES
-from accelsched.cli._json import Rows, show_json
-from accelsched.cli._options import add_files, add_output, add_reading, read_inventory
+from accelsched.cli._files import SUFFIXES, load
+from accelsched.cli._json import Rows, plain, show_json
+from accelsched.cli._options import _collector_paused, add_files, add_output, add_reading
 from accelsched.cli._placement_text import PlacementText
 from accelsched.cli._terminal import Page, Style, counted
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.manifests import Inventory
+from accelsched.manifests import Document, Inventory
+from accelsched.quota import Never, Wait
+
+_FEW = 10
 
 _STYLES: dict[advice.Outcome, Style] = {
     "admit": "green",
@@ -46,6 +50,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--together", action="store_true", help="submit the new jobs all at once, not each as the only one"
     )
     parser.add_argument(
+        "--remedies",
+        action=argparse.BooleanOptionalAction,
+        help=f"say what would get each job in (default: for named jobs, or if at most {_FEW} are kept out)",
+    )
+    parser.add_argument(
         "--fail-on",
         type=_outcomes,
         action="extend",
@@ -65,14 +74,22 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
-    inventory = read_inventory(options.paths, options)
-    explanations = _explain(inventory, options)
+    with _collector_paused():
+        inventory, classes = read_with_classes(
+            [Document(data, source) for data, source in load(options.paths)],
+            namespace=options.namespace,
+            ignore_keys=options.ignore_keys,
+            assume_checks_active=not options.strict_checks,
+        )
+    explanations = _explain(inventory, classes, options)
     if options.output == "json":
         rows = Rows((_members(each), each.decision) for each in explanations)
         show_json({"decisions": rows, **basis_members(inventory)})
     else:
         page = Page(sys.stdout)
         _write_explanations(page, explanations, PlacementText(inventory.cluster))
+        if options.remedies is None and _lack_remedies(explanations):
+            page.paragraph("To see what would get a job in, name it, or give --remedies for all.")
         write_basis(page, inventory)
         page.show()
     outcomes = {each.outcome for each in explanations}
@@ -81,9 +98,14 @@ def run(options: argparse.Namespace) -> Exit:
     return Exit.UNKNOWN if "unknown" in outcomes else Exit.YES
 
 
-def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advice.Explanation]:
+def _explain(
+    inventory: Inventory, classes: dict[str, int], options: argparse.Namespace
+) -> Sequence[advice.Explanation]:
+    remedies = (bool(options.names) or _FEW) if options.remedies is None else options.remedies
     try:
-        explanations = advice.explain(inventory, options.names, together=options.together)
+        explanations = advice.explain(
+            inventory, options.names, together=options.together, remedies=remedies, priority_classes=classes
+        )
     except InvalidInputError as error:
         # A shell turns `-f jobs/*.yaml` into one path and many names.
         if error.code == "not-found" and any(name.endswith(SUFFIXES) for name in options.names):
@@ -98,6 +120,13 @@ def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advi
     raise InvalidInputError(Fault("not-found", f"nothing to decide: {cause}"))
 
 
+def _lack_remedies(explanations: Sequence[advice.Explanation]) -> bool:
+    return any(
+        isinstance(each.decision, Wait | Never) and each.decision.cause != "OnHold" and each.remedies is None
+        for each in explanations
+    )
+
+
 def _members(each: advice.Explanation) -> dict[str, Any]:
     return {
         "workload": each.workload,
@@ -105,6 +134,7 @@ def _members(each: advice.Explanation) -> dict[str, Any]:
         "outcome": each.outcome,
         "kueue_message": each.message,
         "note": each.note,
+        "remedies": plain(each.remedies),
     }
 
 
@@ -119,6 +149,8 @@ def _write_explanations(
         if each.decision is not None:
             for bullet, text in paragraphs(each.decision):
                 page.paragraph(text, lead=f"  {bullet}")
+        for bullet, text in describe_remedies(each.remedies) if each.remedies else ():
+            page.paragraph(text, lead=f"  {bullet}")
         if each.note:
             page.paragraph(each.note, lead="  Note: ")
         if each.message:
