@@ -8,7 +8,7 @@ from accelsched.errors import InvalidInputError
 from accelsched.gang import NodeTerm, Requirement, Toleration
 from accelsched.manifests import read_pod_resources
 from accelsched.manifests._fields import Reading
-from accelsched.manifests._pods import read_template
+from accelsched.manifests._templates import read_template
 from accelsched.resources import ResourceMap
 
 
@@ -43,7 +43,7 @@ def test_every_fault_is_reported_with_its_path():
 
 def test_null_is_absent_and_named_keys_are_ignored():
     resources = {"requests": {"cpu": None}, "limits": {"cpu": 2}, "note": "x"}
-    pod = read_pod_resources({"containers": [{"resources": resources}], "overhead": None}, ignore=["note"])
+    pod = read_pod_resources({"containers": [{"resources": resources}], "overhead": None}, ignore_keys=["note"])
     assert pod.with_api_defaults().total() == ResourceMap({"cpu": 2})
 
 

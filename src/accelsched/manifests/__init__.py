@@ -10,7 +10,7 @@ from accelsched.manifests._found import FoundJob, Inventory
 from accelsched.manifests._inventory import read
 from accelsched.manifests._jobs import Job, read_job
 from accelsched.manifests._nodes import read_nodes
-from accelsched.manifests._pods import read_pod_resources
+from accelsched.manifests._templates import read_pod_resources
 
 if TYPE_CHECKING:
     from accelsched.manifests._changed import read_changed

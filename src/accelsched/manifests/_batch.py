@@ -1,5 +1,7 @@
 """Kubernetes' own Job and Pod."""
 
+import attrs
+
 from accelsched._checks import shown
 from accelsched.errors import Fault
 from accelsched.manifests._fields import Fields
@@ -13,16 +15,22 @@ from accelsched.manifests._layout import (
     read_count,
     required_child,
 )
+from accelsched.manifests._schema import keys
 from accelsched.resources import PodResources
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 _MIN_PARALLELISM = f"{KUEUE}job-min-parallelism"
 _POD_GROUP = f"{KUEUE}pod-group-name"
+_JOB_SPEC = keys(
+    "parallelism completions activeDeadlineSeconds podFailurePolicy successPolicy backoffLimit "
+    "backoffLimitPerIndex maxFailedIndexes selector manualSelector template ttlSecondsAfterFinished "
+    "completionMode suspend podReplacementPolicy managedBy"
+)
 
 
 def pods_at_once(spec: Fields) -> int:
     """How many pods a Job's spec runs at a time."""
-    parallelism = read_count(spec, "parallelism")
+    parallelism = read_count(spec.only(_JOB_SPEC), "parallelism")
     return min(parallelism, read_count(spec, "completions", parallelism))
 
 
@@ -44,8 +52,21 @@ def job_layout(job: Fields) -> Layout:
 def pod_layout(pod: Fields) -> Layout:
     """The pod is its own template. Kueue sees it after the API server has filled in its defaults."""
     role = Role(
-        "main", 1, pod, index_label=f"{KUEUE}pod-group-pod-index", amend=(PodResources.with_api_defaults,)
+        "main",
+        1,
+        pod,
+        index_label=f"{KUEUE}pod-group-pod-index",
+        amend=(PodResources.with_api_defaults,),
+        kueue_amend=(_with_requests,),
     )
     grouped = _POD_GROUP in pod.child("metadata").string_map("labels") or annotation(pod, _POD_GROUP)
     unmodelled = ("pod groups",) if grouped else ()
     return Layout((role,), unmodelled=unmodelled, checks_slices=False, checks_groups=False)
+
+
+def _with_requests(pod: PodResources) -> PodResources:
+    """A pod-level limit is a request only if no container names the resource. Nothing is rounded yet."""
+    filled = PodResources(pod.containers, pod.init_containers).with_kueue_defaults()
+    summed = {name: amount for name, amount in filled.total().items() if name in pod.limits}
+    requests = pod.limits | summed | pod.requests
+    return attrs.evolve(filled, overhead=pod.overhead, requests=requests, limits=pod.limits)

@@ -7,6 +7,7 @@ from accelsched import quota
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._cluster import Setup
 from accelsched.manifests._configuration import embedded_keys
+from accelsched.manifests._context import CONTEXT_KINDS
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._fields import Reading
 
@@ -33,6 +34,7 @@ def read_changed(
 
     Raises:
         InvalidInputError: With every fault of every object, or if `changes` has none of those kinds.
+            A new or altered priority class, LimitRange or RuntimeClass is a fault.
     """
     reading = Reading(ignore_keys)
     objects, new = Objects(documents, reading, namespace), Objects(changes, reading, namespace)
@@ -44,9 +46,22 @@ def read_changed(
         kept = [] if prune and kind in _PRUNED else objects.by_kind[kind]
         by_key = {each.key: each for each in kept + new.by_kind[kind]}
         objects.by_kind[kind] = list(by_key.values())
+    _refuse_changed_context(objects, new)
     objects.by_kind["Workload"] = []
     setup = Setup(objects, namespace, assume_checks_active)
     reading.finish()
     if not has_settings and not any(new.by_kind[kind] for kind in _KINDS):
         raise InvalidInputError(Fault("not-found", f"the change has no {', '.join(_KINDS)} or Configuration"))
     return setup.cluster()
+
+
+def _refuse_changed_context(old: Objects, new: Objects) -> None:
+    """These change jobs, not the cluster. A trace's jobs come with their priorities and sizes settled."""
+    for (_, kind), read in CONTEXT_KINDS.items():
+        if kind in _KINDS:
+            continue
+        before = {each.key: read(each.manifest) for each in old.by_kind[kind]}
+        for each in new.by_kind[kind]:
+            if before.get(each.key) != read(each.manifest):
+                cause = f"a new or altered {kind} cannot be compared, as jobs keep their priorities and sizes"
+                each.manifest.fault("", "not-supported", f"{cause}; leave it out of the change")

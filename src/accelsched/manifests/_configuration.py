@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from accelsched._checks import shown
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._embedded import open_embedded
@@ -13,6 +14,7 @@ from accelsched.manifests._fields import Fields
 from accelsched.manifests._gates import Scope, changed_gates
 from accelsched.manifests._pods import read_selector
 from accelsched.manifests._schema import keys
+from accelsched.manifests._spelling import hint, is_near_any
 from accelsched.quota._settings import Settings, Transformation
 
 NAME_LABEL = "kubernetes.io/metadata.name"
@@ -28,6 +30,11 @@ _KEYS = keys(
 _RESOURCES = keys("quotaCheckStrategy excludeResourcePrefixes transformations deviceClassMappings")
 _PODS_READY = keys("timeout blockAdmission requeuingStrategy recoveryTimeout")
 _REQUEUING = keys("timestamp backoffLimitCount backoffBaseSeconds backoffMaxSeconds")
+_FRAMEWORKS = keys(
+    "batch/job pod deployment statefulset jobset.x-k8s.io/jobset leaderworkerset.x-k8s.io/leaderworkerset "
+    "ray.io/rayjob ray.io/raycluster sparkoperator.k8s.io/sparkapplication kubeflow.org/pytorchjob "
+    "kubeflow.org/mpijob kubeflow.org/tfjob kubeflow.org/jaxjob kubeflow.org/mxjob"
+)
 _RENAMES = {
     "fair_sharing": "fairSharing.preemptionStrategies",
     "excluded_prefixes": "resources.excludeResourcePrefixes",
@@ -113,6 +120,8 @@ def _read_configuration(manifest: Fields) -> Configuration:
         fair.fault("preemptionStrategies", "required", "is required")
     strategies: Any = fair is not None and (fair.texts("preemptionStrategies") or True)
     ready = _section(manifest, "waitForPodsReady", _PODS_READY, old)
+    if manifest.child("featureGates").boolean("DisableWaitForPodsReady", False):
+        ready = None
     requeuing = None if ready is None else ready.child("requeuingStrategy").only(_REQUEUING)
     gates = changed_gates(manifest.child("featureGates"))
     unmodelled = [*gates.get("all", ()), *(gates.get("fair-sharing", ()) if strategies else ())]
@@ -130,12 +139,21 @@ def _read_configuration(manifest: Fields) -> Configuration:
         managed_namespaces=selector
         or manifest.build(_outside, manifest.text("namespace", "kueue-system"))
         or LabelSelector(),
-        frameworks=frozenset(integrations.texts("frameworks")),
+        frameworks=_read_frameworks(integrations),
         requeue_at_eviction=not requeuing
         or requeuing.choice("timestamp", ("Eviction", "Creation"), "") != "Creation",
         usage_based=manifest.has("admissionFairSharing"),
         gates=gates,
     )
+
+
+def _read_frameworks(integrations: Fields) -> frozenset[str]:
+    names = integrations.texts("frameworks")
+    for index, name in enumerate(names):
+        if name not in _FRAMEWORKS and is_near_any(name[:80], _FRAMEWORKS):
+            cause = f"Kueue has no integration {shown(name)}{hint(name[:80], _FRAMEWORKS)}"
+            integrations.fault(f"frameworks[{index}]", "not-supported", cause)
+    return frozenset(names)
 
 
 def _section(manifest: Fields, key: str, known: frozenset[str], old: bool) -> Fields | None:

@@ -12,6 +12,7 @@ from accelsched.manifests._fields import Fields
 from accelsched.manifests._layout import KUEUE
 from accelsched.manifests._limit_ranges import LimitRange, merge_limit_ranges, read_limit_range
 from accelsched.manifests._pods import Pod
+from accelsched.manifests._schema import keys, read_namespace_name
 from accelsched.resources import PodResources, ResourceMap
 
 QUEUE_LABEL = f"{KUEUE}queue-name"
@@ -44,26 +45,26 @@ class AdjustedPod:
 
 
 def _read_priority(manifest: Fields) -> tuple[int, bool]:
+    manifest.spelt(keys("value globalDefault"))
     return manifest.require("value").integer("value", 0), manifest.boolean("globalDefault", False)
 
 
 def _read_overhead(manifest: Fields) -> ResourceMap:
-    overhead = manifest.child("overhead").only(frozenset({"podFixed"}))
+    overhead = manifest.spelt(keys("overhead")).child("overhead").only(frozenset({"podFixed"}))
     pod = overhead.build(
         PodResources, overhead=overhead.resource_map("podFixed"), renames={"overhead": "podFixed"}
     )
     return (pod or PodResources()).overhead
 
 
-_READERS: dict[tuple[str, str], Callable[[Fields], Any]] = {
+CONTEXT_KINDS: dict[tuple[str, str], Callable[[Fields], Any]] = {
     ("scheduling.k8s.io", "PriorityClass"): _read_priority,
     ("kueue.x-k8s.io", "WorkloadPriorityClass"): _read_priority,
     ("node.k8s.io", "RuntimeClass"): _read_overhead,
     ("", "LimitRange"): read_limit_range,
     ("kueue.x-k8s.io", "LocalQueue"): lambda manifest: None,
 }
-CONTEXT_KINDS = frozenset(_READERS)
-"""The API group and kind of each object that a `JobContext` reads."""
+"""By API group and kind: what a `JobContext` takes from each object that it reads."""
 
 
 class JobContext:
@@ -97,12 +98,12 @@ class JobContext:
 
     def _read(self, objects: Iterable[Fields]) -> dict[str, dict[tuple[str, str], Any]]:
         """Each kind's objects by namespace and name."""
-        found: dict[str, dict[tuple[str, str], Any]] = {kind: {} for _, kind in _READERS}
+        found: dict[str, dict[tuple[str, str], Any]] = {kind: {} for _, kind in CONTEXT_KINDS}
         for manifest in objects:
             kind = manifest.text("kind", "")
             if kind not in found:
                 continue
-            read = _READERS.get(
+            read = CONTEXT_KINDS.get(
                 (manifest.require("apiVersion").text("apiVersion", "").rpartition("/")[0], kind)
             )
             if read is not None:
@@ -115,7 +116,7 @@ class JobContext:
 
     def namespace_of(self, manifest: Fields) -> str:
         """An object's namespace."""
-        return manifest.child("metadata").text("namespace", "") or self._namespace
+        return read_namespace_name(manifest.child("metadata"), self._namespace)
 
     def queue_of(self, job: Fields) -> str | None:
         """The LocalQueue that a job names, or else its namespace's `default` if there is one."""
@@ -130,9 +131,13 @@ class JobContext:
         """The names of the priority classes of one kind."""
         return [name for each, name in self._priorities if each == kind]
 
+    def limit_range_of(self, namespace: str) -> LimitRange | None:
+        """All of a namespace's LimitRanges as one."""
+        return self._ranges.get(namespace)
+
     def adjust(self, pod: Pod, namespace: str) -> AdjustedPod:
         """Add the RuntimeClass's overhead, and apply the namespace's LimitRanges."""
-        key = pod, self._ranges.get(namespace)
+        key = pod, self.limit_range_of(namespace)
         adjusted = self._adjusted.get(key)
         if adjusted is None:
             adjusted = self._adjusted[key] = self._adjust(*key)

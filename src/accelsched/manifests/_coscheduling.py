@@ -24,12 +24,12 @@ def for_coscheduling(
     namespace: str = "",
     timeout: int | None = None,
     scheduler_name: str = "scheduler-plugins-scheduler",
-    ignore: Iterable[str] = (),
+    ignore_keys: Iterable[str] = (),
 ) -> GangPlan:
     """A coscheduling PodGroup for a gang or a job, and what its pods need in order to join it.
 
     Args:
-        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and keys to `ignore`.
+        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
         name: The PodGroup's name. A `Gang` needs one; for a manifest it is made from the job's.
         namespace: The namespace, if the job names none.
         timeout: How many seconds placed pods wait for the rest. The plugin's default is 60.
@@ -38,7 +38,7 @@ def for_coscheduling(
     Raises:
         InvalidInputError: For a bad manifest, and for whatever the plugin would refuse or pass over.
     """
-    read = GangJob(job, objects, namespace, ignore)
+    read = GangJob(job, objects, namespace, ignore_keys)
     read.prepare()
     read.check_timeout(timeout)
     name = name or read.name("name", suffix="-pg")

@@ -6,30 +6,23 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
-from accelsched._checks import shown, suggestion
-from accelsched.manifests._context import CONTEXT_KINDS, QUEUE_LABEL
-from accelsched.manifests._fields import Fields, Reading, describe
+from accelsched.errors import Fault
+from accelsched.manifests._context import QUEUE_LABEL
+from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._jobs import JOB_KINDS
-
-KUEUE_GROUP = "kueue.x-k8s.io"
-CONFIG_GROUP = f"config.{KUEUE_GROUP}"
-MAX_LIST_DEPTH = 8
-
-_VERSIONS = ("v1beta2", "v1beta1")
-_CLUSTER_WIDE = (
-    "ResourceFlavor",
-    "ClusterQueue",
-    "Cohort",
-    "AdmissionCheck",
-    "WorkloadPriorityClass",
-    "Topology",
+from accelsched.manifests._kinds import (
+    CLUSTER_WIDE,
+    CONFIG_GROUP,
+    KUEUE_GROUP,
+    SETUP_KINDS,
+    Flattener,
+    check_kind,
+    group_of,
 )
-_KUEUE_KINDS = (*_CLUSTER_WIDE, "LocalQueue", "Workload")
-_NO_NAMESPACE = frozenset({*_CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
-_READ = frozenset(
-    {*CONTEXT_KINDS, *((KUEUE_GROUP, kind) for kind in _KUEUE_KINDS), ("", "Namespace"), ("", "Node")}
-)
-_TOP_LEVEL = frozenset({"apiVersion", "kind", "metadata", "spec", "status"})
+from accelsched.manifests._schema import METADATA, TOP_LEVEL, read_namespace_name
+
+_NO_NAMESPACE = frozenset({*CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
+_SETUP = frozenset((group_of(version), kind) for version, kind in SETUP_KINDS)
 
 
 @attrs.frozen(eq=False)
@@ -75,6 +68,15 @@ class Object(NamedTuple):
         return bool(self.metadata.mapping("labels").get(QUEUE_LABEL))
 
 
+class _Kind(NamedTuple):
+    """How objects of one `apiVersion` and `kind` are treated."""
+
+    group: str
+    is_setup: bool
+    is_read: bool
+    faults: tuple[Fault, ...]
+
+
 class Objects:
     """The objects of some documents.
 
@@ -90,51 +92,56 @@ class Objects:
         self.defaulted: Counter[str] = Counter()
         self._namespace = namespace
         self._seen: dict[tuple[str, str, str, str], Object] = {}
-        self._groups: dict[tuple[str, str], str] = {}
+        self._kinds: dict[tuple[str, str], _Kind] = {}
         unnamed = []
         lone = isinstance(documents, Mapping | Document | str | bytes) or not isinstance(documents, Iterable)
-        for manifest in _flatten([documents] if lone else documents, reading, "", 0):
-            found = self._identify(manifest)
-            if found is not None:
-                self._add(found)
-                if not found.name:
-                    unnamed.append(found)
+        flattener = Flattener(reading)
+        for each in _with_sources([documents] if lone else documents):
+            for manifest in flattener.open([each.data], each.source):
+                if (found := self._identify(manifest)) is not None:
+                    self._add(found)
+                    if not found.name:
+                        unnamed.append(found)
         self._name(unnamed)
 
     def _identify(self, manifest: Fields) -> Object | None:
-        version, kind = manifest.text("apiVersion", ""), manifest.text("kind", "")
-        if (version, kind) not in self._groups:
-            if not _check_kind(manifest, version, kind):
-                return None
-            self._groups[version, kind] = version.rpartition("/")[0]
+        version, kind = key = manifest.text("apiVersion", ""), manifest.text("kind", "")
+        known = self._kinds.get(key) or self._kinds.setdefault(key, _classify(version, kind))
+        if known.faults:
+            manifest.report(known.faults if manifest else ())
+            return None
         metadata = manifest.child("metadata")
-        namespace = "" if kind in _NO_NAMESPACE else metadata.text("namespace", "") or self._namespace
+        if known.is_read:
+            metadata.spelt(METADATA)
+            is_closed = known.group == KUEUE_GROUP and kind != "WorkloadPriorityClass"
+            (manifest.only if is_closed else manifest.spelt)(TOP_LEVEL)
+        if kind in _NO_NAMESPACE:
+            namespace = ""
+        elif known.is_read:
+            namespace = read_namespace_name(metadata, self._namespace)
+        else:
+            namespace = metadata.text("namespace", "") or self._namespace
         return Object(version, kind, namespace, metadata.text("name", ""), manifest, metadata)
 
     def _add(self, found: Object) -> None:
-        group = self._groups[found.version, found.kind]
-        is_setup = (group, found.kind) in _READ
-        is_read = is_setup or found.is_job
-        if found.name:
-            first = self._seen.setdefault((group, found.kind, found.namespace, found.name), found)
+        version, kind, namespace, name, _, metadata = found
+        group, is_setup, is_read, _ = self._kinds[version, kind]
+        if name:
+            first = self._seen.setdefault((group, kind, namespace, name), found)
             if first is not found:
                 if _content(first) == _content(found):
                     return
                 if is_read:
-                    cause = f"another, different {found.kind} has this name ({first.manifest.source})"
-                    found.metadata.fault("name", "duplicate", cause)
+                    cause = f"another, different {kind} has this name ({first.manifest.source})"
+                    metadata.fault("name", "duplicate", cause)
                     return
-        elif is_read and not (
-            found.metadata.text("generateName", "") and (not is_setup or found.kind == "Workload")
-        ):
-            found.metadata.fault("name", "required", "is required")
+        elif is_read and not (metadata.text("generateName", "") and (not is_setup or kind == "Workload")):
+            metadata.fault("name", "required", "is required")
             return
-        if is_read and found.namespace and not found.metadata.data.get("namespace"):
-            self.defaulted[found.kind] += 1
-        if is_setup and group == KUEUE_GROUP and found.kind != "WorkloadPriorityClass":
-            found.manifest.only(_TOP_LEVEL)
-        is_config = (group, found.kind) == (CONFIG_GROUP, "Configuration")
-        (self.by_kind[found.kind] if is_setup or is_config else self.others).append(found)
+        if is_read and namespace and not metadata.data.get("namespace"):
+            self.defaulted[kind] += 1
+        is_listed = is_setup or (group, kind) == (CONFIG_GROUP, "Configuration")
+        (self.by_kind[kind] if is_listed else self.others).append(found)
 
     def _name(self, unnamed: list[Object]) -> None:
         """Name objects after their `generateName`, with a number if that is taken."""
@@ -158,56 +165,25 @@ def _content(each: Object) -> dict[str, Any]:
     return {**each.manifest.data, "metadata": {**each.metadata.data, "namespace": each.namespace}}
 
 
-def _flatten(documents: Iterable[Any], reading: Reading, source: str, depth: int) -> Iterator[Fields]:
-    for data in documents:
-        origin = source
-        if isinstance(data, Document):
-            data, origin = data.data, data.source
-        is_mapping = type(data) is dict or isinstance(data, Mapping)
-        if data is None or (is_mapping and not data):
-            continue
-        name = f"{origin}: {describe(data)}".removesuffix(": ") if origin and is_mapping else origin
-        if isinstance(data, list):
-            items: Iterable[Any] = data
-        elif is_mapping and "items" in data and str(data.get("kind")).endswith("List"):
-            items = _items(reading.open(data, name))
-        else:
-            yield reading.open(data, name)
-            continue
-        if depth < MAX_LIST_DEPTH:
-            yield from _flatten(items, reading, origin, depth + 1)
-        else:
-            reading.open({}, origin).fault("", "too-deep", f"lists nest more than {MAX_LIST_DEPTH} deep")
-            reading.finish()
+def _with_sources(documents: Iterable[Any]) -> Iterator[Document]:
+    for given in documents:
+        for each in given if isinstance(given, list) else [given]:
+            yield each if isinstance(each, Document) else Document(each)
 
 
-def _items(listing: Fields) -> Iterator[Any]:
-    """The API server leaves the kind out of the items of a list such as `JobList`."""
-    shared = {"apiVersion": listing.text("apiVersion", ""), "kind": listing.text("kind", "")[: -len("List")]}
-    for item in listing.items("items"):
-        yield (
-            {**item, **shared}
-            if shared["kind"] and isinstance(item, Mapping) and not item.get("kind")
-            else item
-        )
+def _classify(version: str, kind: str) -> _Kind:
+    group = group_of(version)
+    is_setup = (group, kind) in _SETUP
+    return _Kind(group, is_setup, is_setup or (version, kind) in JOB_KINDS, tuple(_refusals(version, kind)))
 
 
-def _check_kind(manifest: Fields, version: str, kind: str) -> bool:
-    """Whether objects like this can be read or safely passed over. If not, the fault is noted."""
-    group = version.rpartition("/")[0]
-    wanted = [f"{CONFIG_GROUP if kind == 'Configuration' else KUEUE_GROUP}/{each}" for each in _VERSIONS]
-    meant_for_kueue = "kueue" in version or (not group and kind in _KUEUE_KINDS)
-    if kind == "Kustomization" and group in ("", "kustomize.config.k8s.io"):
+def _refusals(version: str, kind: str) -> Iterator[Fault]:
+    if kind == "Kustomization" and group_of(version) in ("", "kustomize.config.k8s.io"):
         fix = "give the output of `kubectl kustomize DIRECTORY` instead"
-        manifest.fault("", "kustomization", f"its patches could change any object; {fix}")
+        yield Fault("kustomization", f"its patches could change any object; {fix}")
     elif not version or not kind:
-        for key in ("apiVersion", "kind"):
-            if manifest and not manifest.text(key, ""):
-                manifest.fault(key, "required", "is required: is this a Kubernetes object?")
-    elif meant_for_kueue and kind in (*_KUEUE_KINDS, "Configuration") and version not in wanted:
-        manifest.fault("apiVersion", "not-supported", f"a {kind} is read only as {' or '.join(wanted)}")
-    elif group == KUEUE_GROUP and kind not in _KUEUE_KINDS and (hint := suggestion(kind, _KUEUE_KINDS)):
-        manifest.fault("kind", "not-supported", f"Kueue has no kind {shown(kind)}{hint}")
-    else:
-        return True
-    return False
+        for key, value in (("apiVersion", version), ("kind", kind)):
+            if not value:
+                yield Fault("required", "is required: is this a Kubernetes object?", key)
+    elif fault := check_kind(version, kind, JOB_KINDS):
+        yield fault

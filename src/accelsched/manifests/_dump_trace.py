@@ -7,8 +7,9 @@ from typing import NamedTuple
 from accelsched._frozen import FrozenMap
 from accelsched.manifests._configuration import Configuration
 from accelsched.manifests._context import JobContext
-from accelsched.manifests._documents import KUEUE_GROUP, Documents, Object, Objects
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._fields import Reading
+from accelsched.manifests._kinds import KUEUE_GROUP
 from accelsched.manifests._schema import conditions, is_true
 from accelsched.manifests._trace import Trace
 from accelsched.manifests._workloads import read_workload

@@ -13,13 +13,14 @@ Job a: spec.parallelism: must be a whole number, not text
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
-from accelsched._checks import check_choice, shown, suggestion
+from accelsched._checks import check_choice, shown
 from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.manifests._spelling import hint, is_near_any
 from accelsched.resources import Quantity, ResourceMap
 from accelsched.resources._map import NO_RESOURCES
 
@@ -33,6 +34,10 @@ _UNDERSCORE = re.compile(r"\[[^\]]*\]|_([a-z])")
 _CLIENT_FIX = (
     "The Kubernetes client's to_dict() renames fields like this; "
     "use kubernetes.client.ApiClient().sanitize_for_serialization(obj) instead"
+)
+_OFTEN_MISPLACED = frozenset(
+    {"affinity", "annotations", "completions", "containers", "initContainers", "labels", "limits"}
+    | {"nodeSelector", "parallelism", "priorityClassName", "requests", "resources", "tolerations"}
 )
 _TYPE_NAMES: tuple[tuple[Any, str], ...] = (
     (type(None), "null"),
@@ -92,22 +97,6 @@ class Reading:
         """Start on one object. Its faults name `source`, or else its own kind and name."""
         return Fields(self, data, None, source)
 
-    def open_all(self, documents: Iterable[object]) -> Iterator["Fields"]:
-        """Start on each object, whether alone or in a `List`. Empty documents are passed over."""
-        for document in documents:
-            if document is None:
-                continue
-            opened = self.open(document)
-            kind = opened.text("kind", "")
-            if not (kind.endswith("List") and "items" in opened.data):
-                yield opened
-                continue
-            # The items of a typed list, such as a LimitRangeList, leave out their own kind.
-            implied = {"apiVersion": opened.text("apiVersion", ""), "kind": kind.removesuffix("List")}
-            for item in opened.items("items"):
-                is_bare = kind != "List" and isinstance(item, Mapping) and not item.get("kind")
-                yield self.open({**item, **implied} if is_bare else item)
-
     def finish(self) -> None:
         """Raise one error for all the faults, if there are any."""
         # An object in snake_case gets one fault: the rest would only follow from it.
@@ -159,8 +148,7 @@ class Fields:
     @property
     def source(self) -> str:
         """The object that this mapping belongs to."""
-        root = self._root
-        return root._key or describe(root.data)
+        return self._parent.source if self._parent is not None else self._key or describe(self.data)
 
     @property
     def _root(self) -> "Fields":
@@ -213,12 +201,33 @@ class Fields:
         """Note a fault for each key that is neither known nor ignored."""
         if not known.issuperset(self.data):
             for key in self.data:
-                if key not in known and key not in self.reading.ignore:
-                    name = str(key)[:80]
-                    self.fault(
-                        name, "unknown-field", f"is not a known field{suggestion(name, sorted(known))}"
-                    )
+                if key not in known:
+                    self._unknown(key, known)
         return self
+
+    def spelt(self, known: frozenset[str], elsewhere: Collection[str] = ()) -> "Fields":
+        """As `only`, for a mapping that has more keys than the known ones, or may gain some.
+
+        An unknown key is a fault only if it is a near miss of a known one, or belongs at another level.
+        """
+        if not known.issuperset(self.data):
+            for key in self.data:
+                if key not in known and (
+                    not isinstance(key, str)
+                    or key in _OFTEN_MISPLACED
+                    or key in elsewhere
+                    or is_near_any(key[:80], known)
+                ):
+                    self._unknown(key, known, elsewhere)
+        return self
+
+    def _unknown(self, key: object, known: frozenset[str], elsewhere: Collection[str] = ()) -> None:
+        if not isinstance(key, str):
+            self.fault("", "wrong-type", f"each key {_wrong_type(key, 'text')}")
+        elif key not in self.reading.ignore and not _SNAKE_CASE.fullmatch(key):  # That has its own fault.
+            is_misplaced = key in _OFTEN_MISPLACED or key in elsewhere
+            fix = " at this level; check its indentation" if is_misplaced else hint(key[:80], known)
+            self.fault(key[:80], "unknown-field", f"is not a known field{fix}")
 
     def _other(self, key: str, value: object, wanted: str, default: D) -> D:
         if value is not None:
@@ -249,6 +258,8 @@ class Fields:
     def boolean(self, key: str, default: D) -> bool | D:
         """True or false."""
         value = self.data.get(key)
+        if value is None:
+            return default
         return value if type(value) is bool else self._other(key, value, "true or false", default)
 
     def choice(self, key: str, choices: Collection[S], default: D) -> S | D:
@@ -277,9 +288,9 @@ class Fields:
     def timestamp(self, key: str, default: D) -> float | D:
         """Seconds since 1970, from RFC 3339 text or from the datetime that a YAML loader makes of it."""
         value = self.data.get(key)
-        if isinstance(value, datetime):
-            return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
         if not isinstance(value, str):
+            if isinstance(value, datetime):
+                return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
             return self._other(key, value, "a time such as 2026-03-02T08:00:00Z", default)
         try:
             moment = datetime.fromisoformat(value)
@@ -360,6 +371,16 @@ class Fields:
         except InvalidInputError as error:
             self.report(Fault(each.code, each.message, _renamed(each.path, renames)) for each in error.faults)
             return None
+
+
+class Located(Fields):
+    """An object whose key is the file that it came from. Its faults name both."""
+
+    __slots__ = ()
+
+    @property
+    def source(self) -> str:
+        return ": ".join(filter(None, (self._key, describe(self.data))))
 
 
 def _renamed(path: str, renames: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ from accelsched.gang import Gang, PodShape, TaskGroup
 from accelsched.manifests._context import JobContext
 from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._jobs import read_layout, read_pod
+from accelsched.manifests._kinds import open_objects
 from accelsched.manifests._pods import Pod
 from accelsched.manifests._spark import SPARK, Member, spark_members
 from accelsched.manifests._startup import late_roles, leader_goes_first
@@ -19,18 +20,20 @@ from accelsched.manifests._startup import late_roles, leader_goes_first
 Manifest: TypeAlias = Mapping[str, Any]
 
 
-def read_gang(manifest: Manifest, objects: Iterable[Manifest] = (), *, ignore: Iterable[str] = ()) -> Gang:
+def read_gang(
+    manifest: Manifest, objects: Iterable[Manifest] = (), *, ignore_keys: Iterable[str] = ()
+) -> Gang:
     """The pods that a job really gets, whatever Kueue would make of it.
 
     Args:
         manifest: A job of any kind that `read_job` takes. A LeaderWorkerSet gives all its replicas' pods.
         objects: The cluster's RuntimeClasses and LimitRanges, which can make pods larger.
-        ignore: Unknown keys to pass over rather than refuse.
+        ignore_keys: Unknown keys to pass over rather than refuse.
 
     Raises:
         InvalidInputError: With every fault found.
     """
-    return GangJob(manifest, objects, ignore=ignore).gang()
+    return GangJob(manifest, objects, ignore_keys=ignore_keys).gang()
 
 
 class GangJob:
@@ -47,15 +50,15 @@ class GangJob:
         job: Gang | Manifest,
         objects: Iterable[Manifest],
         namespace: str = "",
-        ignore: Iterable[str] = (),
+        ignore_keys: Iterable[str] = (),
     ) -> None:
-        reading = Reading(ignore)
+        reading = Reading(ignore_keys)
         self.is_bare = isinstance(job, Gang)
         self.manifest = reading.open({} if self.is_bare else job)
         self.is_spark = (self.manifest.text("apiVersion", ""), self.manifest.text("kind", "")) == SPARK
         self.namespace = self.manifest.child("metadata").text("namespace", "") or namespace
         self.notes: list[str] = []
-        opened = list(reading.open_all(objects))
+        opened = list(open_objects(objects, reading))
         self._context = JobContext(opened, namespace or "default") if opened else None
         if isinstance(job, Gang):
             self.members = [Member(g, Pod(g.pod), self.manifest, g.pod.labels, {}) for g in job.groups]

@@ -12,14 +12,17 @@ from accelsched.manifests._batch import job_layout, pod_layout
 from accelsched.manifests._context import QUEUE_LABEL, JobContext, PriorityClassRef
 from accelsched.manifests._fields import Fields, Reading, present
 from accelsched.manifests._jobset import jobset_layout
+from accelsched.manifests._kinds import open_objects
 from accelsched.manifests._kubeflow import mpi_layout, pytorch_layout
 from accelsched.manifests._layout import KUEUE, Layout, Role, annotation, is_elastic, required_child
 from accelsched.manifests._lws import lws_layout
-from accelsched.manifests._pods import Pod, read_template
+from accelsched.manifests._pods import Pod
 from accelsched.manifests._ray import ray_cluster_layout, ray_job_layout
+from accelsched.manifests._schema import METADATA, TOP_LEVEL
 from accelsched.manifests._spark import SPARK
 from accelsched.manifests._spark_kueue import spark_layout
 from accelsched.manifests._startup import late_roles
+from accelsched.manifests._templates import read_template
 from accelsched.manifests._topology_annotations import check_groups, check_slices, read_topology
 
 JOB_KINDS: Mapping[tuple[str, str], Callable[[Fields], Layout]] = {
@@ -89,7 +92,7 @@ def read_job(
     objects: Iterable[Mapping[str, Any]] = (),
     *,
     namespace: str = "default",
-    ignore: Iterable[str] = (),
+    ignore_keys: Iterable[str] = (),
 ) -> Job:
     """Read a Job, JobSet, LeaderWorkerSet, PyTorchJob, MPIJob, RayJob, RayCluster, SparkApplication or Pod.
 
@@ -103,13 +106,13 @@ def read_job(
         objects: The cluster's priority classes, RuntimeClasses, LimitRanges and LocalQueues.
             They may be inside a `List`. Other kinds, and empty documents, are passed over.
         namespace: The namespace of whatever names none.
-        ignore: Unknown keys to pass over rather than refuse.
+        ignore_keys: Unknown keys to pass over rather than refuse.
 
     Raises:
         InvalidInputError: With every fault found, and each reason for which Kueue would refuse the job.
     """
-    reading = Reading(ignore)
-    context = JobContext(reading.open_all(objects), namespace)
+    reading = Reading(ignore_keys)
+    context = JobContext(open_objects(objects, reading), namespace)
     job = read_job_in(reading.open(manifest), context)
     reading.finish()
     assert job is not None  # There would have been a fault.
@@ -120,6 +123,7 @@ def read_layout(manifest: Fields) -> Layout | None:
     """A job's roles as its own operator sees them, or None if its kind is not in `JOB_KINDS`."""
     version, kind = manifest.require("apiVersion", "kind").text("apiVersion", ""), manifest.text("kind", "")
     if (version, kind) in JOB_KINDS:
+        manifest.spelt(TOP_LEVEL).child("metadata").spelt(METADATA)
         return JOB_KINDS[version, kind](manifest)
     versions = {known: each for each, known in JOB_KINDS}
     if kind in versions:
@@ -148,7 +152,7 @@ def _rank(fault: Fault) -> int:
 def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels: bool) -> Job:
     manifest.report(layout.refusals)
     metadata, namespace = manifest.child("metadata"), context.namespace_of(manifest)
-    pods = [read_pod(role, keep_labels=keep_labels) for role in layout.roles]
+    pods = [read_pod(role, keep_labels=keep_labels, for_kueue=True) for role in layout.roles]
     adjusted = [context.adjust(pod, namespace) for pod in pods]
     late = late_roles(manifest, layout.roles)
     groups = present(
@@ -187,15 +191,15 @@ def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels
     )
 
 
-def read_pod(role: Role, *, keep_labels: bool = True) -> Pod:
-    """A role's pod, with what its operator adds."""
+def read_pod(role: Role, *, keep_labels: bool = True, for_kueue: bool = False) -> Pod:
+    """A role's pod, with what its operator adds. With `for_kueue`, as Kueue counts it."""
     if role.pod is not None:
         return role.pod
     spec = required_child(role.template, "spec").require("containers")
     if spec.data.get("containers") in ([], ()):
         spec.fault("containers", "required", "needs at least one container")
     pod = read_template(role.template, keep_labels=keep_labels)
-    for amend in role.amend:
+    for amend in role.amend if role.kueue_amend is None or not for_kueue else role.kueue_amend:
         memo = role.template.reading.memo
         if (pod, amend) not in memo:
             shape = attrs.evolve(pod.shape, resources=amend(pod.shape.resources))
@@ -245,6 +249,14 @@ def _read_priority(
         cause = f"there is no {chosen.kind} {shown(chosen.name)} in the input{hint}"
         manifest.fault(path, "priority-class-not-found", cause)
     return chosen, value or 0
+
+
+def named_priority_class(manifest: Fields) -> tuple[PriorityClassRef, str] | None:
+    """The class that a job names, whether it exists or not, and the path at which it does."""
+    layout = read_layout(manifest)
+    if layout is None:
+        return None
+    return _choose_priority_class(manifest, layout, [read_pod(role) for role in layout.roles])
 
 
 def _choose_priority_class(

@@ -2,6 +2,7 @@
 
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._layout import Layout, Role, read_count, required_child
+from accelsched.manifests._schema import keys
 
 
 def pytorch_layout(job: Fields) -> Layout:
@@ -16,16 +17,18 @@ def mpi_layout(job: Fields) -> Layout:
 
 def _layout(job: Fields, key: str, names: tuple[str, ...], *, checks_groups: bool) -> Layout:
     spec = required_child(job, "spec")
+    spec.spelt(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
     replica_specs = required_child(spec, key).only(frozenset(names))
     roles = tuple(
         Role(
             name.lower(),
-            read_count(replica, "replicas"),
+            read_count(replica.spelt(keys("replicas template")), "replicas"),
             required_child(replica, "template"),
             index_label="training.kubeflow.org/replica-index",
         )
         for name in names
         if (replica := replica_specs.child(name))
     )
-    priority_class = spec.child("runPolicy").child("schedulingPolicy").text("priorityClass", "")
+    policy = spec.child("runPolicy").spelt(keys("schedulingPolicy suspend"), ("priorityClass",))
+    priority_class = policy.child("schedulingPolicy").spelt(keys("priorityClass")).text("priorityClass", "")
     return Layout(roles, priority_class=priority_class, checks_groups=checks_groups)

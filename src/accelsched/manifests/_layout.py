@@ -22,6 +22,7 @@ class Role:
         index_label: The pod label that holds a pod's rank.
         sub_groups: The pod label that holds the rank of its sub-group, and how many of those there are.
         amend: What the job's operator, or the API server, does to the template's resources.
+        kueue_amend: What stands for `amend` when Kueue counts the pod, if that differs.
         pod: The pod, for a kind that does not describe it by a template's `spec`.
     """
 
@@ -32,6 +33,7 @@ class Role:
     index_label: str | None = None
     sub_groups: tuple[str, int] | tuple[None, None] = (None, None)
     amend: tuple[Callable[[PodResources], PodResources], ...] = ()
+    kueue_amend: tuple[Callable[[PodResources], PodResources], ...] | None = None
     pod: Pod | None = None
 
 

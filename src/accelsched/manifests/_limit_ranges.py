@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from accelsched._checks import check_choice
 from accelsched.errors import Fault
 from accelsched.manifests._fields import Fields
+from accelsched.manifests._schema import keys
 from accelsched.resources import Container, PodResources, ResourceMap
 from accelsched.resources._map import NO_RESOURCES
 
@@ -85,11 +87,13 @@ def merge_limit_ranges(ranges: Iterable[LimitRange]) -> LimitRange:
 
 def read_limit_range(manifest: Fields) -> LimitRange:
     """Read a LimitRange, with the defaults that the API server gives it."""
-    return merge_limit_ranges(map(_read_item, manifest.child("spec").children("limits")))
+    return merge_limit_ranges(map(_read_item, manifest.child("spec").only(keys("limits")).children("limits")))
 
 
 def _read_item(item: Fields) -> LimitRange:
     kind = item.only(_ITEM).require("type").text("type", "")
+    if "/" not in kind:
+        item.report(check_choice(kind, ("Container", "Pod", "PersistentVolumeClaim"), "type"))
     least, most, limits, requests = maps = [
         item.resource_map(key) for key in ("min", "max", "default", "defaultRequest")
     ]

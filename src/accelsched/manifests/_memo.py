@@ -13,7 +13,8 @@ def memoized(owner: Fields, key: tuple[Any, ...], data: Any, read: Callable[[], 
     """Call `read` once for each `key` and plain `data`, unless it finds a fault."""
     reading = owner.reading
     try:
-        key = key, marshal.dumps(data, 2)
+        # Unlike a tuple of the values, this tells 1 from true. It never writes out what aliases repeat.
+        key = key, marshal.dumps(data, 4)
     except ValueError:
         return read()
     value: T | None = reading.memo.get(key)

@@ -8,8 +8,9 @@ from accelsched.gang._nodes import MAX_LEVELS
 from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._fields import Fields, Reading, present
 from accelsched.manifests._memo import memoized
-from accelsched.manifests._pods import read_labels, read_requests, read_taints
+from accelsched.manifests._pods import read_labels, read_taints
 from accelsched.manifests._schema import conditions, is_true, keys, reference
+from accelsched.manifests._templates import read_requests
 from accelsched.manifests._topology_annotations import PLACEMENT_ANNOTATIONS
 from accelsched.resources import ResourceMap
 
@@ -89,7 +90,8 @@ def _total(pods: list[ResourceMap]) -> ResourceMap:
 
 
 def _read_node(node: Object, used: ResourceMap) -> Node | None:
-    spec, status = node.manifest.child("spec"), node.manifest.child("status")
+    spec = node.manifest.child("spec").spelt(keys("taints unschedulable"))
+    status = node.manifest.child("status").spelt(keys("allocatable conditions"))
     size, marks = status.data.get("allocatable"), spec.data.get("taints")
     return node.manifest.build(
         Node,

@@ -4,16 +4,18 @@ import attrs
 
 from accelsched._checks import is_dns_label, shown
 from accelsched.gang import Gang, SliceLayer, TaskGroup, TopologyRequest
-from accelsched.manifests._context import AdjustedPod, JobContext
+from accelsched.manifests._context import JobContext
 from accelsched.manifests._fields import Fields, present
 from accelsched.manifests._jobs import MAX_POD_SETS
 from accelsched.manifests._memo import memoized
 from accelsched.manifests._placements import read_placement
-from accelsched.manifests._pods import Pod, read_template
 from accelsched.manifests._schema import check_size, keys, reference, sized
+from accelsched.manifests._templates import outline, read_template
 from accelsched.quota._workload import Assignment, GroupAssignment
 
 _POD_SET = keys("name count minCount template topologyRequest")
+_ADMISSION = keys("clusterQueue podSetAssignments")
+_ASSIGNED = keys("name count flavors resourceUsage topologyAssignment delayedTopologyRequest")
 _LAYERS = "podsetSliceRequiredTopologyConstraints"
 _TOPOLOGY = keys(
     "required preferred unconstrained podIndexLabel subGroupIndexLabel subGroupCount podSetGroupName "
@@ -33,15 +35,18 @@ class PodSets:
 
 def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     """Read `podSets`. After a fault, the gang holds only what could be read."""
+    try:
+        given: object = [{**each, "template": outline(each["template"])} for each in spec.data["podSets"]]
+    except (KeyError, TypeError):
+        given = NotImplemented
+    key = "pod sets", context.limit_range_of(namespace)
+    return memoized(spec, key, given, lambda: _read_pod_sets(spec, namespace, context))
+
+
+def _read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     sets = spec.children("podSets")
-    pods = [read_template(each.child("template"), keep_labels=False) for each in sets]
+    pods = [read_template(each.child("template"), keep_labels=False, strict=False) for each in sets]
     adjusted = [context.adjust(pod, namespace) for pod in pods]
-    rest = [{**each.data, "template": each.has("template")} for each in sets]
-    key = ("pod sets", *map(id, adjusted))  # The context keeps each of them alive.
-    return memoized(spec, key, rest, lambda: _read_pod_sets(spec, sets, pods, adjusted))
-
-
-def _read_pod_sets(spec: Fields, sets: list[Fields], pods: list[Pod], adjusted: list[AdjustedPod]) -> PodSets:
     check_size(spec.require("podSets"), "podSets", 1, MAX_POD_SETS)
     groups = []
     for each, pod in zip(sets, adjusted, strict=True):
@@ -104,7 +109,7 @@ def read_assignment(admission: Fields, gang: Gang) -> Assignment:
     """Read `status.admission`."""
     given = admission.data.get("podSetAssignments")
     groups = memoized(admission, ("assigned", gang), given, lambda: _read_assigned(admission, gang))
-    queue = reference(admission.require("clusterQueue"), "clusterQueue")
+    queue = reference(admission.spelt(_ADMISSION).require("clusterQueue"), "clusterQueue")
     memo, key = admission.reading.memo, ("assignment", queue, id(groups))
     assignment: Assignment = memo.get(key) or memo.setdefault(key, Assignment(queue, groups))
     return assignment
@@ -114,7 +119,7 @@ def _read_assigned(admission: Fields, gang: Gang) -> tuple[GroupAssignment, ...]
     counts = {group.name: group.count for group in gang.groups}
     groups = tuple(
         GroupAssignment(
-            name := each.text("name", "") or "main",
+            name := each.spelt(_ASSIGNED).text("name", "") or "main",
             each.integer("count", counts.get(name, 0)),
             each.string_map("flavors"),
             each.resource_map("resourceUsage"),

@@ -1,6 +1,5 @@
-"""Pod templates and specs: their resources, and the constraints on where they run."""
+"""Pod specs: their resources, and the constraints on where they run."""
 
-import marshal
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
@@ -9,9 +8,8 @@ import attrs
 
 from accelsched._checks import check_label_value, check_qualified_name
 from accelsched.gang import Affinity, LabelSelector, NodeTerm, PodShape, Requirement, Taint, Toleration
-from accelsched.manifests._fields import Fields, Reading, present
-from accelsched.manifests._memo import memoized
-from accelsched.resources import Container, PodResources, ResourceMap
+from accelsched.manifests._fields import Fields, present
+from accelsched.resources import Container, PodResources
 
 MAX_DEPTH = 16
 MAX_VALUES = 100_000
@@ -27,18 +25,6 @@ _AFFINITY = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NODE_AFFINITY = frozenset({REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"})
 _RESTART_POLICIES = ("Always", "OnFailure", "Never")
-_SIZE_FIELDS = ("resources", "overhead")
-_SPEC_FIELDS = (
-    *_SIZE_FIELDS,
-    "nodeSelector",
-    "affinity",
-    "tolerations",
-    "topologySpreadConstraints",
-    "runtimeClassName",
-    "priorityClassName",
-    "resourceClaims",
-)
-"""Besides the containers, every field of a spec that `_read_pod` looks at."""
 
 
 @attrs.frozen(eq=False)
@@ -55,71 +41,6 @@ class Pod:
     priority_class: str = ""
     uses_claims: bool = False
     has_pod_level: bool = False
-
-
-def read_pod_resources(spec: Mapping[str, Any], *, ignore: Iterable[str] = ()) -> PodResources:
-    """Read what decides a pod's size from its `spec`.
-
-    >>> read_pod_resources({"containers": [{"resources": {"requests": {"cpu": 0.5}}}]}).total()
-    ResourceMap({'cpu': '500m'})
-
-    Args:
-        spec: A PodSpec, as loaded from YAML or JSON.
-        ignore: Unknown keys to pass over rather than refuse.
-
-    Raises:
-        InvalidInputError: With every fault found.
-    """
-    reading = Reading(ignore)
-    resources = _read_resources(reading.open(spec).require("containers"))
-    reading.finish()
-    return resources
-
-
-def read_template(template: Fields, *, keep_labels: bool = True) -> Pod:
-    """Read a pod template, or a Pod. After a fault, the result holds only what could be read.
-
-    Without `keep_labels` the labels are checked and dropped. No quota decision depends on them, and
-    they often hold the job's name, which would keep equal pods from sharing one shape.
-    """
-    labels = read_labels(template.child("metadata")) if template.has("metadata") else {}
-    labels = labels if keep_labels else {}
-    spec = template.child("spec")
-    reading = template.reading
-    key = _fingerprint(spec.data, labels)
-    pod: Pod | None = reading.memo.get(key)
-    if pod is None:
-        before = len(reading.faults)
-        pod = _read_pod(spec, labels)
-        if key is not None and len(reading.faults) == before:
-            reading.memo[key] = pod
-    return pod
-
-
-def read_requests(spec: Fields) -> ResourceMap:
-    """Read only the total of a pod's spec, as Kueue counts it. Equal ones give the same object."""
-    key = _fingerprint(spec.data, {}, _SIZE_FIELDS) or object()
-    return memoized(spec, ("requests", key), None, lambda: PodShape(_read_resources(spec)).requests)
-
-
-def _fingerprint(
-    spec: Mapping[str, Any], labels: Mapping[str, str], fields: tuple[str, ...] = _SPEC_FIELDS
-) -> bytes | None:
-    """Bytes that are equal only for specs that read alike, or None for a spec that is not plain data."""
-    try:
-        parts = [labels, *map(spec.get, fields)]
-        for field in ("containers", "initContainers"):
-            containers = spec.get(field)
-            if type(containers) is list:
-                containers = [
-                    (each.get("resources"), each.get("restartPolicy"), "_" in "".join(each) and [*each])
-                    for each in containers
-                ]
-            parts.append(containers)
-        # Unlike a tuple of the values, this tells 1 from true. Version 2 ignores object identity.
-        return marshal.dumps(parts, 2)
-    except (AttributeError, TypeError, ValueError):
-        return None
 
 
 def read_labels(metadata: Fields) -> Mapping[str, str]:
@@ -142,10 +63,13 @@ def read_labels(metadata: Fields) -> Mapping[str, str]:
     return labels if len(reading.faults) == before else {}
 
 
-def _read_pod(spec: Fields, labels: Mapping[str, str]) -> Pod:
+def read_pod_spec(
+    spec: Fields, running: Iterable[Fields], initial: Iterable[Fields], *, labels: Mapping[str, str]
+) -> Pod:
+    """Read a pod's spec, with these containers and init containers."""
     shape = spec.build(
         PodShape,
-        _read_resources(spec),
+        read_resources(spec, running, initial),
         labels=labels,
         node_selector=spec.string_map("nodeSelector"),
         affinity=read_affinity(spec.child("affinity")),
@@ -159,10 +83,6 @@ def _read_pod(spec: Fields, labels: Mapping[str, str]) -> Pod:
         uses_claims=bool(spec.items("resourceClaims")),
         has_pod_level=spec.has("resources"),
     )
-
-
-def _read_resources(spec: Fields) -> PodResources:
-    return read_resources(spec, spec.children("containers"), spec.children("initContainers"))
 
 
 def read_resources(spec: Fields, running: Iterable[Fields], initial: Iterable[Fields]) -> PodResources:

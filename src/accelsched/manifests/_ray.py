@@ -7,8 +7,15 @@ import attrs
 from accelsched.errors import Fault
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._layout import Layout, Role, annotation, is_elastic, read_count, required_child
+from accelsched.manifests._schema import keys
 from accelsched.resources import Container, PodResources, ResourceMap
 
+_JOB = keys(
+    "rayClusterSpec clusterSelector submissionMode submitterPodTemplate shutdownAfterJobFinishes "
+    "suspend managedBy"
+)
+_CLUSTER = keys("headGroupSpec workerGroupSpecs gcsFaultToleranceOptions enableInTreeAutoscaling")
+_GROUP = keys("groupName replicas numOfHosts template resources labels")
 _MODES = ("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode")
 _SUBMITTER = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 _SUBMITTER_TEMPLATE = {"spec": {"containers": [{"name": "ray-job-submitter", "resources": _SUBMITTER}]}}
@@ -23,7 +30,7 @@ def ray_cluster_layout(cluster: Fields) -> Layout:
 
 def ray_job_layout(job: Fields) -> Layout:
     """The job's own cluster, and whatever submits the job to it."""
-    spec = required_child(job, "spec")
+    spec = required_child(job, "spec").spelt(_JOB, _CLUSTER)
     selects = bool(spec.string_map("clusterSelector"))
     if selects and not spec.has("rayClusterSpec"):
         return Layout((), managed=False)
@@ -50,9 +57,10 @@ def ray_job_layout(job: Fields) -> Layout:
 def _roles(owner: Fields, cluster: Fields) -> Iterator[Role]:
     tolerant = (annotation(owner, "ray.io/ft-enabled") or "").lower() == "true"
     amend = (_with_room_for_cleanup,) if tolerant or cluster.child("gcsFaultToleranceOptions") else ()
-    yield Role("head", 1, required_child(required_child(cluster, "headGroupSpec"), "template"), amend=amend)
+    head = required_child(cluster.spelt(_CLUSTER), "headGroupSpec").spelt(_GROUP, _CLUSTER)
+    yield Role("head", 1, required_child(head, "template"), amend=amend)
     for group in cluster.children("workerGroupSpecs"):
-        count = read_count(group, "replicas", 0) * max(1, read_count(group, "numOfHosts"))
+        count = read_count(group.spelt(_GROUP), "replicas", 0) * max(1, read_count(group, "numOfHosts"))
         name = group.require("groupName").text("groupName", "")
         yield Role(name.lower(), count, required_child(group, "template"))
 

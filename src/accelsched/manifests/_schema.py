@@ -2,13 +2,22 @@
 
 import functools
 
-from accelsched._checks import is_dns_subdomain, shown
+from accelsched._checks import is_dns_label, is_dns_subdomain, shown
 from accelsched.manifests._fields import Fields
 
 
+@functools.cache
 def keys(names: str) -> frozenset[str]:
     """The field names in a text, for `Fields.only`."""
     return frozenset(names.split())
+
+
+METADATA = keys(
+    "name generateName namespace uid resourceVersion generation creationTimestamp deletionTimestamp "
+    "deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields"
+)
+TEMPLATE = keys("metadata spec")
+TOP_LEVEL = keys("apiVersion kind metadata spec status")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -22,6 +31,18 @@ def reference(owner: Fields, key: str) -> str:
     if name and not _is_name(name):
         rule = "use lower-case letters, digits, '-' and '.', with a letter or digit at both ends"
         owner.fault(key, "invalid", f"{shown(name)} cannot name an object: {rule}")
+    return name
+
+
+_is_label = functools.lru_cache(maxsize=4096)(is_dns_label)
+
+
+def read_namespace_name(metadata: Fields, default: str) -> str:
+    """The namespace that an object names, or else is put in."""
+    name = metadata.text("namespace", "") or default
+    if not _is_label(name):
+        rule = "use at most 63 lower-case letters, digits and '-', with a letter or digit at both ends"
+        metadata.fault("namespace", "invalid", f"{shown(name)} cannot name a namespace: {rule}")
     return name
 
 

@@ -28,6 +28,7 @@ _ROLE_FIELDS = {
     "driver": _POD_FIELDS | keys("podName kubernetesMaster serviceAnnotations serviceLabels"),
     "executor": _POD_FIELDS | keys("instances deleteOnTermination"),
 }
+_SPEC_FIELDS = keys("driver executor mode sparkConf dynamicAllocation nodeSelector memoryOverheadFactor")
 _DYNAMIC_COUNTS = ("initialExecutors", "minExecutors", "maxExecutors")
 _DYNAMIC_FIELDS = keys("enabled shuffleTrackingEnabled shuffleTrackingTimeout").union(_DYNAMIC_COUNTS)
 _GPU_FIELDS = keys("name quantity")
@@ -52,7 +53,7 @@ class Member(NamedTuple):
 
 def checked_spec(application: Fields) -> Fields:
     """The `spec`, with a fault noted for what the CRD or the operator's webhook would refuse."""
-    spec = required_child(application, "spec")
+    spec = required_child(application, "spec").spelt(_SPEC_FIELDS, ("instances", "cores", "memory", "gpu"))
     spec.child("dynamicAllocation").only(_DYNAMIC_FIELDS)
     for name in ROLES:
         role = spec.child(name).only(_ROLE_FIELDS[name])

@@ -9,17 +9,15 @@ from accelsched.manifests._cluster import Setup
 from accelsched.manifests._configuration import NAME_LABEL, embedded_keys
 from accelsched.manifests._context import QUEUE_LABEL
 from accelsched.manifests._documents import Object
-from accelsched.manifests._fields import Fields
 from accelsched.manifests._found import FoundJob
 from accelsched.manifests._jobs import Job, read_job_in
 from accelsched.manifests._layout import KUEUE
-from accelsched.manifests._owners import LWS, POD_GROUP, Owners
-from accelsched.manifests._schema import conditions, is_true
-from accelsched.manifests._workloads import State, admission_gates, gates_on
+from accelsched.manifests._observed import observed_state
+from accelsched.manifests._owners import POD_GROUP, Owners
+from accelsched.manifests._workloads import admission_gates, gates_on
 
 MAX_REPLICAS = 10_000
 
-_ENDED = ("Complete", "Completed", "Succeeded", "Failed")
 _POD_BASED = frozenset({"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"})
 
 
@@ -54,7 +52,7 @@ class Unsubmitted:
             ]
         if group := each.kind == "Pod" and each.has_queue and each.marked(POD_GROUP):
             return self._pod_group(each, f"{each.namespace}/{group}")
-        if state := _observed_state(each):
+        if state := observed_state(each):
             if state == "running" and each.has_queue:
                 self.uncounted.append(each.key)
             return [FoundJob(each.key, each.kind, state)]
@@ -64,7 +62,7 @@ class Unsubmitted:
         return [refusal] if refusal else self._new(each)
 
     def _pod_group(self, pod: Object, key: str) -> list[FoundJob]:
-        if key in self._pod_groups or _observed_state(pod) == "finished":
+        if key in self._pod_groups or observed_state(pod) == "finished":
             return []
         self._pod_groups.add(key)
         reason = quota.Obstacle("not-modelled", "a pod group with no Workload", key)
@@ -160,11 +158,9 @@ def _unknown(each: Object, reason: quota.Obstacle, note: str = "") -> FoundJob:
 
 def _integrations(job: Object) -> frozenset[str]:
     """The names under which Kueue's Configuration switches on a kind of job."""
-    return (
-        _POD_BASED
-        if job.kind == "Pod"
-        else frozenset({f"{job.version.partition('/')[0]}/{job.kind.lower()}"})
-    )
+    if job.kind == "Pod":  # Those built on the pod integration switch it on only for their own pods.
+        return _POD_BASED if job.marked(f"{KUEUE}pod-suspending-parent") else frozenset({"pod"})
+    return frozenset({f"{job.version.partition('/')[0]}/{job.kind.lower()}"})
 
 
 def _names_a_queue(each: Object) -> bool:
@@ -178,21 +174,3 @@ def _names_a_queue(each: Object) -> bool:
         if found.get(QUEUE_LABEL):
             return True
     return False
-
-
-def _observed_state(job: Object) -> State | None:
-    """`finished` or `running`, if the job's own status says so."""
-    spec, status = job.manifest.child("spec"), job.manifest.child("status")
-    if not any(status.data.values()):
-        return None
-    found = conditions(status)
-    phases = (status.text(key, "") for key in ("phase", "jobDeploymentStatus", "terminalState"))
-    if any(is_true(found.get(kind)) for kind in _ENDED) or any(phase in _ENDED for phase in phases):
-        return "finished"
-    started = status.integer("readyReplicas", 0) > 0 if job.kind == LWS else not _is_suspended(spec)
-    return "running" if started else None
-
-
-def _is_suspended(spec: Fields) -> bool:
-    gated = any(gate.text("name", "") == f"{KUEUE}admission" for gate in spec.children("schedulingGates"))
-    return gated or spec.boolean("suspend", False) or spec.child("runPolicy").boolean("suspend", False)

@@ -25,12 +25,12 @@ def for_volcano(
     namespace: str = "",
     queue: str | None = None,
     priority_class: str | None = None,
-    ignore: Iterable[str] = (),
+    ignore_keys: Iterable[str] = (),
 ) -> GangPlan:
     """A Volcano PodGroup for a gang or a job, and what its pods need in order to join it.
 
     Args:
-        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and keys to `ignore`.
+        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
         name: The PodGroup's name. A `Gang` needs one; for a manifest it is made from the job's.
         namespace: The namespace, if the job names none.
         queue: The Volcano queue. By default, the one in a SparkApplication's `batchSchedulerOptions`.
@@ -39,7 +39,7 @@ def for_volcano(
     Raises:
         InvalidInputError: For a bad manifest, and for whatever Volcano would refuse or pass over.
     """
-    read = GangJob(job, objects, namespace, ignore)
+    read = GangJob(job, objects, namespace, ignore_keys)
     read.prepare()
     name = name or read.name("name", "spark-" if read.is_spark else "", "-pg")
     queue = queue or read.option("queue")

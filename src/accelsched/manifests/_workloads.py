@@ -25,6 +25,7 @@ GATED_BY = f"{KUEUE}admission-gated-by"
 _SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
 _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
 _SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
+_STATUS = keys("admission admissionChecks conditions reclaimablePods")
 _CHECK_STATES = get_args(CheckState)
 _WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
 
@@ -51,7 +52,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     """Read a Workload. With a fault, which is noted, the result may be None."""
     manifest = source.manifest
     spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
-    status = manifest.child("status")
+    status = manifest.child("status").spelt(_STATUS)
     found = conditions(status)
     sets = read_pod_sets(spec, source.namespace, context)
     if spec.has("priorityClassRef") or spec.data.get("priorityClassName"):
@@ -208,7 +209,7 @@ def _holds(source: Object, found: Mapping[str, Fields], configuration: Configura
     """What keeps a Workload that has no quota out of its queue."""
     holds = admission_gates(source, configuration)
     reserved = found.get("QuotaReserved")
-    if reserved is not None and reserved.text("reason", "") == "OnHold":
+    if reserved is not None and is_false(reserved) and reserved.text("reason", "") == "OnHold":
         holds += (Obstacle("on-hold", "its job, which has put it on hold"),)
     if is_true(found.get("WaitingForReplacementPods")):
         holds += (Obstacle("on-hold", "pods of its group that have not been replaced yet"),)

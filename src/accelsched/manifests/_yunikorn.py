@@ -44,12 +44,12 @@ def for_yunikorn(
     queue: str | None = None,
     timeout: int | None = None,
     style: Literal["Soft", "Hard"] | None = None,
-    ignore: Iterable[str] = (),
+    ignore_keys: Iterable[str] = (),
 ) -> GangPlan:
     """The task groups of a gang or a job, with the labels and annotations that each pod needs.
 
     Args:
-        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and keys to `ignore`.
+        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
         app_id: The application's id. A `Gang` needs one. A manifest keeps the one that its pods have,
             or else gets one made from its namespace and name. Spark sets its own.
         namespace: The namespace, if the job names none.
@@ -60,7 +60,7 @@ def for_yunikorn(
     Raises:
         InvalidInputError: For a bad manifest, and for whatever YuniKorn would pass over.
     """
-    read = GangJob(job, objects, namespace, ignore)
+    read = GangJob(job, objects, namespace, ignore_keys)
     read.prepare()
     read.check_timeout(timeout)
     read.finish(*(() if style is None else check_choice(style, STYLES, "style")))
