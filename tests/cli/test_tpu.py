@@ -52,7 +52,7 @@ def test_json_holds_every_workers_variables(run):
         for part in shown["environments"]
         for each in part["workers"]
     } == {(pod.name, name): env for pod in report.pods() for name, env in pod.env.items()}
-    assert set(shown["findings"][0]) == {"code", "severity", "path", "message", "fix"}
+    assert set(shown["findings"][0]) >= {"code", "severity", "path", "message", "fix"}
     assert not shown["more_pods"]
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from accelsched.cli._json import fields, show_json
 from accelsched.cli._terminal import Page, write_lines
-from accelsched.manifests import GangPlan, PodSettings, TaskGroupFinding
+from accelsched.findings import Finding
+from accelsched.manifests import GangPlan, PodSettings
 from accelsched.manifests._documents import Object
 
 
@@ -78,16 +79,14 @@ def _yaml(data: object) -> list[str]:
     return yaml.dump(data, Dumper=dumper, sort_keys=False, width=2**30).splitlines()
 
 
-def show_findings(checked: Sequence[tuple[Object, Sequence[TaskGroupFinding]]], output: str) -> None:
+def show_findings(checked: Sequence[tuple[Object, Sequence[Finding]]], output: str) -> None:
     """Print what is wrong with each job's task groups."""
     if output == "json":
         rows = [
             {
                 "job": job.key,
                 "kind": job.kind,
-                "findings": [
-                    {**fields(each), "short": each.short, "severity": each.severity} for each in found
-                ],
+                "findings": [{**fields(each), "short": each.short} for each in found],
             }
             for job, found in checked
         ]
@@ -101,4 +100,5 @@ def show_findings(checked: Sequence[tuple[Object, Sequence[TaskGroupFinding]]], 
             page.line("  ", (each.severity, "red" if each.severity == "error" else "yellow"), f" {each.code}")
             page.paragraph(each.path, lead="    ", style="dim")
             page.paragraph(each.message, lead="    ")
+            page.paragraph(each.fix, lead="    Fix: ")
     page.show()

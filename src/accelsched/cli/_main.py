@@ -1,7 +1,8 @@
 """Choose a command, run it, and turn what goes wrong into a message and an exit code.
 
 A command is a line in `COMMANDS` and a module `_NAME.py`, imported only when it is run, with two
-functions: `configure(parser)` adds its options and `run(options)` returns an `Exit`.
+functions: `configure(parser)` adds its options and `run(options)` returns an `Exit`. One whose words
+argparse cannot read alone also has `parse(parser, words)`, which returns the options.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from accelsched.cli._terminal import Page
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
     "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
+    "lint": "Find queues, quotas and jobs that are valid but will not work as meant.",
     "partitions": "Say which Slurm GPU partitions take a batch script, and what to change if none does.",
     "status": "Show the tree of cohorts and queues, with usage against quota.",
     "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
@@ -76,7 +78,8 @@ def _dispatch(arguments: Sequence[str]) -> Exit:
         prog=f"accelsched {name}", description=COMMANDS[name], epilog=_EXIT_CODES, allow_abbrev=False
     )
     command.configure(parser)
-    return Exit(command.run(parser.parse_intermixed_args(arguments[1:])))
+    parse = getattr(command, "parse", argparse.ArgumentParser.parse_intermixed_args)
+    return Exit(command.run(parse(parser, arguments[1:])))
 
 
 def _without_command(arguments: Sequence[str]) -> Exit:

@@ -37,6 +37,13 @@ def read(
     reading = Reading(ignore_keys)
     objects = Objects(documents, reading, namespace)
     setup = Setup(objects, namespace, assume_checks_active)
+    return take_inventory(reading, objects, setup, namespace, assume_checks_active)
+
+
+def take_inventory(
+    reading: Reading, objects: Objects, setup: Setup, namespace: str, assume_checks_active: bool
+) -> Inventory:
+    """The rest of `read`, for a caller that keeps the objects. It finishes the reading."""
     owners = Owners(objects.others, objects.by_kind["Workload"])
     rest = Unsubmitted(setup, owners)
     jobs = (

@@ -1,6 +1,6 @@
 """Every job that uses TPUs, checked against the slice that its selectors name."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from accelsched.errors import InvalidInputError
 from accelsched.manifests._documents import Document, Documents, Object, Objects
@@ -45,12 +45,15 @@ def check_tpus(
     """
     reading, own = Reading(ignore_keys), own_generations(generations)
     objects = Objects(documents, reading, namespace).others  # type: ignore[arg-type]
-    names = {(each.kind, each.namespace, each.name) for each in objects}
-    reports = [
-        check_object(each, own) for each in objects if _uses_tpus(each) and names.isdisjoint(_owners(each))
-    ]
+    reports = [check_object(each, own) for each in top_level(objects) if uses_tpus(each)]
     reading.finish()
     return tuple(each for each in reports if each.slices or each.findings)
+
+
+def top_level(objects: Sequence[Object]) -> list[Object]:
+    """The objects whose owners are not among them."""
+    names = {(each.kind, each.namespace, each.name) for each in objects}
+    return [each for each in objects if names.isdisjoint(_owners(each))]
 
 
 def _is_read(found: Object) -> bool:
@@ -63,7 +66,7 @@ def _owners(found: Object) -> list[tuple[str, str, str]]:
     return [each for each in named if each != (found.kind, found.namespace, found.name)]
 
 
-def _uses_tpus(found: Object) -> bool:
+def uses_tpus(found: Object) -> bool:
     """Whether a key anywhere in its spec says so. Aliases and nesting cost nothing extra."""
     selects = _is_read(found)
     stack, seen = [found.manifest.data.get("spec")], set()

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 
 import attrs
 
+from accelsched.findings import Finding
 from accelsched.manifests._batch import pods_at_once
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._jobs import read_layout
 from accelsched.manifests._layout import annotation, parse_integer, read_count, required_child
 from accelsched.manifests._tpu_containers import Env, Processes, is_preset, read_processes
 from accelsched.manifests._tpu_lws import final_name
-from accelsched.manifests._tpu_report import SliceUse, TpuFinding, TpuPod, error, warning
+from accelsched.manifests._tpu_report import SliceUse, TpuPod, error, warning
 from accelsched.manifests._tpu_templates import (
     Check,
     Template,
@@ -91,7 +92,7 @@ def _running_processes(template: Template) -> Processes:
     return read_processes(template.spec, running, FIRST_PORT)
 
 
-def check_slice_count(template: Template, count: int) -> Iterator[TpuFinding]:
+def check_slice_count(template: Template, count: int) -> Iterator[Finding]:
     """Check a number of slices that the template states itself."""
     for each in template.containers:
         if parse_integer(each.value(NUM_SLICES) or "") not in (None, count):
@@ -181,7 +182,7 @@ def _slices_of(tpu: Slice, spec: Fields) -> int:
 
 def _check_hosts(
     template: Template, tpu: Slice, spec: Fields, *, indexed: bool, named: bool
-) -> Iterator[TpuFinding]:
+) -> Iterator[Finding]:
     """Check that a Job has one pod for each host of a slice, and that the pods can find each other."""
     if tpu.hosts == 1:
         return

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import attrs
 
+from accelsched.findings import Finding
 from accelsched.manifests._layout import annotation
 from accelsched.manifests._tpu_lws import SUBGROUP_EXCLUSIVE, Lws, LwsPods, read_lws
 from accelsched.manifests._tpu_pods import LWS
-from accelsched.manifests._tpu_report import SliceUse, TpuFinding, error, warning
+from accelsched.manifests._tpu_report import SliceUse, error, warning
 from accelsched.manifests._tpu_templates import (
     Check,
     Template,
@@ -53,7 +54,7 @@ def _address_lists(pods: LwsPods) -> Iterator[str]:
             yield group.env(index, ports=processes.ports).get(ADDRESSES, "")
 
 
-def _check_name(lws: Lws) -> Iterator[TpuFinding]:
+def _check_name(lws: Lws) -> Iterator[Finding]:
     """A StatefulSet labels its pods with its own name and a hash of up to ten characters."""
     pods = lws.pods
     stateful_set = f"{pods.name}-{max(0, pods.replicas - 1)}" if pods.size > 1 else pods.name
@@ -65,7 +66,7 @@ def _leader_joins(pods: LwsPods) -> bool:
     return 0 in (peers := pods.group(0).peers(0)) and len(peers) > 1
 
 
-def _check_containers(lws: Lws, leader: Template, worker: Template) -> Iterator[TpuFinding]:
+def _check_containers(lws: Lws, leader: Template, worker: Template) -> Iterator[Finding]:
     pods = lws.pods
     for template, processes in ((leader, pods.leader), (worker, pods.worker))[: 1 + (pods.size > 1)]:
         yield from check_processes(template, processes)
@@ -112,7 +113,7 @@ def _form(tpu: Slice) -> str:
     return f"{tpu} ({tpu.chips_per_host} chips a host)"
 
 
-def _check_subgroups(lws: Lws, tpu_pods: int) -> Iterator[TpuFinding]:
+def _check_subgroups(lws: Lws, tpu_pods: int) -> Iterator[Finding]:
     size, part = lws.pods.size, lws.pods.subgroup_size
     if part and tpu_pods % part:
         first = len(lws.pods.group(0).peers(0))

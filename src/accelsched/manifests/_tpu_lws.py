@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import attrs
 
 from accelsched._checks import MAX_COUNT, is_dns_label, shown
+from accelsched.findings import Finding
 from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._layout import annotation, required_child
 from accelsched.manifests._tpu_containers import Processes, read_tpu_containers
 from accelsched.manifests._tpu_pods import LWS, group_env, lws_processes
-from accelsched.manifests._tpu_report import TpuFinding, TpuPod, error
+from accelsched.manifests._tpu_report import TpuPod, error
 from accelsched.tpu import WorkerGroup
 from accelsched.tpu._workers import check_size, check_subgroup_size
 
@@ -63,7 +64,7 @@ class Lws(NamedTuple):
     worker: Fields
     pods: LwsPods
 
-    def refusals(self) -> Iterator[TpuFinding]:
+    def refusals(self) -> Iterator[Finding]:
         """Why LeaderWorkerSet's webhooks would refuse it, or else every one of its leaders."""
         pods = self.pods
         if not (is_dns_label(pods.name) and pods.name[0].isalpha()):
@@ -79,7 +80,7 @@ class Lws(NamedTuple):
             return
         yield from self._subgroup_refusals()
 
-    def _subgroup_refusals(self) -> Iterator[TpuFinding]:
+    def _subgroup_refusals(self) -> Iterator[Finding]:
         policy, size, part = self.group.child("subGroupPolicy"), self.pods.size, self.pods.subgroup_size
         fix = "set subGroupPolicy.subGroupSize to the hosts of one slice"
         if not policy:

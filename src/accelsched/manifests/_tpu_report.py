@@ -2,45 +2,34 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import attrs
 
 from accelsched.errors import Fault
+from accelsched.findings import Finding
 from accelsched.manifests._fields import Fields
+from accelsched.manifests._schema import keys
 from accelsched.tpu import Slice
 
-Severity: TypeAlias = Literal["error", "warning"]
+CODES = keys(
+    "bad-name bad-port bad-replicas bad-size bad-subgroup-size chips-per-pod container-left-out "
+    "fixed-worker-id group-spans-pools host-list-too-long invalid-slice leader-excluded-requests-tpus "
+    "leader-excluded-size mixed-slices name-too-long no-chips no-exclusive-placement no-slice-selector "
+    "no-subdomain not-indexed pod-count port-clash separate-slices slice-count "
+    "subgroup-topology-without-policy tpu-init-container tpu-limit unchecked-kind unequal-templates "
+    "uneven-subgroups unknown-accelerator"
+)
 
 _UNCHECKED = frozenset({"no-slice-selector", "unknown-accelerator", "unchecked-kind"})
 
 
-@attrs.frozen
-class TpuFinding:
-    """One thing that is wrong, or may be, with a job's use of TPUs.
-
-    Attributes:
-        code: A stable name, such as `pod-count`.
-        severity: An `error` keeps the job from running; a `warning` may.
-        path: The field, from the top of the job's manifest.
-    """
-
-    code: str
-    severity: Severity
-    path: str
-    message: str
-    fix: str
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}. Fix: {self.fix}"
-
-
-def error(code: str, owner: Fields, path: str, message: str, fix: str) -> TpuFinding:
+def error(code: str, owner: Fields, path: str, message: str, fix: str) -> Finding:
     """An error at a path below `owner`."""
-    return TpuFinding(code, "error", Fault(code, message, path).under(owner.path).path, message, fix)
+    return Finding(code, "error", Fault(code, message, path).under(owner.path).path, message, fix)
 
 
-def warning(code: str, owner: Fields, path: str, message: str, fix: str) -> TpuFinding:
+def warning(code: str, owner: Fields, path: str, message: str, fix: str) -> Finding:
     """A warning at a path below `owner`."""
     return attrs.evolve(error(code, owner, path, message, fix), severity="warning")
 
@@ -94,7 +83,7 @@ class TpuReport:
     name: str
     source: str
     slices: tuple[SliceUse, ...]
-    findings: tuple[TpuFinding, ...]
+    findings: tuple[Finding, ...]
     _pods: tuple[Iterable[TpuPod], ...] = attrs.field(default=(), repr=False)
 
     @property

@@ -7,12 +7,13 @@ import attrs
 
 from accelsched._checks import shown
 from accelsched.errors import InvalidInputError
+from accelsched.findings import Finding
 from accelsched.gang import PodShape
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._jobs import read_pod
 from accelsched.manifests._layout import KUEUE, Role, parse_integer
 from accelsched.manifests._tpu_containers import Processes, TpuContainer, pod_chips, read_tpu_containers
-from accelsched.manifests._tpu_report import SliceUse, TpuFinding, TpuPod, error, warning
+from accelsched.manifests._tpu_report import SliceUse, TpuPod, error, warning
 from accelsched.tpu import Generation, Slice
 from accelsched.tpu._processes import ADDRESSES, PORT, WORKER_ID
 from accelsched.tpu._slice import (
@@ -56,7 +57,7 @@ class Check:
     """The check of one job, which gathers the parts of its report."""
 
     def __init__(self, manifest: Fields, namespace: str, generations: tuple[Generation, ...]) -> None:
-        self.findings: list[TpuFinding] = []
+        self.findings: list[Finding] = []
         self.slices: list[SliceUse] = []
         self.pods: list[Iterable[TpuPod]] = []
         self.manifest = manifest
@@ -133,7 +134,7 @@ def _selected_labels(shape: PodShape) -> dict[str, str]:
     return dict(sorted(set.intersection(*pinned)) if pinned else ()) | dict(shape.node_selector)
 
 
-def _selector_findings(fields: Fields, refusal: InvalidInputError, *, joined: bool) -> Iterator[TpuFinding]:
+def _selector_findings(fields: Fields, refusal: InvalidInputError, *, joined: bool) -> Iterator[Finding]:
     for fault in refusal.faults:
         path = f"spec.nodeSelector{fault.path}"
         if joined and TOPOLOGY_LABEL in path:
@@ -147,7 +148,7 @@ def _selector_findings(fields: Fields, refusal: InvalidInputError, *, joined: bo
             yield error("invalid-slice", fields, path, cause, fix)
 
 
-def _check_limits(containers: Sequence[TpuContainer]) -> Iterator[TpuFinding]:
+def _check_limits(containers: Sequence[TpuContainer]) -> Iterator[Finding]:
     for each in containers:
         if each.limit is None or each.request not in (None, each.limit) or each.limit.milli % 1000:
             cause = f"Kubernetes takes {RESOURCE} only as a whole limit, and a request only if it is equal"
@@ -165,7 +166,7 @@ def without_secrets(processes: Processes) -> Processes:
     return attrs.evolve(processes, ports=ports)
 
 
-def check_processes(template: Template, processes: Processes) -> Iterator[TpuFinding]:
+def check_processes(template: Template, processes: Processes) -> Iterator[Finding]:
     """Check the containers that are given variables."""
     containers = [each for each in template.containers if each.name in processes.names]
     for index, (each, port) in enumerate(zip(containers, processes.ports, strict=False)):
@@ -183,7 +184,7 @@ def check_processes(template: Template, processes: Processes) -> Iterator[TpuFin
             yield warning("tpu-init-container", each.fields, "", cause, f"remove its {RESOURCE}")
 
 
-def check_fixed_id(template: Template) -> Iterator[TpuFinding]:
+def check_fixed_id(template: Template) -> Iterator[Finding]:
     """Check a template from which several hosts of one slice are made."""
     for each in template.containers:
         if parse_integer(each.value(WORKER_ID) or "") is not None:
@@ -192,7 +193,7 @@ def check_fixed_id(template: Template) -> Iterator[TpuFinding]:
             yield warning("fixed-worker-id", each.variables[WORKER_ID], "", cause, fix)
 
 
-def check_pod_count(tpu: Slice, pods: int, owner: Fields, key: str, wanted: int) -> Iterator[TpuFinding]:
+def check_pod_count(tpu: Slice, pods: int, owner: Fields, key: str, wanted: int) -> Iterator[Finding]:
     """Check the pods that are to share one slice. `wanted` is the value of `key` that would be right."""
     if pods != tpu.hosts:
         cause = (
@@ -202,26 +203,26 @@ def check_pod_count(tpu: Slice, pods: int, owner: Fields, key: str, wanted: int)
         yield error("pod-count", owner, key, f"{cause}, not {pods}", fix)
 
 
-def check_length(name: str, what: str, owner: Fields, path: str) -> Iterator[TpuFinding]:
+def check_length(name: str, what: str, owner: Fields, path: str) -> Iterator[Finding]:
     """Check the longest name of some sort that a job will make."""
     if len(name) > MAX_LABEL:
         cause = f"{what} {shown(name)} has {len(name)} characters, where Kubernetes allows {MAX_LABEL}"
         yield error("name-too-long", owner, path, cause, f"shorten the name by {len(name) - MAX_LABEL}")
 
 
-def check_host_list(addresses: str, owner: Fields) -> Iterator[TpuFinding]:
+def check_host_list(addresses: str, owner: Fields) -> Iterator[Finding]:
     """Check the longest list of addresses that a job's containers get."""
     if len(f"{ADDRESSES}={addresses}") >= _MAX_VARIABLE:
         yield host_list_too_long(owner)
 
 
-def host_list_too_long(owner: Fields) -> TpuFinding:
+def host_list_too_long(owner: Fields) -> Finding:
     """The finding for a list with which no container can start."""
     cause = f"{ADDRESSES} would be longer than the 128 KiB that Linux lets a variable hold"
     return error("host-list-too-long", owner, "metadata.name", cause, "shorten the names, or use fewer hosts")
 
 
-def unplaced(owner: Fields, key: str, count: int) -> TpuFinding:
+def unplaced(owner: Fields, key: str, count: int) -> Finding:
     """The finding for several slices whose pods may be mixed."""
     cause = f"nothing keeps the pods of each of the {count} slices in one node pool"
     fix = f"add the annotation {key}: {NODE_POOL_LABEL}"

@@ -1,0 +1,85 @@
+"""`accelsched lint`."""
+
+import argparse
+import sys
+from collections import Counter
+
+from accelsched import advice, manifests
+from accelsched.cli._exit import Exit
+from accelsched.cli._files import load
+from accelsched.cli._json import fields, show_json
+from accelsched.cli._options import add_files, add_output, add_reading
+from accelsched.cli._options import collector_paused as _collector_paused
+from accelsched.cli._terminal import Page, counted
+
+_FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add_files(parser)
+    add_output(parser)
+    parser.add_argument(
+        "--complete",
+        action="store_true",
+        help="the input is the whole cluster, so a name that leads nowhere is an error",
+    )
+    parser.add_argument(
+        "--silence",
+        type=lambda text: text.split(","),
+        action="extend",
+        default=[],
+        metavar="CODE[:OBJECT]",
+        help="leave out a code, everywhere or for one Kind/name or Kind/namespace/name; may be repeated",
+    )
+    parser.add_argument(
+        "--fail-on",
+        choices=tuple(_FAILING),
+        default="error",
+        help="the least severity that gives exit code 1 (default: error)",
+    )
+    add_reading(parser)
+
+
+def run(options: argparse.Namespace) -> Exit:
+    """Print each finding with its fix."""
+    with _collector_paused():
+        report = advice.lint(
+            [manifests.Document(data, source) for data, source in load(options.paths)],
+            complete=options.complete,
+            silence=options.silence,
+            namespace=options.namespace,
+            ignore_keys=options.ignore_keys,
+            assume_checks_active=not options.strict_checks,
+        )
+    if options.output == "json":
+        lists = {"findings": report.findings, "silenced": report.silenced}
+        rows = {name: [fields(each) for each in found] for name, found in lists.items()}
+        show_json({**rows, "assumptions": report.assumptions})
+    else:
+        _write(report)
+    return (
+        Exit.NO if any(each.severity in _FAILING[options.fail_on] for each in report.findings) else Exit.YES
+    )
+
+
+def _write(report: advice.LintReport) -> None:
+    page = Page(sys.stdout)
+    for each in report.findings:
+        severity = each.severity
+        page.line(
+            (severity, "red" if severity == "error" else "yellow"), f" {each.code}: ", (each.object, "bold")
+        )
+        page.paragraph(": ".join(filter(None, (each.file, each.path))), lead="  ", style="dim")
+        page.paragraph(each.message, lead="  ")
+        page.paragraph(each.fix, lead="  Fix: ")
+        page.line()
+    counts = Counter(each.severity for each in report.findings)
+    summary = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+    page.line((summary + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold"))
+    if report.assumptions:
+        page.line()
+        page.line(("Assumed:", "dim"))
+        for text in report.assumptions:
+            page.paragraph(text, lead="  - ", style="dim")
+    page.show()
