@@ -1,0 +1,61 @@
+site_name: accelsched
+site_description: Scheduling decisions for accelerator clusters, with their reasons and without a cluster.
+theme:
+  name: readthedocs
+  highlightjs: false
+strict: true
+hooks: [.ci/docs_hooks.py]
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: false
+            show_source: false
+            show_bases: false
+            show_if_no_docstring: true
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_signature_annotations: true
+            merge_init_into_class: true
+            extensions: [.ci/docs_hooks.py:AttrsFields]
+nav:
+  - Start: index.md
+  - Kueue:
+      - manifests.md
+      - jobs.md
+      - quota.md
+      - cycles.md
+      - remedies.md
+      - lint.md
+      - replay.md
+      - placement.md
+  - Other domains:
+      - resources.md
+      - tasks.md
+      - gang.md
+      - tpu.md
+      - partitions.md
+  - Using it:
+      - cli.md
+      - embedding.md
+      - testing.md
+      - upstream.md
+      - benchmarks.md
+      - architecture.md
+  - API:
+      - api/resources.md
+      - api/gang.md
+      - api/quota.md
+      - api/tpu.md
+      - api/partitions.md
+      - api/manifests.md
+      - api/advice.md
+      - api/strategies.md
+      - api/errors.md
