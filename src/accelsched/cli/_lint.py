@@ -8,8 +8,7 @@ from accelsched import advice, manifests
 from accelsched.cli._exit import Exit
 from accelsched.cli._files import load
 from accelsched.cli._json import fields, show_json
-from accelsched.cli._options import add_files, add_output, add_reading
-from accelsched.cli._options import collector_paused as _collector_paused
+from accelsched.cli._options import add_files, add_output, add_reading, collector_paused
 from accelsched.cli._terminal import Page, counted
 
 _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
@@ -43,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print each finding with its fix."""
-    with _collector_paused():
+    with collector_paused():
         report = advice.lint(
             [manifests.Document(data, source) for data, source in load(options.paths)],
             complete=options.complete,
