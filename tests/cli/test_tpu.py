@@ -11,7 +11,7 @@ def test_a_slice_as_json(run):
 
 
 def test_listing_and_searching(run):
-    assert len(run("tpu v6e --list -o json").json["slices"]) == 9 == run("tpu v6e --list").out.count("\n") - 1
+    assert len(run("tpu v6e -o json").json["slices"]) == 9 == run("tpu v6e").out.count("\n") - 1
     assert run("tpu v5p --chips 65").out.startswith("v5p-4x4x8\n")
     assert run("tpu v6e --hbm 1Pi")[:2] == (
         1,
@@ -24,7 +24,7 @@ def test_listing_and_searching(run):
     [
         ("tpu", "either"),
         ("tpu v4-8 -f -", "either"),
-        ("tpu v4 --list --chips 4", "only one"),
+        ("tpu v4 --chips-per-host 4 --chips 4", "only one"),
         ("tpu v4 --hbm 800", "give a unit"),
         ("tpu v4-9", "nearest: v4-8"),
         ("tpu -f - --max-pods -1", "count"),

@@ -12,6 +12,7 @@ from tests.manifests.gangs import GROUP_NAME, TASK_GROUPS, batch_job, manifest, 
 
 APP_ID = "yunikorn.apache.org/app-id"
 QUEUE = "yunikorn.apache.org/queue"
+EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 POLICY = "yunikorn.apache.org/schedulingPolicyParameters"
 
 
@@ -69,6 +70,10 @@ def test_a_driver_does_not_wait_for_its_executors():
     assert {pickle.loads(pickle.dumps(plan))} == {plan}
 
 
+def annotated(job, *keys):
+    return {**job, "metadata": {"name": "a", "annotations": dict.fromkeys(keys, "pool")}}
+
+
 def lws(leader=None, **spec):
     group = {"size": 4, "leaderTemplate": leader, "workerTemplate": template()}
     return manifest("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", {"leaderWorkerTemplate": group, **spec})
@@ -97,7 +102,16 @@ def ray_job(**spec):
         (lws(replicas=2), 8, 8),
         (lws(replicas=2, startupPolicy="LeaderReady"), 2, 8),
         (lws(template(), startupPolicy="LeaderReady"), 1, 4),
+        (annotated(lws(), "leaderworkerset.sigs.k8s.io/exclusive-topology"), 1, 4),
         (jobset(), 4, 4),
+        (annotated(jobset({"replicas": 3}), EXCLUSIVE), 4, 8),
+        (annotated(jobset(), EXCLUSIVE, "alpha.jobset.sigs.k8s.io/node-selector"), 4, 4),
+        (
+            jobset({"template": annotated({"spec": {"parallelism": 5, "template": template()}}, EXCLUSIVE)}),
+            3,
+            7,
+        ),
+        (annotated(jobset(startupPolicy={"startupPolicyOrder": "InOrder"}), EXCLUSIVE), 1, 4),
         (jobset(startupPolicy={"startupPolicyOrder": "InOrder"}), 2, 4),
         (jobset({"dependsOn": [{"name": "one", "status": "Ready"}]}), 2, 4),
         (mpi(), 4, 4),
@@ -107,11 +121,65 @@ def ray_job(**spec):
     ],
 )
 def test_a_pod_group_waits_only_for_pods_that_exist(job, waited_for, pods):
-    spec = manifests.for_volcano(job).pod_group["spec"]
+    plan = manifests.for_volcano(job)
+    spec = plan.pod_group["spec"]
+    assert any("minMember leaves out" in note for note in plan.notes) == (waited_for < pods)
     assert spec["minMember"] == sum(spec["minTaskMember"].values()) == waited_for
     assert spec["minResources"] == {"cpu": str(2 * pods)}
     assert sum(group["minMember"] for group in listed(job)) == pods
     assert manifests.check_task_groups(manifests.for_yunikorn(job).apply(job)) == ()
+
+
+def ray_cluster(group=(), **spec):
+    workers = [{"groupName": "gpu", "replicas": 3, "template": template(), **dict(group)}]
+    cluster = {"headGroupSpec": {"template": template()}, "workerGroupSpecs": workers, **spec}
+    return manifest("ray.io/v1", "RayCluster", cluster)
+
+
+@pytest.mark.parametrize(
+    ("group", "workers"),
+    [
+        ({"replicas": None, "minReplicas": 2, "numOfHosts": 4}, 8),
+        ({"maxReplicas": 2}, 2),
+        ({"minReplicas": 1, "maxReplicas": 9}, 3),
+        ({"suspend": True}, 0),
+    ],
+)
+def test_a_ray_gang_has_the_workers_that_kuberay_makes(group, workers):
+    assert manifests.for_volcano(ray_cluster(group)).pod_group["spec"]["minMember"] == 1 + workers
+
+
+def pytorch(*roles):
+    specs = {role: {"template": template()} for role in roles}
+    return manifest("kubeflow.org/v1", "PyTorchJob", {"pytorchReplicaSpecs": specs})
+
+
+RAY_WORKER = {"cpu": "2", "memory": "256Mi"}
+
+
+@pytest.mark.parametrize(
+    ("job", "sizes"),
+    [
+        (ray_cluster(), [{"cpu": "2"}, RAY_WORKER]),
+        (ray_cluster(enableInTreeAutoscaling=True), [{"cpu": "2500m", "memory": "512Mi"}, RAY_WORKER]),
+        (
+            ray_cluster(
+                enableInTreeAutoscaling=True, autoscalerOptions={"resources": {"limits": {"cpu": 1}}}
+            ),
+            [{"cpu": "3"}, RAY_WORKER],
+        ),
+        (pytorch("Master", "Worker"), [{"cpu": "2"}, {"cpu": "2", "memory": "10Mi"}]),
+        (pytorch("Worker"), [{"cpu": "2"}]),
+    ],
+)
+def test_placeholders_have_room_for_the_containers_that_operators_add(job, sizes):
+    assert [group["minResource"] for group in listed(job)] == sizes
+
+
+def test_a_manifest_too_deep_to_copy_is_refused():
+    job = batch_job()
+    plan, job["status"] = manifests.for_volcano(job), job
+    assert refusal(plan.apply, job).code == "too-large"
 
 
 def test_yunikorn_marks_for_a_bare_gang():
@@ -137,7 +205,9 @@ def test_application_ids():
         return manifests.for_yunikorn(job, namespace="ml").pods[0].labels[APP_ID]
 
     assert app_id(batch_job()) == "ml-a"
-    assert app_id(batch_job(labels={"applicationId": "mine"})) == "mine"
+    mine = {"labels": {"applicationId": "mine"}}
+    assert manifests.for_yunikorn(batch_job(**mine)).pods[0].labels == {}
+    assert manifests.for_yunikorn(spark(driver=mine)).pods[1].labels[APP_ID] == "mine"
     long = {app_id(batch_job() | {"metadata": {"name": "a" * 80 + end}}) for end in "xy"}
     assert [len(each) for each in long] == [63, 63]
 

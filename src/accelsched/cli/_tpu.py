@@ -31,12 +31,11 @@ _FACTS = (
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's options."""
-    parser.add_argument("name", nargs="?", metavar="NAME", help="a slice, such as v5p-128 or v6e-4x4")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a slice, such as v5p-128, or a generation")
     add_output(parser)
     slices = parser.add_argument_group("describing slices")
     slices.add_argument("--chips-per-host", type=int, metavar="N", help="where the slice has a choice")
-    slices.add_argument("--list", action="store_true", help="list the slices of the generation NAME")
-    slices.add_argument("--chips", type=int, metavar="N", help="find its smallest with so many chips")
+    slices.add_argument("--chips", type=int, metavar="N", help="find NAME's smallest with so many chips")
     slices.add_argument("--hbm", metavar="SIZE", help="find its smallest with so much memory, such as 800Gi")
     add_files(parser, required=False)
     parser.add_argument("-n", "--namespace", default="default", help="of objects that have none")
@@ -55,18 +54,18 @@ def _misuse(message: str) -> InvalidInputError:
 def run(options: argparse.Namespace) -> Exit:
     """Describe slices, or check manifests."""
     searches = options.chips is not None or options.hbm is not None
-    modes = (options.paths is not None, options.list, searches, options.chips_per_host is not None)
+    modes = (options.paths is not None, searches, options.chips_per_host is not None)
     if (options.name is None) == (options.paths is None):
         raise _misuse("give either a slice's name, such as v5p-128, or -f with a manifest")
     if sum(modes) > 1:
-        raise _misuse("give only one of -f, --list, --chips-per-host, and --chips or --hbm")
+        raise _misuse("give only one of -f, --chips-per-host, and --chips or --hbm")
     if options.paths:
         if not 0 <= options.max_pods <= sys.maxsize // 2:
             raise _misuse("--max-pods must be a count, from 0")
         from accelsched.cli._tpu_check import run_check
 
         return run_check(options)
-    if options.list:
+    if not (any(modes) or "-" in options.name):
         _show_list(list_slices(options.name), options.output)
     elif searches:
         return _show_smallest(options)

@@ -46,7 +46,7 @@ def for_coscheduling(
     check_name(read, scheduler_name, "scheduler_name")
     gang = read.gang()
     spec = {
-        "minMember": sum(starting_members(gang).values()),
+        "minMember": sum(starting_members(read, gang).values()),
         "minResources": spelled(gang.minimum()),
         "scheduleTimeoutSeconds": timeout,
     }

@@ -11,11 +11,14 @@ from accelsched.errors import Fault
 from accelsched.gang import Gang, PodShape, TaskGroup
 from accelsched.manifests._context import JobContext
 from accelsched.manifests._fields import Fields, Reading
+from accelsched.manifests._gang_member import Member
+from accelsched.manifests._gang_spark import spark_members
 from accelsched.manifests._jobs import read_layout, read_pod
 from accelsched.manifests._kinds import open_objects
 from accelsched.manifests._pods import Pod
-from accelsched.manifests._spark import SPARK, Member, spark_members
-from accelsched.manifests._startup import late_roles, leader_goes_first
+from accelsched.manifests._real_pods import real_roles
+from accelsched.manifests._spark import SPARK
+from accelsched.manifests._startup import late_roles, leading_pods
 
 Manifest: TypeAlias = Mapping[str, Any]
 
@@ -58,6 +61,7 @@ class GangJob:
         self.is_spark = (self.manifest.text("apiVersion", ""), self.manifest.text("kind", "")) == SPARK
         self.namespace = self.manifest.child("metadata").text("namespace", "") or namespace
         self.notes: list[str] = []
+        self._leading: Mapping[str, int] = {}
         opened = list(open_objects(objects, reading))
         self._context = JobContext(opened, namespace or "default") if opened else None
         if isinstance(job, Gang):
@@ -82,7 +86,8 @@ class GangJob:
         if layout.replicas > 1:
             self.notes.append(f"All {layout.replicas} replicas form one gang, as they share their templates")
         late = late_roles(self.manifest, layout.roles)
-        for role in layout.roles:
+        self._leading = leading_pods(self.manifest, layout.roles)
+        for role in real_roles(self.manifest, layout.roles):
             pod, metadata = read_pod(role), role.template.child("metadata")
             group = role.template.build(
                 TaskGroup,
@@ -113,13 +118,16 @@ class GangJob:
         return adjusted.shape
 
     def gang(self) -> Gang:
-        """The groups. Leaders that start before the workers of the same template are a group apart."""
-        groups = [each.group for each in self.members]
-        if len(groups) == 1 and leader_goes_first(self.manifest):
-            (both,), leaders = groups, self.manifest.child("spec").integer("replicas", 1)
-            workers = TaskGroup("worker", both.count - leaders, both.pod, from_start=False)
-            groups = [attrs.evolve(both, count=leaders), workers]
-        return Gang(groups)
+        """The groups. Pods that follow the first ones of their own template are a group apart."""
+        return Gang(part for each in self.members for part in self._split(each.group))
+
+    def _split(self, group: TaskGroup) -> Iterator[TaskGroup]:
+        first = self._leading.get(group.name, group.count)
+        if first >= group.count or not group.from_start:
+            yield group
+            return
+        yield attrs.evolve(group, count=first)
+        yield TaskGroup(f"{group.name}-followers", group.count - first, group.pod, from_start=False)
 
     def prepare(self) -> None:
         """Keep the members whose pods can be marked, and note a fault for what no scheduler would honour."""

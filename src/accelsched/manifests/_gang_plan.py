@@ -1,6 +1,5 @@
 """What must be created and set for a scheduler to treat some pods as a gang."""
 
-import copy
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -11,9 +10,10 @@ from accelsched._checks import check_count, is_dns_label, is_dns_subdomain, show
 from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map, thaw
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import Gang
-from accelsched.manifests._fields import describe
+from accelsched.manifests._copy import plain_copy
 from accelsched.manifests._gang_job import GangJob, Manifest
-from accelsched.manifests._spark import SPARK, Member
+from accelsched.manifests._gang_member import Member
+from accelsched.manifests._spark import SPARK
 from accelsched.resources import ResourceMap
 
 _MIB = 2**20
@@ -67,17 +67,11 @@ class GangPlan:
         A SparkApplication loses its `batchScheduler`, with which the operator would overwrite them.
         """
         edits = list(self._edits(manifest))
-        try:
-            result = copy.deepcopy(dict(manifest))
-        except (RecursionError, TypeError):
-            cause = "cannot be copied: it is nested too deeply, or is not plain data"
-            raise InvalidInputError(Fault("invalid", cause, source=describe(manifest))) from None
+        result: dict[str, Any] = plain_copy(manifest)
         for (*above, last), value in edits:
             owner: Any = result
-            for step in above:  # Each is copied again: with YAML anchors, two places can share a mapping.
-                below = owner[step]
-                owner[step] = below = dict(below) if isinstance(below, Mapping) else list(below)
-                owner = below
+            for step in above:
+                owner = owner[step]
             if value is None:
                 del owner[last]
             else:
@@ -144,8 +138,10 @@ def _spelled(name: str, amount: int) -> str:
     return f"{amount // _MIB}Mi" if in_mib else str(amount)
 
 
-def starting_members(gang: Gang) -> dict[str, int]:
+def starting_members(job: GangJob, gang: Gang) -> dict[str, int]:
     """How many pods of each group a PodGroup may wait for: only those that exist from the start."""
+    if late := [group.name for group in gang.groups if group.count and not group.from_start]:
+        job.notes.append(f"minMember leaves out pods that are made only after others: {', '.join(late)}")
     return {group.name: group.least for group in gang.groups if group.from_start and group.count}
 
 

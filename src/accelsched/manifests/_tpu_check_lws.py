@@ -6,8 +6,8 @@ import attrs
 
 from accelsched.findings import Finding
 from accelsched.manifests._layout import annotation
+from accelsched.manifests._startup import LWS_EXCLUSIVE
 from accelsched.manifests._tpu_lws import SUBGROUP_EXCLUSIVE, Lws, LwsPods, read_lws
-from accelsched.manifests._tpu_pods import LWS
 from accelsched.manifests._tpu_report import SliceUse, error, warning
 from accelsched.manifests._tpu_templates import (
     Check,
@@ -23,8 +23,6 @@ from accelsched.manifests._tpu_templates import (
 from accelsched.tpu import Slice
 from accelsched.tpu._processes import ADDRESSES
 from accelsched.tpu._slice import NODE_POOL_LABEL
-
-_EXCLUSIVE = f"{LWS}exclusive-topology"
 
 
 def check_lws(check: Check) -> None:
@@ -73,7 +71,7 @@ def _check_containers(lws: Lws, leader: Template, worker: Template) -> Iterator[
         for each in template.containers[len(processes.names) :] if processes else ():
             cause = "with sub-groups, only the first TPU container is given variables"
             yield warning("container-left-out", each.fields, "", cause, "ask for all chips in one container")
-    if pods.size > (1 if worker is leader else 2) and worker.slice and worker.slice.hosts > 1:
+    if pods.size > (1 if worker is leader else 2):
         yield from check_fixed_id(worker)
     if not _leader_joins(pods):
         return
@@ -147,12 +145,12 @@ def _check_workers(check: Check, lws: Lws, worker: Template, tpu: Slice, tpu_pod
         )
     else:
         check.findings += check_pod_count(tpu, tpu_pods, lws.group, "size", tpu.hosts + pods.size - tpu_pods)
-    whole, parts = (annotation(lws.manifest, key) for key in (_EXCLUSIVE, SUBGROUP_EXCLUSIVE))
+    whole, parts = (annotation(lws.manifest, key) for key in (LWS_EXCLUSIVE, SUBGROUP_EXCLUSIVE))
     if each_group > 1 and whole == NODE_POOL_LABEL:
         cause = f"it keeps a group in one node pool, but a group has {each_group} slices, each a node pool"
-        path = f"metadata.annotations[{_EXCLUSIVE}]"
+        path = f"metadata.annotations[{LWS_EXCLUSIVE}]"
         check.findings.append(
             error("group-spans-pools", lws.manifest, path, cause, f"use {SUBGROUP_EXCLUSIVE}")
         )
     elif count > 1 and not (worker.is_placed or parts or (whole and each_group == 1)):
-        check.findings.append(unplaced(lws.manifest, SUBGROUP_EXCLUSIVE if part else _EXCLUSIVE, count))
+        check.findings.append(unplaced(lws.manifest, SUBGROUP_EXCLUSIVE if part else LWS_EXCLUSIVE, count))

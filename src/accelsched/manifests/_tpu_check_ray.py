@@ -6,11 +6,11 @@ import attrs
 
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._layout import read_count, required_child
-from accelsched.manifests._tpu_check_jobs import SlicePods, add_pods, check_slice_count
+from accelsched.manifests._real_pods import ray_replicas
 from accelsched.manifests._tpu_containers import read_processes
-from accelsched.manifests._tpu_lws import final_name
-from accelsched.manifests._tpu_report import SliceUse, error
-from accelsched.manifests._tpu_templates import Check, check_length, check_pod_count
+from accelsched.manifests._tpu_report import SliceUse, error, final_name
+from accelsched.manifests._tpu_slice_pods import SlicePods, add_pods
+from accelsched.manifests._tpu_templates import Check, check_length, check_pod_count, check_slice_count
 from accelsched.tpu import Multislice
 from accelsched.tpu._multislice import FIRST_PORT, NUM_SLICES, megascale_env
 from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME, PORT, WORKER_ID
@@ -65,10 +65,7 @@ def _service_name(cluster: str) -> str:
 def _check_group(check: Check, group: Fields, subdomain: str) -> None:
     template = check.template(required_child(group, "template"))
     name, hosts = group.require("groupName").text("groupName", ""), max(1, read_count(group, "numOfHosts"))
-    least, most = read_count(group, "minReplicas", 0), group.integer("maxReplicas", None)
-    replicas = max(read_count(group, "replicas", 0), least)
-    replicas = replicas if most is None else max(0, min(replicas, most))
-    tpu = template.slice
+    tpu, replicas = template.slice, ray_replicas(group)
     if tpu is None:
         return
     check.slices.append(SliceUse(tpu, replicas, template.fields.path))

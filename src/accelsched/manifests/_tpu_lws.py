@@ -11,7 +11,7 @@ from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._layout import annotation, required_child
 from accelsched.manifests._tpu_containers import Processes, read_tpu_containers
 from accelsched.manifests._tpu_pods import LWS, group_env, lws_processes
-from accelsched.manifests._tpu_report import TpuPod, error
+from accelsched.manifests._tpu_report import TpuPod, error, final_name
 from accelsched.tpu import WorkerGroup
 from accelsched.tpu._workers import check_size, check_subgroup_size
 
@@ -101,13 +101,6 @@ class Lws(NamedTuple):
             cause = "the leader asks for TPUs but is in no sub-group, so every leader pod is refused"
             fix = "give a leaderTemplate without TPUs, or use LeaderWorker"
             yield error("leader-excluded-requests-tpus", policy, "subGroupPolicyType", cause, fix)
-
-
-def final_name(manifest: Fields) -> str:
-    """An object's name. Where the API server will make one up, `xxxxx` stands for the random part."""
-    metadata = manifest.child("metadata")
-    prefix = metadata.text("generateName", "")
-    return metadata.text("name", "") or (prefix and f"{prefix[:58]}xxxxx")
 
 
 def read_lws(manifest: Fields, namespace: str) -> Lws:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from accelsched._checks import MAX_COUNT, shown
 from accelsched._frozen import EMPTY
 from accelsched.errors import Fault, InvalidInputError
+from accelsched.manifests._copy import plain_copy
 from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._layout import parse_integer, required_child
 from accelsched.manifests._tpu_containers import (
@@ -22,8 +23,6 @@ from accelsched.tpu import WorkerGroup
 from accelsched.tpu._workers import FIRST_PORT, check_size, check_subgroup_size
 
 LWS = "leaderworkerset.sigs.k8s.io/"
-MAX_DEPTH = 100
-MAX_VALUES = 500_000
 
 _SIZE = f"{LWS}size"
 _WORKER_INDEX = f"{LWS}worker-index"
@@ -74,33 +73,13 @@ def with_tpu_env(pod: Mapping[str, Any], size: int | None = None) -> dict[str, A
         InvalidInputError: If a field is malformed, or the pod's name, labels and size disagree.
     """
     containers, gains = _read_gains(pod, size)
-    copy: dict[str, Any] = _copy(pod)
+    copy: dict[str, Any] = plain_copy(pod)
     for each in containers:
         if each.name in gains:
             container = copy["spec"][each.key][each.position]
             added = [{"name": name, "value": value} for name, value in gains[each.name].items()]
             container["env"] = [*(container.get("env") or ()), *added]
     return copy
-
-
-def _copy(data: Any) -> Any:
-    """A copy in plain dicts and lists, in which no two places share one. YAML aliases can make it vast."""
-    left = MAX_VALUES
-
-    def copy(value: Any, depth: int) -> Any:
-        nonlocal left
-        is_list = isinstance(value, list | tuple)
-        if not (is_list or type(value) is dict or isinstance(value, Mapping)):
-            return value
-        left -= len(value)
-        if left < 0 or depth > MAX_DEPTH:
-            cause = f"the pod has more than {MAX_VALUES} values, or nests more than {MAX_DEPTH} deep"
-            raise InvalidInputError(Fault("too-large", cause))
-        if is_list:
-            return [each if type(each) is str else copy(each, depth + 1) for each in value]
-        return {key: each if type(each) is str else copy(each, depth + 1) for key, each in value.items()}
-
-    return copy(data, 0)
 
 
 def lws_processes(spec: Fields, containers: Sequence[TpuContainer], *, subgroups: bool) -> Processes:

@@ -34,6 +34,13 @@ def warning(code: str, owner: Fields, path: str, message: str, fix: str) -> Find
     return attrs.evolve(error(code, owner, path, message, fix), severity="warning")
 
 
+def final_name(manifest: Fields) -> str:
+    """An object's name. Where the API server will make one up, `xxxxx` stands for the random part."""
+    metadata = manifest.child("metadata")
+    prefix = metadata.text("generateName", "")
+    return metadata.text("name", "") or (prefix and f"{prefix[:58]}xxxxx")
+
+
 @attrs.frozen
 class TpuPod:
     """A pod that a job will make.

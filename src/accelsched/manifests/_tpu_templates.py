@@ -15,6 +15,7 @@ from accelsched.manifests._layout import KUEUE, Role, parse_integer
 from accelsched.manifests._tpu_containers import Processes, TpuContainer, pod_chips, read_tpu_containers
 from accelsched.manifests._tpu_report import SliceUse, TpuPod, error, warning
 from accelsched.tpu import Generation, Slice
+from accelsched.tpu._multislice import NUM_SLICES
 from accelsched.tpu._processes import ADDRESSES, PORT, WORKER_ID
 from accelsched.tpu._slice import (
     ACCELERATOR_LABEL,
@@ -185,12 +186,21 @@ def check_processes(template: Template, processes: Processes) -> Iterator[Findin
 
 
 def check_fixed_id(template: Template) -> Iterator[Finding]:
-    """Check a template from which several hosts of one slice are made."""
-    for each in template.containers:
+    """Check a template from which several hosts of one slice may be made."""
+    for each in template.containers if template.slice and template.slice.hosts > 1 else ():
         if parse_integer(each.value(WORKER_ID) or "") is not None:
             cause = f"{WORKER_ID} is a fixed number, so every host gets the same id"
             fix = "remove it, or take it from the pod's index label with valueFrom"
             yield warning("fixed-worker-id", each.variables[WORKER_ID], "", cause, fix)
+
+
+def check_slice_count(template: Template, count: int) -> Iterator[Finding]:
+    """Check a number of slices that the template states itself."""
+    for each in template.containers:
+        if parse_integer(each.value(NUM_SLICES) or "") not in (None, count):
+            cause = f"{NUM_SLICES} differs from the number of replicas, {count}"
+            fix = "make them equal, unless other pods run the remaining slices"
+            yield warning("slice-count", each.variables[NUM_SLICES], "", cause, fix)
 
 
 def check_pod_count(tpu: Slice, pods: int, owner: Fields, key: str, wanted: int) -> Iterator[Finding]:

@@ -51,7 +51,7 @@ def for_volcano(
     gang, chosen = read.gang(), read.options.resource_map("resources")
     if chosen:
         read.notes.append("minResources is batchSchedulerOptions.resources, not the sum of the pods")
-    members = starting_members(gang)
+    members = starting_members(read, gang)
     spec = {
         "minMember": sum(members.values()),
         "minTaskMember": members,

@@ -8,9 +8,9 @@ from accelsched._checks import check_choice, check_label_value, check_labels, is
 from accelsched.errors import Fault
 from accelsched.gang import Gang
 from accelsched.manifests._gang_job import GangJob, Manifest
+from accelsched.manifests._gang_member import Member
 from accelsched.manifests._gang_plan import GangPlan, pod_settings, spelled
 from accelsched.manifests._layout import KUEUE
-from accelsched.manifests._spark import Member
 from accelsched.manifests._yunikorn_json import encode, group_entry
 from accelsched.resources import Quantity, pod_requests
 
@@ -135,14 +135,15 @@ def check_placeholder_name(app_id: str, group: str, path: str) -> Iterator[Fault
 
 
 def _app_id_marks(job: GangJob, app_id: str | None) -> _Marks:
-    app_id = app_id or next(filter(None, map(app_id_of, job.members)), None)
+    own = list(map(app_id_of, job.members))
+    app_id = app_id or next(filter(None, own), None)
     if app_id is None and job.is_spark:
         return {}
     app_id = app_id or job.name("app_id", f"{job.namespace}-" if job.namespace else "")
     if not isinstance(app_id, str):
         job.finish(Fault("wrong-type", "must be text", "app_id"))
     job.manifest.report(check_placeholder_name(app_id, "group", "app_id"))
-    return _marks(job, _APP_ID, _APP_ID[0], app_id)
+    return {} if set(own) == {app_id} and not job.is_bare else _marks(job, _APP_ID, _APP_ID[0], app_id)
 
 
 def _queue_marks(job: GangJob, queue: str | None) -> _Marks:

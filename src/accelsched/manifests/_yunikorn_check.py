@@ -8,9 +8,9 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding, Severity
 from accelsched.gang import Gang, TaskGroup
 from accelsched.manifests._gang_job import GangJob, Manifest
+from accelsched.manifests._gang_member import Member
 from accelsched.manifests._layout import parse_integer
 from accelsched.manifests._pods import Pod
-from accelsched.manifests._spark import Member
 from accelsched.manifests._yunikorn import (
     GROUP_NAME,
     POLICY,

@@ -177,7 +177,18 @@ class Slice:
     @property
     def node_env(self) -> Mapping[str, str]:
         """The variables that Google's TPU driver gives each container on the slice."""
-        return _node_env(self)
+        env = {
+            "TPU_ACCELERATOR_TYPE": self.accelerator_type,
+            "TPU_TOPOLOGY": self.topology,
+            "TPU_SKIP_MDS_QUERY": "true",
+        }
+        if (self.gke_accelerator or "").endswith("slice"):
+            flags = (*(self.wraparound or ()), False, False, False)[:3]
+            wrap = ",".join(str(flag).lower() for flag in flags)
+            env |= {**bounds_env(self), "TPU_TOPOLOGY_WRAP": wrap, "TPU_TOPOLOGY_ALT": "false"}
+        if self.hosts == 1:
+            env |= {"TPU_WORKER_ID": "0", "TPU_WORKER_HOSTNAMES": "localhost"}
+        return FrozenMap(env)
 
     def gang(
         self,
@@ -227,21 +238,6 @@ def bounds_env(tpu: Slice) -> dict[str, str]:
         "TPU_HOST_BOUNDS": spell(tpu.host_bounds, ","),
         "TPU_CHIPS_PER_HOST_BOUNDS": spell(tpu.chips_per_host_bounds, ","),
     }
-
-
-def _node_env(tpu: Slice) -> FrozenMap[str, str]:
-    env = {
-        "TPU_ACCELERATOR_TYPE": tpu.accelerator_type,
-        "TPU_TOPOLOGY": tpu.topology,
-        "TPU_SKIP_MDS_QUERY": "true",
-    }
-    if (tpu.gke_accelerator or "").endswith("slice"):
-        flags = (*(tpu.wraparound or ()), False, False, False)[:3]
-        wrap = ",".join(str(flag).lower() for flag in flags)
-        env |= {**bounds_env(tpu), "TPU_TOPOLOGY_WRAP": wrap, "TPU_TOPOLOGY_ALT": "false"}
-    if tpu.hosts == 1:
-        env |= {"TPU_WORKER_ID": "0", "TPU_WORKER_HOSTNAMES": "localhost"}
-    return FrozenMap(env)
 
 
 def _bad_name(name: object) -> InvalidInputError:
