@@ -25,7 +25,7 @@ from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._fields import Reading
 from accelsched.manifests._inventory import take_inventory
 from accelsched.manifests._nodes import nodes_with
-from accelsched.manifests._tpu_check import uses_tpus
+from accelsched.manifests._tpu._check import uses_tpus
 
 
 @attrs.frozen(kw_only=True)

@@ -14,9 +14,9 @@ from accelsched.findings import Finding
 from accelsched.manifests import FoundJob, Inventory, check_task_groups
 from accelsched.manifests._context import JobContext
 from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._gangs._yunikorn import TASK_GROUPS
 from accelsched.manifests._jobs import named_priority_class
-from accelsched.manifests._tpu_check import check_object, top_level, uses_tpus
-from accelsched.manifests._yunikorn import TASK_GROUPS
+from accelsched.manifests._tpu._check import check_object, top_level, uses_tpus
 
 _NO_CLASS = quota.Obstacle("depends-on", "its priority class")
 _MAX_DEPTH = 20

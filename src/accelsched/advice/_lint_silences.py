@@ -7,9 +7,10 @@ from accelsched._frozen import texts
 from accelsched.advice._lint_scope import Ref
 from accelsched.errors import Fault, refuse
 from accelsched.findings import Finding
-from accelsched.manifests import _tpu_report, _yunikorn_check
 from accelsched.manifests._documents import Object
+from accelsched.manifests._gangs._yunikorn_check import CODES as TASK_GROUP_CODES
 from accelsched.manifests._schema import keys
+from accelsched.manifests._tpu._report import CODES as TPU_CODES
 
 ANNOTATION = "accelsched/silence"
 
@@ -20,7 +21,7 @@ OWN_CODES = keys(
     "no-namespace-selector pods-not-searched quota-above-nodes unreclaimable-quota unusable-quota "
     "usage-above-quota"
 )
-CODES = OWN_CODES.union(_tpu_report.CODES, _yunikorn_check.CODES)
+CODES = OWN_CODES.union(TPU_CODES, TASK_GROUP_CODES)
 
 
 def _check_code(code: str, path: str) -> Iterator[Fault]:

@@ -14,20 +14,25 @@ from accelsched.manifests._templates import read_pod_resources
 
 if TYPE_CHECKING:
     from accelsched.manifests._changed import read_changed
-    from accelsched.manifests._coscheduling import for_coscheduling
     from accelsched.manifests._csv_trace import read_csv_trace
     from accelsched.manifests._dump_trace import read_dump_trace
-    from accelsched.manifests._gang_job import read_gang
-    from accelsched.manifests._gang_plan import GangPlan, PodSettings
-    from accelsched.manifests._tpu_check import check_tpus
-    from accelsched.manifests._tpu_lws import lws_pods
-    from accelsched.manifests._tpu_pods import leader_tpu_annotations, requested_tpus, tpu_env, with_tpu_env
-    from accelsched.manifests._tpu_report import SliceUse, TpuPod, TpuReport
+    from accelsched.manifests._gangs._coscheduling import for_coscheduling
+    from accelsched.manifests._gangs._job import read_gang
+    from accelsched.manifests._gangs._plan import GangPlan, PodSettings
+    from accelsched.manifests._gangs._volcano import for_volcano
+    from accelsched.manifests._gangs._yunikorn import for_yunikorn
+    from accelsched.manifests._gangs._yunikorn_check import check_task_groups
+    from accelsched.manifests._gangs._yunikorn_json import read_task_groups
+    from accelsched.manifests._tpu._check import check_tpus
+    from accelsched.manifests._tpu._lws import lws_pods
+    from accelsched.manifests._tpu._lws_pod import (
+        leader_tpu_annotations,
+        requested_tpus,
+        tpu_env,
+        with_tpu_env,
+    )
+    from accelsched.manifests._tpu._report import SliceUse, TpuPod, TpuReport
     from accelsched.manifests._trace import Trace
-    from accelsched.manifests._volcano import for_volcano
-    from accelsched.manifests._yunikorn import for_yunikorn
-    from accelsched.manifests._yunikorn_check import check_task_groups
-    from accelsched.manifests._yunikorn_json import read_task_groups
 else:
     __getattr__, __dir__ = on_demand(
         __name__,
@@ -35,17 +40,17 @@ else:
         "_csv_trace",
         "_dump_trace",
         "_changed",
-        "_tpu_pods",
-        "_tpu_lws",
-        "_tpu_report",
-        "_tpu_check",
-        "_gang_job",
-        "_gang_plan",
-        "_yunikorn_json",
-        "_yunikorn",
-        "_yunikorn_check",
-        "_volcano",
-        "_coscheduling",
+        "_tpu._lws_pod",
+        "_tpu._lws",
+        "_tpu._report",
+        "_tpu._check",
+        "_gangs._job",
+        "_gangs._plan",
+        "_gangs._yunikorn_json",
+        "_gangs._yunikorn",
+        "_gangs._yunikorn_check",
+        "_gangs._volcano",
+        "_gangs._coscheduling",
     )
 
 __all__ = [

@@ -8,7 +8,7 @@ from accelsched.gang import PodShape
 from accelsched.gang._spark import spark_groups, with_spark_requests
 from accelsched.gang._spark_conf import DYNAMIC, INSTANCES, SHARED_FACTOR, SparkConf
 from accelsched.manifests._fields import Fields
-from accelsched.manifests._gang_member import Member
+from accelsched.manifests._gangs._member import Member
 from accelsched.manifests._layout import KUEUE
 from accelsched.manifests._pods import Pod, read_affinity, read_resources, read_spread, read_tolerations
 from accelsched.manifests._spark import (

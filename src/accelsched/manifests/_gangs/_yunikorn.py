@@ -7,11 +7,11 @@ from typing import Any, Literal
 from accelsched._checks import check_choice, check_label_value, check_labels, is_dns_subdomain, shown
 from accelsched.errors import Fault
 from accelsched.gang import Gang
-from accelsched.manifests._gang_job import GangJob, Manifest
-from accelsched.manifests._gang_member import Member
-from accelsched.manifests._gang_plan import GangPlan, pod_settings, spelled
+from accelsched.manifests._gangs._job import GangJob, Manifest
+from accelsched.manifests._gangs._member import Member
+from accelsched.manifests._gangs._plan import GangPlan, pod_settings, spelled
+from accelsched.manifests._gangs._yunikorn_json import encode, group_entry
 from accelsched.manifests._layout import KUEUE
-from accelsched.manifests._yunikorn_json import encode, group_entry
 from accelsched.resources import Quantity, pod_requests
 
 _PREFIX = "yunikorn.apache.org/"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import attrs
 
-from accelsched.manifests._tpu_containers import Env, Processes, read_processes
-from accelsched.manifests._tpu_report import TpuPod
-from accelsched.manifests._tpu_templates import (
+from accelsched.manifests._tpu._containers import Env, Processes, read_processes
+from accelsched.manifests._tpu._report import TpuPod
+from accelsched.manifests._tpu._templates import (
     Check,
     Template,
     check_host_list,

@@ -11,8 +11,8 @@ from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map, thaw
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import Gang
 from accelsched.manifests._copy import plain_copy
-from accelsched.manifests._gang_job import GangJob, Manifest
-from accelsched.manifests._gang_member import Member
+from accelsched.manifests._gangs._job import GangJob, Manifest
+from accelsched.manifests._gangs._member import Member
 from accelsched.manifests._spark import SPARK
 from accelsched.resources import ResourceMap
 

@@ -9,9 +9,9 @@ from accelsched._checks import MAX_COUNT, is_dns_label, shown
 from accelsched.findings import Finding
 from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._layout import annotation, required_child
-from accelsched.manifests._tpu_containers import Processes, read_tpu_containers
-from accelsched.manifests._tpu_pods import LWS, group_env, lws_processes
-from accelsched.manifests._tpu_report import TpuPod, error, final_name
+from accelsched.manifests._tpu._containers import Processes, read_tpu_containers
+from accelsched.manifests._tpu._lws_pod import LWS, group_env, lws_processes
+from accelsched.manifests._tpu._report import TpuPod, error, final_name
 from accelsched.tpu import WorkerGroup
 from accelsched.tpu._workers import check_size, check_subgroup_size
 

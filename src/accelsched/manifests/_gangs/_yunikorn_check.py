@@ -7,11 +7,9 @@ from accelsched._checks import shown, suggestion
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding, Severity
 from accelsched.gang import Gang, TaskGroup
-from accelsched.manifests._gang_job import GangJob, Manifest
-from accelsched.manifests._gang_member import Member
-from accelsched.manifests._layout import parse_integer
-from accelsched.manifests._pods import Pod
-from accelsched.manifests._yunikorn import (
+from accelsched.manifests._gangs._job import GangJob, Manifest
+from accelsched.manifests._gangs._member import Member
+from accelsched.manifests._gangs._yunikorn import (
     GROUP_NAME,
     POLICY,
     STYLE,
@@ -21,7 +19,9 @@ from accelsched.manifests._yunikorn import (
     app_id_of,
     check_placeholder_name,
 )
-from accelsched.manifests._yunikorn_json import read_task_groups
+from accelsched.manifests._gangs._yunikorn_json import read_task_groups
+from accelsched.manifests._layout import parse_integer
+from accelsched.manifests._pods import Pod
 from accelsched.resources import Quantity, pod_requests
 
 CODES: Mapping[str, tuple[Severity, str]] = {

@@ -10,7 +10,7 @@ from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._copy import plain_copy
 from accelsched.manifests._fields import Fields, Reading
 from accelsched.manifests._layout import parse_integer, required_child
-from accelsched.manifests._tpu_containers import (
+from accelsched.manifests._tpu._containers import (
     Env,
     Processes,
     TpuContainer,

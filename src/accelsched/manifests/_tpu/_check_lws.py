@@ -7,9 +7,9 @@ import attrs
 from accelsched.findings import Finding
 from accelsched.manifests._layout import annotation
 from accelsched.manifests._startup import LWS_EXCLUSIVE
-from accelsched.manifests._tpu_lws import SUBGROUP_EXCLUSIVE, Lws, LwsPods, read_lws
-from accelsched.manifests._tpu_report import SliceUse, error, warning
-from accelsched.manifests._tpu_templates import (
+from accelsched.manifests._tpu._lws import SUBGROUP_EXCLUSIVE, Lws, LwsPods, read_lws
+from accelsched.manifests._tpu._report import SliceUse, error, warning
+from accelsched.manifests._tpu._templates import (
     Check,
     Template,
     check_fixed_id,

@@ -9,10 +9,10 @@ from accelsched.manifests._fields import Fields
 from accelsched.manifests._jobs import read_layout
 from accelsched.manifests._layout import annotation, read_count, required_child
 from accelsched.manifests._startup import JOBSET_EXCLUSIVE
-from accelsched.manifests._tpu_containers import is_preset
-from accelsched.manifests._tpu_report import SliceUse, error, final_name
-from accelsched.manifests._tpu_slice_pods import LonePods, add_job_pods, running_processes
-from accelsched.manifests._tpu_templates import (
+from accelsched.manifests._tpu._containers import is_preset
+from accelsched.manifests._tpu._report import SliceUse, error, final_name
+from accelsched.manifests._tpu._slice_pods import LonePods, add_job_pods, running_processes
+from accelsched.manifests._tpu._templates import (
     MAX_LABEL,
     Check,
     Template,

@@ -11,8 +11,8 @@ from accelsched.errors import Fault
 from accelsched.gang import Gang, PodShape, TaskGroup
 from accelsched.manifests._context import JobContext
 from accelsched.manifests._fields import Fields, Reading
-from accelsched.manifests._gang_member import Member
-from accelsched.manifests._gang_spark import spark_members
+from accelsched.manifests._gangs._member import Member
+from accelsched.manifests._gangs._spark import spark_members
 from accelsched.manifests._jobs import read_layout, read_pod
 from accelsched.manifests._kinds import open_objects
 from accelsched.manifests._pods import Pod

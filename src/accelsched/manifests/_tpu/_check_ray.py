@@ -7,10 +7,10 @@ import attrs
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._layout import read_count, required_child
 from accelsched.manifests._real_pods import ray_replicas
-from accelsched.manifests._tpu_containers import read_processes
-from accelsched.manifests._tpu_report import SliceUse, error, final_name
-from accelsched.manifests._tpu_slice_pods import SlicePods, add_pods
-from accelsched.manifests._tpu_templates import Check, check_length, check_pod_count, check_slice_count
+from accelsched.manifests._tpu._containers import read_processes
+from accelsched.manifests._tpu._report import SliceUse, error, final_name
+from accelsched.manifests._tpu._slice_pods import SlicePods, add_pods
+from accelsched.manifests._tpu._templates import Check, check_length, check_pod_count, check_slice_count
 from accelsched.tpu import Multislice
 from accelsched.tpu._multislice import FIRST_PORT, NUM_SLICES, megascale_env
 from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME, PORT, WORKER_ID

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from accelsched.gang import Gang
-from accelsched.manifests._gang_job import GangJob, Manifest
-from accelsched.manifests._gang_plan import (
+from accelsched.manifests._gangs._job import GangJob, Manifest
+from accelsched.manifests._gangs._plan import (
     GangPlan,
     check_name,
     pod_group_plan,

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from accelsched.errors import InvalidInputError
 from accelsched.manifests._documents import Document, Documents, Object, Objects
 from accelsched.manifests._fields import Reading
-from accelsched.manifests._tpu_check_jobs import check_job, check_jobset, check_other
-from accelsched.manifests._tpu_check_lws import check_lws
-from accelsched.manifests._tpu_check_ray import check_ray
-from accelsched.manifests._tpu_report import TpuReport, warning
-from accelsched.manifests._tpu_templates import Check, host_list_too_long
+from accelsched.manifests._tpu._check_jobs import check_job, check_jobset, check_other
+from accelsched.manifests._tpu._check_lws import check_lws
+from accelsched.manifests._tpu._check_ray import check_ray
+from accelsched.manifests._tpu._report import TpuReport, warning
+from accelsched.manifests._tpu._templates import Check, host_list_too_long
 from accelsched.tpu import Generation
 from accelsched.tpu._generations import own_generations
 from accelsched.tpu._slice import ACCELERATOR_LABEL, RESOURCE

@@ -12,8 +12,8 @@ from accelsched.gang import PodShape
 from accelsched.manifests._fields import Fields
 from accelsched.manifests._jobs import read_pod
 from accelsched.manifests._layout import KUEUE, Role, parse_integer
-from accelsched.manifests._tpu_containers import Processes, TpuContainer, pod_chips, read_tpu_containers
-from accelsched.manifests._tpu_report import SliceUse, TpuPod, error, warning
+from accelsched.manifests._tpu._containers import Processes, TpuContainer, pod_chips, read_tpu_containers
+from accelsched.manifests._tpu._report import SliceUse, TpuPod, error, warning
 from accelsched.tpu import Generation, Slice
 from accelsched.tpu._multislice import NUM_SLICES
 from accelsched.tpu._processes import ADDRESSES, PORT, WORKER_ID

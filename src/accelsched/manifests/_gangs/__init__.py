@@ -1,0 +1,1 @@
+"""Jobs as gangs for YuniKorn, Volcano and coscheduling."""

@@ -1,0 +1,1 @@
+"""TPU variables in manifests, and the check of jobs against their slices."""
