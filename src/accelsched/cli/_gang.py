@@ -146,7 +146,9 @@ def _for_each(
         read = [job.manifest, *around[""], *around[job.namespace]]
         manifest, *others = (each.data for each in read)
         try:
-            result = work(manifest, others, namespace=options.namespace, ignore_keys=options.ignore_keys, **more)
+            result = work(
+                manifest, others, namespace=options.namespace, ignore_keys=options.ignore_keys, **more
+            )
             results.append((job, result))
         except InvalidInputError as error:
             sources = {describe(each.data): each.source for each in read}

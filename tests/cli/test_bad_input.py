@@ -1,0 +1,29 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.manifests import objects as o
+from tests.manifests.damage import SECRET, damaged, dump
+from tests.manifests.test_mistakes import with_key
+
+COMMANDS = ["explain", "explain -o json", "status", "status -o json", "simulate --remaining 1h"]
+
+
+@settings(suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(COMMANDS), st.randoms(use_true_random=True))
+def test_a_damaged_dump_gives_an_answer_or_a_message(run, command, rng):
+    result = run(f"{command} -f -", given=json.dumps(damaged(dump(), rng)))
+    assert (result.code == 2) == bool(result.err) != bool(result.out)
+    assert SECRET not in result.out + result.err
+    assert "\x1b" not in result.out + result.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "count"),
+    [("Job", "spec.parallelism", 10**6), ("JobSet", "spec.replicatedJobs[0].replicas", 2**31 - 1)],
+)
+def test_a_huge_job_is_answered(run, kind, path, count):
+    result = run("explain -o json -f -", given=[*o.queues(), with_key(kind, path, count)])
+    assert result.outcomes == {"default/a": "never"}
