@@ -15,7 +15,7 @@ from accelsched.cli._decision_text import describe, describe_remedies
 from accelsched.cli._exit import Exit
 from accelsched.cli._files import SUFFIXES, load
 from accelsched.cli._json import Rows, plain, show_json
-from accelsched.cli._options import _collector_paused, add_files, add_output, add_reading
+from accelsched.cli._options import add_files, add_output, add_reading, collector_paused
 from accelsched.cli._placement_text import PlacementText
 from accelsched.cli._terminal import Page, Style, counted
 from accelsched.errors import Fault, InvalidInputError
@@ -74,7 +74,7 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
-    with _collector_paused():
+    with collector_paused():
         inventory, classes = read_with_classes(
             [Document(data, source) for data, source in load(options.paths)],
             namespace=options.namespace,
