@@ -36,19 +36,21 @@ class Document:
 Documents: TypeAlias = Iterable[Mapping[str, Any] | Document | None]
 
 
-class Object(NamedTuple):
+class Object:
     """One object. A cluster-wide one has the namespace ""; `version` is its whole `apiVersion`."""
 
-    version: str
-    kind: str
-    namespace: str
-    name: str
-    manifest: Fields
-    metadata: Fields
+    __slots__ = ("key", "kind", "manifest", "metadata", "name", "namespace", "version")
 
-    @property
-    def key(self) -> str:
-        return f"{self.namespace}/{self.name}"
+    def __init__(
+        self, version: str, kind: str, namespace: str, name: str, manifest: Fields, metadata: Fields
+    ) -> None:
+        self.version = version
+        self.kind = kind
+        self.namespace = namespace
+        self.name = name
+        self.key = f"{namespace}/{name}"
+        self.manifest = manifest
+        self.metadata = metadata
 
     @property
     def is_v1beta1(self) -> bool:
@@ -124,8 +126,8 @@ class Objects:
         return Object(version, kind, namespace, metadata.text("name", ""), manifest, metadata)
 
     def _add(self, found: Object) -> None:
-        version, kind, namespace, name, _, metadata = found
-        group, is_setup, is_read, _ = self._kinds[version, kind]
+        kind, namespace, name, metadata = found.kind, found.namespace, found.name, found.metadata
+        group, is_setup, is_read, _ = self._kinds[found.version, kind]
         if name:
             first = self._seen.setdefault((group, kind, namespace, name), found)
             if first is not found:
@@ -150,7 +152,7 @@ class Objects:
         taken = {(space, name) for _, _, space, name in self._seen}
         numbers: Counter[tuple[str, str]] = Counter()
         for objects in (self.by_kind["Workload"], self.others):
-            for index, each in enumerate(objects):
+            for each in objects:
                 if each.name:
                     continue
                 name = prefix = each.metadata.text("generateName", "")
@@ -158,7 +160,7 @@ class Objects:
                     numbers[each.namespace, prefix] += 1
                     name = f"{prefix}{numbers[each.namespace, prefix] + 1}"
                 taken.add((each.namespace, name))
-                objects[index] = each._replace(name=name)
+                each.name, each.key = name, f"{each.namespace}/{name}"
 
 
 def _content(each: Object) -> dict[str, Any]:

@@ -121,26 +121,12 @@ class Fields:
         self._key = key
         self._index = index
         self.data: Mapping[str, Any] = data
-        if data is _ABSENT:
-            return
-        try:
-            if type(data) is dict and "_" not in "".join(data):
-                return
-        except TypeError:
-            pass
-        self._check_mapping(data)
-
-    def _check_mapping(self, data: object) -> None:
-        if not isinstance(data, Mapping):
+        if type(data) is not dict and data is not _ABSENT and not isinstance(data, Mapping):
             self.data = _ABSENT
             self.fault("", "wrong-type", _wrong_type(data, "a mapping"))
-            self.reading.unreadable.add((self._root, self.path))
-            return
-        for key in data:
-            if isinstance(key, str) and _SNAKE_CASE.fullmatch(key) and key not in self.reading.ignore:
-                cause = f"is in snake_case, where a manifest has {shown(camel_case(key))}"
-                self.fault(key[:80], "snake-case", f"{cause}. {_CLIENT_FIX}")
-                return
+            reading.unreadable.add((self._root, self.path))
+        elif parent is None and "api_version" in data:
+            self._unknown("api_version", frozenset())
 
     def __bool__(self) -> bool:
         return self.data is not _ABSENT
@@ -224,7 +210,12 @@ class Fields:
     def _unknown(self, key: object, known: frozenset[str], elsewhere: Collection[str] = ()) -> None:
         if not isinstance(key, str):
             self.fault("", "wrong-type", f"each key {_wrong_type(key, 'text')}")
-        elif key not in self.reading.ignore and not _SNAKE_CASE.fullmatch(key):  # That has its own fault.
+        elif key in self.reading.ignore:
+            return
+        elif _SNAKE_CASE.fullmatch(key):
+            cause = f"is in snake_case, where a manifest has {shown(camel_case(key))}"
+            self.fault(key[:80], "snake-case", f"{cause}. {_CLIENT_FIX}")
+        else:
             is_misplaced = key in _OFTEN_MISPLACED or key in elsewhere
             fix = " at this level; check its indentation" if is_misplaced else hint(key[:80], known)
             self.fault(key[:80], "unknown-field", f"is not a known field{fix}")
@@ -339,6 +330,8 @@ class Fields:
     def items(self, key: str) -> Sequence[Any]:
         """A list, as it was given; empty if absent."""
         value = self.data.get(key)
+        if value is None:
+            return ()
         return value if isinstance(value, (list, tuple)) else self._other(key, value, "a list", ())
 
     def texts(self, key: str) -> tuple[str, ...]:
@@ -356,7 +349,10 @@ class Fields:
 
     def children(self, key: str) -> list["Fields"]:
         """A list of mappings; empty if absent."""
-        return [Fields(self.reading, value, self, key, index) for index, value in enumerate(self.items(key))]
+        found: list[Fields] = []
+        for value in self.items(key):  # Most lists have one item, for which a comprehension is slower.
+            found.append(Fields(self.reading, value, self, key, len(found)))
+        return found
 
     def build(
         self, make: Callable[..., T], /, *args: Any, renames: Mapping[str, str] = _ABSENT, **kwargs: Any

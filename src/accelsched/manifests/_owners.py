@@ -1,7 +1,7 @@
 """Which objects are one job: a job, its Workloads and its children."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from accelsched.manifests._documents import Object
@@ -46,12 +46,13 @@ class Owners:
         self.job_of = {each.key: job for each in workloads if (job := self._find_job(each))}
         """The job of each Workload that has one, by the Workload's key."""
         self._submitted = set(self.job_of.values())
-        self._submitted.update(Ref.to(user) for each in workloads for user in self.users(each))
+        if self._named:
+            self._submitted.update(Ref.to(user) for each in workloads for user in self.users(each))
         self._above_submitted = {
             above
-            for ref in self._submitted
-            if ref in self._objects
-            for above in self._ancestors(self._objects[ref])
+            for ref, each in self._objects.items()
+            if ref in self._submitted
+            for above in self._ancestors(each)
         }
 
     def users(self, workload: Object) -> list[Object]:
@@ -63,15 +64,9 @@ class Owners:
         return tuple(each.key for each in self._named.get(group, ()))
 
     def _find_job(self, workload: Object) -> Ref | None:
-        annotations = workload.metadata.string_map("annotations")
         owners = _references(workload)
-        if annotations.get(f"{KUEUE}is-group-workload") == "true":
-            owners = [each for each in owners if each[0].kind != "Pod"]
-        if name := annotations.get(f"{KUEUE}job-owner-name"):
-            kind = annotations.get(f"{KUEUE}job-owner-gvk", "").rpartition("Kind=")[2]
-            owners = [each for each in owners if each[0].kind == kind] or [
-                (Ref(kind, workload.namespace, name), "")
-            ]
+        if annotations := workload.metadata.string_map("annotations"):
+            owners = _annotated(workload, annotations, owners)
         if len(owners) == 1 and not (owners[0][0].kind == "Pod" and self.users(workload)):
             return owners[0][0] if self._is_current(*owners[0]) else None
         if self._by_uid and (job := self._by_uid.get(workload.marked(f"{KUEUE}job-uid"))):
@@ -119,10 +114,22 @@ class Owners:
         return next(absent, None)
 
 
+def _annotated(
+    workload: Object, annotations: Mapping[str, str], owners: list[tuple[Ref, str]]
+) -> list[tuple[Ref, str]]:
+    """A Workload's owners, narrowed to the job that its annotations name."""
+    if annotations.get(f"{KUEUE}is-group-workload") == "true":
+        owners = [each for each in owners if each[0].kind != "Pod"]
+    if name := annotations.get(f"{KUEUE}job-owner-name"):
+        kind = annotations.get(f"{KUEUE}job-owner-gvk", "").rpartition("Kind=")[2]
+        return [each for each in owners if each[0].kind == kind] or [
+            (Ref(kind, workload.namespace, name), "")
+        ]
+    return owners
+
+
 def _references(each: Object) -> list[tuple[Ref, str]]:
     """An object's controller or, if it has none, all its owners; each with its uid."""
-    if not each.metadata.has("ownerReferences"):
-        return []
     owners = each.metadata.children("ownerReferences")
     if len(owners) > 1:
         owners = [owner for owner in owners if owner.boolean("controller", False)] or owners

@@ -12,6 +12,7 @@ def keys(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
+_TRUE = ("True", True)
 METADATA = keys(
     "name generateName namespace uid resourceVersion generation creationTimestamp deletionTimestamp "
     "deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields"
@@ -64,9 +65,14 @@ def conditions(status: Fields) -> dict[str, Fields]:
     return {each.text("type", ""): each for each in status.children("conditions")}
 
 
+def holding(found: dict[str, Fields]) -> dict[str, Fields]:
+    """Those of some conditions that hold. YAML reads an unquoted `True` as a boolean."""
+    return {kind: each for kind, each in found.items() if each.data.get("status") in _TRUE}
+
+
 def is_true(condition: Fields | None) -> bool:
-    """Whether a condition is there and holds. YAML reads an unquoted `True` as a boolean."""
-    return condition is not None and condition.data.get("status") in ("True", True)
+    """Whether a condition is there and holds."""
+    return condition is not None and condition.data.get("status") in _TRUE
 
 
 def is_false(condition: Fields | None) -> bool:

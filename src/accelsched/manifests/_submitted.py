@@ -22,7 +22,9 @@ def submitted_jobs(workloads: Sequence[Observed], owners: Owners) -> Iterator[Fo
             family.sort(key=lambda each: (each.state != "finished", each.workload.created or 0))
     for job, each in zip(jobs, workloads, strict=True):
         key, kind, replica_of = each.source.key, "Workload", None
-        aliases = [key, *(user.key for user in owners.users(each.source))]
+        aliases = [key]
+        if users := owners.users(each.source):
+            aliases += (user.key for user in users)
         if job is not None and job.kind == LWS and len(families[job]) > 1:
             index = _REPLICA.search(key)
             key, kind, replica_of = f"{job.key}-{index[1]}" if index else key, LWS, job.key

@@ -14,7 +14,7 @@ from accelsched.manifests._fields import Fields
 from accelsched.manifests._jobs import MAX_POD_SETS
 from accelsched.manifests._layout import KUEUE, read_count
 from accelsched.manifests._pod_sets import read_assignment, read_pod_sets
-from accelsched.manifests._schema import conditions, is_false, is_true, keys, reference
+from accelsched.manifests._schema import conditions, holding, is_false, is_true, keys, reference
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import CheckState, Reservation, Workload
 
@@ -22,6 +22,7 @@ State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unm
 
 GATED_BY = f"{KUEUE}admission-gated-by"
 
+_ELASTIC = f"{KUEUE}elastic-job"
 _SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
 _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
 _SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
@@ -50,16 +51,21 @@ class Observed(NamedTuple):
 
 def read_workload(source: Object, context: JobContext, configuration: Configuration) -> Observed | None:
     """Read a Workload. With a fault, which is noted, the result may be None."""
-    manifest = source.manifest
+    manifest, metadata = source.manifest, source.metadata
     spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
     status = manifest.child("status").spelt(_STATUS)
     found = conditions(status)
+    true = holding(found)
     sets = read_pod_sets(spec, source.namespace, context)
-    if spec.has("priorityClassRef") or spec.data.get("priorityClassName"):
+    if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
         spec.require("priority")
-    if spec.has("maximumExecutionTimeSeconds"):
+    if "maximumExecutionTimeSeconds" in spec.data:
         read_count(spec, "maximumExecutionTimeSeconds", least=1)
-    reclaimable = _read_reclaimable(status) if status.has("reclaimablePods") else EMPTY
+    reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
+    unmodelled = _unmodelled(source, spec, sets.uses_claims)
+    if configuration.gates:
+        unmodelled += gates_on(source, sets.gang, configuration)
+        unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
     workload = manifest.build(
         Workload,
         source.name,
@@ -67,35 +73,29 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         reference(spec, "queueName"),
         namespace=source.namespace,
         priority=spec.integer("priority", 0),
-        created=source.metadata.timestamp("creationTimestamp", None),
-        uid=source.metadata.text("uid", ""),
-        requeued=_requeued(found.get("Evicted"), configuration),
+        created=metadata.timestamp("creationTimestamp", None),
+        uid=metadata.text("uid", ""),
+        requeued=_requeued(true["Evicted"], configuration) if "Evicted" in true else None,
         reclaimable=reclaimable,
-        checks=_read_checks(status) if status.has("admissionChecks") else EMPTY,
+        checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
         active=spec.boolean("active", True),
         backoff=is_false(found.get("Requeued")),
         violations=sets.violations,
-        unmodelled=(
-            *_unmodelled(source, spec, sets.uses_claims),
-            *gates_on(source, sets.gang, configuration),
-            *(configuration.gates.get("reclaimable", ()) if reclaimable else ()),
-        ),
+        unmodelled=unmodelled,
         renames=_WORKLOAD_PATHS,
     )
     reservation = None
-    if is_true(found.get("QuotaReserved")):
-        reservation = _read_reservation(status, found, workload or _stand_in(sets.gang))
+    if "QuotaReserved" in true:
+        reservation = _read_reservation(status, true, workload or _stand_in(sets.gang))
     if workload is None:
         return None
-    if is_true(finished := found.get("Finished")):
-        return Observed(source, workload, "finished", None, (), _message(finished), ())
+    if "Finished" in true:
+        return Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
     if reservation is not None and workload.active:
         return _holding(source, reservation, status, found)
     holds = _holds(source, found, configuration) if workload.active else ()
-    reserved, evicted = found.get("QuotaReserved"), found.get("Evicted")
-    message = (_message(reserved) if is_false(reserved) else "") or (
-        _message(evicted) if is_true(evicted) else ""
-    )
+    reserved = found.get("QuotaReserved")
+    message = (_message(reserved) if is_false(reserved) else "") or _message(true.get("Evicted"))
     return Observed(source, workload, "held" if holds else "waiting", None, holds, message, sets.assumptions)
 
 
@@ -122,9 +122,7 @@ def _read_checks(status: Fields) -> Mapping[str, Any]:
     }
 
 
-def _requeued(evicted: Fields | None, configuration: Configuration) -> float | None:
-    if evicted is None or not is_true(evicted):
-        return None
+def _requeued(evicted: Fields, configuration: Configuration) -> float | None:
     reason = evicted.text("reason", "")
     to_the_back = reason == "AdmissionCheck" or (
         reason == "PodsReadyTimeout" and configuration.requeue_at_eviction
@@ -134,7 +132,7 @@ def _requeued(evicted: Fields | None, configuration: Configuration) -> float | N
 
 def _unmodelled(source: Object, spec: Fields, uses_claims: bool) -> list[str]:
     used = ["resource claims"] if uses_claims else []
-    if source.metadata.mapping("annotations").get(f"{KUEUE}elastic-job") == "true":
+    if source.metadata.mapping("annotations").get(_ELASTIC) == "true":
         used.append("elastic jobs")
     if spec.data.get("preemptionGates"):
         used.append("preemption gates")
@@ -153,18 +151,20 @@ def gates_on(source: Object, gang: Gang, configuration: Configuration) -> list[s
     return [gate for scope, gates in configuration.gates.items() if uses.get(scope) for gate in gates]
 
 
-def _read_reservation(status: Fields, found: Mapping[str, Fields], workload: Workload) -> Reservation | None:
+def _read_reservation(status: Fields, true: Mapping[str, Fields], workload: Workload) -> Reservation | None:
     admission = status.require("admission").child("admission")
     if not admission:
         return None
-    assignment = read_assignment(admission, workload.gang)
-    options: dict[str, Any] = {
-        "since": found["QuotaReserved"].timestamp("lastTransitionTime", 0.0),
-        "admitted": is_true(found.get("Admitted")),
-        "pods_ready": is_true(found.get("PodsReady")),
-        "evicted": is_true(found.get("Evicted")),
-    }
-    return admission.build(Reservation, workload, assignment, renames=_ASSIGNMENT_PATHS, **options)
+    return admission.build(
+        Reservation,
+        workload,
+        read_assignment(admission, workload.gang),
+        since=true["QuotaReserved"].timestamp("lastTransitionTime", 0.0),
+        admitted="Admitted" in true,
+        pods_ready="PodsReady" in true,
+        evicted="Evicted" in true,
+        renames=_ASSIGNMENT_PATHS,
+    )
 
 
 _ASSIGNMENT_PATHS = {
