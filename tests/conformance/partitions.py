@@ -91,6 +91,7 @@ def sbatch(case):
     if request.get("time_limit") == math.inf:
         request["time_limit"] = "unlimited"
     allocation = attrs.asdict(
-        submission.need, filter=lambda field, value: field.name != "unsettled" and value is not None
+        submission.need,
+        filter=lambda field, value: field.name not in ("unsettled", "shares") and value is not None,
     )
     return {"request": request, "allocation": allocation}

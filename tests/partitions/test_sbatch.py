@@ -1,3 +1,4 @@
+import itertools
 import json
 import shlex
 
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accelsched.errors import InvalidInputError
-from accelsched.partitions import Need, read_sbatch, route, suggest
+from accelsched.partitions import Job, Need, eligible, read_catalog, read_sbatch, route, suggest
 from tests.conformance import CASES, read_cases
 from tests.conformance import partitions as adapter
 from tests.conformance.partitions import greene
@@ -57,10 +58,12 @@ def test_a_figure_that_slurm_settled_is_not_called_unsettled():
         ("-N1 -n2 --tres-per-task=cpu=4,gres/gpu:a100=2 --segment=1", Need(1, 4, 8, None)),
         ("-N2,4 --gres=gpu:1g.10gb,nvme:100", Need(2, 1, 1, None)),
         ("-G2 -w 'r[1-2]n[01-02],r1n01' --gpus=4", Need(4, 1, 1, None)),
+        ("-G2 -N1 -w a,b", Need(1, 2, 1, None)),
+        ("-G2 -N1 -n1 -w a,b", Need(1, 2, 1, None)),
     ],
 )
 def test_the_need(line, need):
-    assert read_sbatch(None, shlex.split(line), other_gres=["nvme"]).need == need
+    assert attrs.evolve(read_sbatch(None, shlex.split(line), other_gres=["nvme"]).need, shares=()) == need
 
 
 @pytest.mark.parametrize(
@@ -75,10 +78,74 @@ def test_the_need(line, need):
         ("--gpus=16 --cpus-per-gpu=4 -n1", "invalid"),
         ("--gpus=16 --cpus-per-gpu=4 --gpus-per-node=4", "valid"),
         ("-c4", "invalid"),
+        ("-N2 -n8 --gres=gpu:2", "valid"),
+        ("-N2 -n8 --gres=gpu:2 -c6", "unknown"),
+        ("-N2 -n8 --gres=gpu:2 --mem=0", "unknown"),
+        ("-N2 -n4 --gpus-per-task=1 -c8 --mem-per-gpu=40G", "valid"),
+        ("-N2 -n8 --gpus-per-task=1", "unknown"),
+        ("-N2 --gpus=4 --cpus-per-gpu=4", "valid"),
+        ("-N2 --gpus=400 --cpus-per-gpu=4", "invalid"),
     ],
 )
 def test_from_options_to_an_outcome(line, outcome):
     assert route(greene(), read_sbatch(None, line.split()).job(greene())).outcome == outcome
+
+
+def splits(total, nodes):
+    return [each for each in itertools.product(range(1, total + 1), repeat=nodes) if sum(each) == total]
+
+
+@given(st.integers(2, 3), st.integers(3, 8), st.integers(3, 6), st.integers(1, 9), st.integers(0, 2))
+def test_a_partition_takes_a_spread_job_only_if_it_takes_every_spread(nodes, tasks, gpus, cpus, form):
+    option = ["--gres=gpu:2", "--gpus-per-task=1", f"--gpus={gpus}"][form]
+    site = attrs.evolve(greene(), default_memory_mib=None, default_memory_per_cpu_mib="9G")
+    job = read_sbatch(None, [f"-N{nodes}", f"-n{tasks}", f"-c{cpus}", option]).job(site)
+    takers = [
+        set(eligible(site, Job(gpus=held, cpus=run * cpus, memory_mib=run * cpus * 9 * 1024)))
+        for runs in splits(tasks, nodes)
+        for holds in [[(2,) * nodes], [runs], splits(gpus, nodes)][form]
+        for run, held in zip(runs, holds, strict=True)
+    ]
+    routing = route(site, job)
+    assert set(routing.partitions) == set.intersection(*takers)
+    assert eligible(site, job) == routing.partitions
+    assert all(map(str, routing.refusals.values()))
+
+
+@pytest.mark.parametrize(
+    ("line", "first"),
+    [
+        ("-N2 -n8 --gres=gpu:2 -p gone", "partition rtx8000"),
+        ("-N2 -n8 --gres=gpu:2 -c6 -p v100", "24 CPUs"),
+        ("-N2 --gres=gpu:4 --exclusive --mem=0 -p v100", "4 GPUs, 48 CPUs and 369G of memory"),
+    ],
+)
+def test_a_suggestion_settles_figures_only_if_it_must(line, first):
+    assert str(suggest(greene(), read_sbatch(None, line.split()).job(greene()))[0]) == f"ask for {first}"
+
+
+def test_a_floor_above_every_spread_refuses():
+    site = read_catalog(
+        {
+            "format": 1,
+            "gpu_types": ["a"],
+            "default_route": ["p"],
+            "partitions": {"p": {"gpu_type": "a", "limits": [{"gpus": 1, "min_cpus": 8}]}},
+        }
+    )
+    job = read_sbatch(None, ["-N2", "-n8", "--gres=gpu", "--mem=1G"]).job(site)
+    assert str(job) == "1 GPU, 4 to 7 CPUs, 1G of memory"
+    assert route(site, job).refusals["p"].code == "cpus-floor"
+
+
+def test_assumptions_are_listed():
+    site = attrs.evolve(greene(), default_time=60)
+    submission = read_sbatch(None, ["-G16", "-Cib"])
+    notes = submission.assumptions(site, submission.job(site, groups=["nobody"]))
+    for note, words in zip(
+        notes, ["be spread", "no memory", "01:00:00", "--constraint", "'nobody'"], strict=True
+    ):
+        assert words in note.message
 
 
 def test_memory_that_is_not_asked_for():

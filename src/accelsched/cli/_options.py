@@ -4,9 +4,10 @@ import argparse
 import contextlib
 import gc
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from accelsched import manifests
-from accelsched.cli._files import load
+if TYPE_CHECKING:
+    from accelsched.manifests import Inventory
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +54,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Reading makes millions of objects and no cycles, so looking for cycles among them is time lost."""
     gc.disable()
     try:
@@ -63,9 +64,13 @@ def _collector_paused() -> Iterator[None]:
         gc.enable()
 
 
-def read_inventory(paths: list[str], options: argparse.Namespace) -> manifests.Inventory:
+def read_inventory(paths: list[str], options: argparse.Namespace) -> "Inventory":
     """Read the cluster and the jobs in the given files."""
-    with _collector_paused():
+    # Commands that read no manifests share these options, and should start without the readers.
+    from accelsched import manifests
+    from accelsched.cli._files import load
+
+    with collector_paused():
         return manifests.read(
             [manifests.Document(data, source) for data, source in load(paths)],
             namespace=options.namespace,

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import functools
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +9,7 @@ from accelsched import partitions
 from accelsched.cli._exit import Exit
 from accelsched.cli._files import read_text
 from accelsched.cli._json import fields, show_json
+from accelsched.cli._options import add_output
 from accelsched.cli._partitions_text import write_findings, write_routing
 from accelsched.cli._terminal import Page
 from accelsched.errors import Fault, InvalidInputError
@@ -39,14 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-A", "--account", help="the account, in place of the script's")
     parser.add_argument("-q", "--qos", help="the QoS, in place of the script's")
     parser.add_argument("--lint", action="store_true", help="check the catalog itself, and take no job")
-    # The shared options would bring the Kubernetes readers with them, and triple the time to start.
-    parser.add_argument(
-        "-o", "--output", choices=("text", "json"), default="text", help="the format (default: text)"
-    )
-    parser.parse_intermixed_args = functools.partial(_parse, parser)  # type: ignore[assignment]
+    add_output(parser)
 
 
-def _parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     """Keep sbatch's words from argparse, which loses the `--` and would echo an `--export` in its errors."""
     split = words.index("--") if "--" in words else len(words)
     options, unknown = parser.parse_known_intermixed_args(words[:split])
@@ -106,7 +102,7 @@ def _route(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
         )
     routing = partitions.route(catalog, job)
     suggestions = partitions.suggest(catalog, job)
-    notes = (*submission.notes, *_assumptions(catalog, submission, job))
+    notes = (*submission.notes, *submission.assumptions(catalog, job))
     if options.output == "json":
         answer = fields(routing) | {"refusals": tuple(routing.refusals.values()), "suggestions": suggestions}
         show_json(
@@ -118,19 +114,3 @@ def _route(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
         write_routing(page, job, routing, suggestions, notes)
         page.show()
     return _EXITS[routing.outcome]
-
-
-def _assumptions(
-    catalog: partitions.Catalog, submission: partitions.Submission, job: partitions.Job
-) -> Iterator[partitions.Note]:
-    if submission.need.memory_mib is None:
-        if job.memory_mib:
-            yield partitions.Note("assumed", "the job asks for no memory, so it has the catalog's default")
-        else:
-            yield partitions.Note("unsettled", "the job asks for no memory, and the catalog has no default")
-    if submission.request.constraint:
-        yield partitions.Note("assumed", "--constraint is taken to be met: a catalog has no node features")
-    known = {*catalog.groups, *(each.group for each in catalog.partitions)}
-    for group in job.groups:
-        if group not in known:
-            yield partitions.Note("assumed", f"the catalog has no group {group!r}, so it opens nothing")

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from accelsched.cli._terminal import Page, Style, counted, printable
-from accelsched.partitions import Catalog, Finding, Job, Note, Routing, Suggestion
+from accelsched.findings import Finding
+from accelsched.partitions import Catalog, Job, Note, Routing, Suggestion
 
 _STYLES: dict[str, Style] = {
     "valid": "green",
@@ -30,7 +31,8 @@ def write_routing(
     page.paragraph(str(job), lead="  On each node: ")
     if suggestions:
         page.line()
-        page.line(("Any one of these would be valid (amounts are for each node):", "bold"))
+        exact = "exact, and " if job.unsettled else ""
+        page.line((f"Any one of these would be valid (amounts are {exact}for each node):", "bold"))
         for each in suggestions:
             where = "" if "partitions" in each.changed else f": {', '.join(each.partitions)}"
             page.paragraph(f"{each}{where}", lead="  - ")

@@ -10,7 +10,7 @@ import attrs
 from accelsched import manifests, quota
 from accelsched._checks import shown, suggestion
 from accelsched.cli._files import load, read_text
-from accelsched.cli._options import _collector_paused, add_files, add_output, add_reading
+from accelsched.cli._options import add_files, add_output, add_reading, collector_paused
 from accelsched.cli._plot_file import picture_path
 from accelsched.cli._terminal import counted
 from accelsched.errors import Fault, InvalidInputError, refuse
@@ -73,7 +73,7 @@ def _remaining(text: str) -> tuple[str, float]:
 
 
 def read_documents(paths: list[str]) -> list[manifests.Document]:
-    with _collector_paused():
+    with collector_paused():
         return [manifests.Document(data, source) for data, source in load(paths)]
 
 
@@ -88,7 +88,7 @@ def reading_options(options: argparse.Namespace) -> dict[str, Any]:
 def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     """Unless it `needs_times`, workloads of which `--remaining` says nothing run for ever."""
     documents = read_documents(options.paths)
-    with _collector_paused():
+    with collector_paused():
         inventory = manifests.read(documents, **reading_options(options))
     cluster = inventory.cluster
     if not cluster.queues:
@@ -122,7 +122,7 @@ def _check_resource(cluster: quota.Cluster, name: str | None) -> None:
 
 def _read_trace(options: argparse.Namespace, context: list[manifests.Document]) -> manifests.Trace:
     dumps = context if options.history == options.paths else read_documents(options.history)
-    with _collector_paused():
+    with collector_paused():
         parts = [
             manifests.read_csv_trace(read_text(path), source=path, ignore_columns=options.ignore_keys)
             for path in options.trace

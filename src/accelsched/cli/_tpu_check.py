@@ -11,7 +11,7 @@ from accelsched import manifests
 from accelsched.cli._exit import Exit
 from accelsched.cli._files import load
 from accelsched.cli._json import fields, show_json
-from accelsched.cli._options import _collector_paused
+from accelsched.cli._options import collector_paused
 from accelsched.cli._terminal import Page, Style, columns, counted
 from accelsched.cli._tpu import facts
 from accelsched.errors import Fault, InvalidInputError
@@ -40,7 +40,7 @@ class _Peers(NamedTuple):
 
 def run_check(options: argparse.Namespace) -> Exit:
     """Check the jobs in some files, and show what each worker is told."""
-    with _collector_paused():
+    with collector_paused():
         reports = manifests.check_tpus(
             [manifests.Document(data, source) for data, source in load(options.paths)],
             namespace=options.namespace,

@@ -2,13 +2,14 @@
 
 from accelsched.partitions._catalog import Catalog, Limit, Partition
 from accelsched.partitions._job import Job
-from accelsched.partitions._lint import Finding, lint
+from accelsched.partitions._lint import lint
 from accelsched.partitions._need import Need
 from accelsched.partitions._refusal import Refusal
 from accelsched.partitions._request import Request
 from accelsched.partitions._route import Routing, Rule, eligible, route
-from accelsched.partitions._sbatch import Submission, read_sbatch
+from accelsched.partitions._sbatch import read_sbatch
 from accelsched.partitions._script import Note
+from accelsched.partitions._submission import Submission
 from accelsched.partitions._suggest import Suggestion, suggest
 from accelsched.partitions._toml import read_catalog
 from accelsched.partitions._toml_writer import write_catalog
@@ -16,7 +17,6 @@ from accelsched.partitions._values import Gpus
 
 __all__ = [
     "Catalog",
-    "Finding",
     "Gpus",
     "Job",
     "Limit",

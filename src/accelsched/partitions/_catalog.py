@@ -10,48 +10,26 @@ import attrs
 from accelsched._checks import check_unique
 from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.partitions._index import Bounds, Index
-from accelsched.partitions._units import (
+from accelsched.partitions._fields import (
+    MAX_GPUS,
     as_mib,
     as_minutes,
     as_tuple,
+    check_all,
+    check_flag,
     check_memory,
+    check_name,
+    check_names,
     check_time,
     check_whole,
-    described,
 )
+from accelsched.partitions._index import Bounds, Index
 
-MAX_GPUS = 128
 MAX_PARTITIONS = 10_000
-MAX_NAME = 256
-
-
-def _check_name(name: object, path: str) -> Iterator[Fault]:
-    if not isinstance(name, str):
-        yield Fault("invalid", f"{described(name)} is not a name: write it as text, in quotes", path)
-    elif not 0 < len(name) <= MAX_NAME or not name.isprintable() or name != name.strip():
-        rule = f"1 to {MAX_NAME} printable characters, with no space at either end"
-        yield Fault("invalid", f"{described(name)} is not a name: {rule}", path)
-
-
-def _check_names(names: Iterable[object], path: str) -> Iterator[Fault]:
-    for position, name in enumerate(names):
-        yield from _check_name(name, f"{path}[{position}]")
 
 
 def _check_route(names: tuple[str, ...], path: str) -> Iterable[Fault]:
-    return list(_check_names(names, path)) or check_unique((name, path) for name in names)
-
-
-def _check_flag(value: object, path: str) -> Iterator[Fault]:
-    if not isinstance(value, bool):
-        yield Fault("invalid", f"{described(value)} is not true or false", path)
-
-
-def _check_all(kind: type, values: Iterable[object], path: str) -> Iterator[Fault]:
-    for position, value in enumerate(values):
-        if not isinstance(value, kind):
-            yield Fault("invalid", f"{described(value)} is not a {kind.__name__}", f"{path}[{position}]")
+    return list(check_names(names, path)) or check_unique((name, path) for name in names)
 
 
 def _name_lists(lists: Mapping[str, Iterable[str]]) -> FrozenMap[str, tuple[str, ...]]:
@@ -166,13 +144,13 @@ class Partition:
         refuse(self._faults())
 
     def _faults(self) -> Iterator[Fault]:
-        yield from _check_name(self.name, "name")
-        yield from _check_name(self.gpu_type, "gpu_type")
-        yield from list(_check_all(Limit, self.limits, "limits")) or check_limits(self.limits, "limits")
-        yield from _check_flag(self.require_gpu_type, "require_gpu_type")
+        yield from check_name(self.name, "name")
+        yield from check_name(self.gpu_type, "gpu_type")
+        yield from list(check_all(Limit, self.limits, "limits")) or check_limits(self.limits, "limits")
+        yield from check_flag(self.require_gpu_type, "require_gpu_type")
         for path, name in (("group", self.group), ("account", self.account)):
             if name is not None:
-                yield from _check_name(name, path)
+                yield from check_name(name, path)
         if bad := [*check_time(self.max_time, "max_time"), *check_time(self.min_time, "min_time")]:
             yield from bad
         elif (self.min_time or 0) > (self.max_time or math.inf) or self.min_time == math.inf:
@@ -212,20 +190,20 @@ class Catalog:
         refuse([*self._faults_of_names(), *self._faults_of_settings()])
 
     def _faults_of_names(self) -> Iterator[Fault]:
-        yield from _check_names(self.gpu_types, "gpu_types")
-        yield from _check_names(self.other_gres, "other_gres")
+        yield from check_names(self.gpu_types, "gpu_types")
+        yield from check_names(self.other_gres, "other_gres")
         yield from check_size(len(self.partitions), "partitions")
-        yield from list(_check_all(Partition, self.partitions, "partitions")) or check_unique(
+        yield from list(check_all(Partition, self.partitions, "partitions")) or check_unique(
             (each.name, "partitions") for each in self.partitions
         )
         yield from _check_route(self.default_route, "default_route")
         for field in ("account_routes", "qos_routes", "groups"):
             for key, names in getattr(self, field).items():
-                check = _check_names if field == "groups" else _check_route
-                yield from list(_check_name(key, field)) or check(names, f"{field}[{key}]")
+                check = check_names if field == "groups" else _check_route
+                yield from list(check_name(key, field)) or check(names, f"{field}[{key}]")
 
     def _faults_of_settings(self) -> Iterator[Fault]:
-        yield from _check_flag(self.require_cpu_per_gpu, "require_cpu_per_gpu")
+        yield from check_flag(self.require_cpu_per_gpu, "require_cpu_per_gpu")
         yield from check_time(self.default_time, "default_time")
         fields = ("default_memory_mib", "default_memory_per_cpu_mib")
         given = [field for field in fields if getattr(self, field) is not None]

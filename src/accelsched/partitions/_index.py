@@ -11,7 +11,7 @@ import math
 import operator
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from accelsched.partitions._job import Job
@@ -79,10 +79,9 @@ class _Ladder:
         self.steps = sorted(flips)
         self.sets = list(itertools.accumulate(map(flips.__getitem__, self.steps), operator.xor, initial=0))
 
-    def allowing(self, amount: float, *, or_more: bool = False) -> list[int]:
-        """The set for the amount, and perhaps the set for each step above it."""
-        start = bisect_right(self.steps, amount)
-        return self.sets[start : None if or_more else start + 1]
+    def allowing(self, least: float, most: float) -> list[int]:
+        """The set for each step from one amount up to another."""
+        return self.sets[bisect_right(self.steps, least) : bisect_right(self.steps, most) + 1]
 
 
 class Index:
@@ -111,9 +110,8 @@ class Index:
         self._unowned = owned[None]
         self._owned = {account: members | self._unowned for account, members in owned.items()}
         self._times = _Ladder((time_span(partition), bit) for partition, bit in each)
-        self._untimed = (
-            self._times.allowing(catalog.default_time)[0] if catalog.default_time else self.everything
-        )
+        time = catalog.default_time
+        self._untimed = self._times.allowing(time, time)[0] if time else self.everything
         self._counts = set[int]().union(*bounds.values())
         self._rows: dict[int, tuple[int, _Ladder, _Ladder]] = {}
 
@@ -165,12 +163,18 @@ class Index:
         """The set that takes the job, however its unsettled figures turn out."""
         account_route, qos_route, kind, user, time, account, count, cpus, memory = self.passing(job)
         members = account_route & qos_route & kind & user & time & account & count & cpus & memory
-        if job.unsettled:
-            if "gpus" in job.unsettled:
-                return 0
-            for sets in self._outcomes(job, job.gpus):
-                members = functools.reduce(operator.and_, sets, members)
-        return members
+        return functools.reduce(operator.and_, self._worst(job), members) if job.unsettled else members
+
+    def _worst(self, job: Job) -> Iterator[int]:
+        """The set that allows each way in which the unsettled figures may turn out."""
+        if job.shares:
+            for gpus, cpus, memory in job.shares:
+                _, for_cpus, for_memory = self._row(gpus)
+                yield from for_cpus.allowing(cpus, cpus) + for_memory.allowing(memory, memory)
+        elif "gpus" in job.unsettled:
+            yield 0
+        else:
+            yield from itertools.chain(*self._outcomes(job, job.gpus))
 
     def hopeful(self, job: Job) -> tuple[int, ...]:
         """For each of `TESTS`, the set that passes it if the unsettled figures turn out well."""
@@ -188,14 +192,15 @@ class Index:
     def _outcomes(self, job: Job, gpus: int) -> tuple[list[int], list[int]]:
         _, cpus, memory = self._row(gpus)
         return (
-            cpus.allowing(job.cpus, or_more="cpus" in job.unsettled),
-            memory.allowing(job.memory_mib, or_more="memory_mib" in job.unsettled),
+            cpus.allowing(job.cpus, job.most("cpus")),
+            memory.allowing(job.memory_mib, job.most("memory_mib")),
         )
 
     @staticmethod
     def counts_for(job: Job, counts: Iterable[int]) -> list[int]:
         """Those of the GPU counts that the job may turn out to have."""
-        return [each for each in counts if each == job.gpus or (each > job.gpus and "gpus" in job.unsettled)]
+        most = job.most("gpus")
+        return [each for each in counts if job.gpus <= each <= most]
 
     def route_of(self, job: Job) -> Route:
         """The route that lists the job's partitions."""

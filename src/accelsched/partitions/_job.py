@@ -1,13 +1,14 @@
 """A job as routing sees it."""
 
+import math
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 import attrs
 
 from accelsched._checks import check_choice
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.partitions._units import (
-    amount_text,
+from accelsched.partitions._fields import (
     as_mib,
     as_minutes,
     as_tuple,
@@ -16,10 +17,24 @@ from accelsched.partitions._units import (
     check_whole,
     described,
 )
+from accelsched.partitions._units import amount_text, memory_text
 
 Figure: TypeAlias = Literal["gpus", "cpus", "memory_mib"]
 FIGURES: tuple[Figure, ...] = ("gpus", "cpus", "memory_mib")
 NOUNS = {"gpus": "GPUs", "cpus": "CPUs", "memory_mib": "memory"}
+
+Share: TypeAlias = tuple[int, int, int]
+"""The `FIGURES` of one node."""
+
+
+def _shares(shares: Iterable[Iterable[int]]) -> tuple[Share, ...]:
+    return tuple(map(as_tuple, as_tuple(shares))) if shares else ()
+
+
+def _check_share(share: tuple[object, ...]) -> tuple[Fault, ...]:
+    if len(share) != len(FIGURES):
+        return (Fault("invalid", "each share is three numbers: GPUs, CPUs and MiB", "shares"),)
+    return tuple(fault for amount in share for fault in check_whole(amount, "shares"))
 
 
 @attrs.frozen(kw_only=True)
@@ -32,6 +47,8 @@ class Job:
         groups: The user's groups, besides those in which the catalog lists the user.
         partitions: The partitions that it asks for; none leaves the choice to the site.
         unsettled: The figures that are only lower bounds, such as the memory of `--mem=0`.
+        shares: Where only the spread over nodes is unsettled, its extremes: the GPUs, CPUs and MiB that
+            one node may get. A partition that allows them all takes the job.
     """
 
     gpus: int
@@ -45,6 +62,7 @@ class Job:
     qos: str | None = None
     partitions: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     unsettled: tuple[Figure, ...] = attrs.field(default=(), converter=as_tuple)
+    shares: tuple[Share, ...] = attrs.field(default=(), converter=_shares)
 
     def __attrs_post_init__(self) -> None:
         faults = (
@@ -58,6 +76,8 @@ class Job:
                 faults += (Fault("invalid", f"{described(name)} is not a name", self._field_with(name)),)
         for figure in self.unsettled:
             faults += tuple(check_choice(figure, FIGURES, "unsettled"))
+        for share in self.shares:
+            faults += _check_share(share)
         if faults:
             raise InvalidInputError(*faults)
 
@@ -68,6 +88,14 @@ class Job:
             field for field, value in values if value is name or any(each is name for each in as_tuple(value))
         )
 
+    def most(self, figure: Figure) -> float:
+        """The most that a figure may turn out to be; infinity if nothing bounds it."""
+        amount: int = getattr(self, figure)
+        if figure not in self.unsettled:
+            return amount
+        place = FIGURES.index(figure)
+        return max(amount, *(share[place] for share in self.shares)) if self.shares else math.inf
+
     def __str__(self) -> str:
         parts = [self._figure_text(figure) for figure in FIGURES]
         if self.gpu_type is not None:
@@ -76,6 +104,10 @@ class Job:
 
     def _figure_text(self, figure: Figure) -> str:
         amount = getattr(self, figure)
-        if figure not in self.unsettled:
+        if (most := self.most(figure)) == amount:
             return amount_text(figure, amount)
+        if most < math.inf:
+            return (
+                f"{memory_text(amount) if figure == 'memory_mib' else amount} to {amount_text(figure, most)}"
+            )
         return f"at least {amount_text(figure, amount)}" if amount else f"unsettled {NOUNS[figure]}"

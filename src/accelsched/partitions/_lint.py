@@ -3,28 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Literal
-
-import attrs
 
 from accelsched._checks import shown
+from accelsched.findings import Finding
 from accelsched.partitions._catalog import Catalog, Partition
 from accelsched.partitions._units import amount_text
 
 _MAX_NAMED = 5
-
-
-@attrs.frozen
-class Finding:
-    """One doubt about a catalog. An error cannot work as written; a warning may be meant."""
-
-    severity: Literal["error", "warning"]
-    code: str
-    path: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}"
+_LIST_IT = "list it there, or correct the name"
 
 
 def lint(catalog: Catalog) -> tuple[Finding, ...]:
@@ -41,7 +27,7 @@ def lint(catalog: Catalog) -> tuple[Finding, ...]:
         found += _of_ceilings(catalog, partition)
     offered = {each.gpu_type for each in catalog.partitions}
     found += (
-        Finding("warning", "unused-gpu-type", "gpu_types", f"no partition has {shown(name)}")
+        Finding("unused-gpu-type", "warning", "gpu_types", f"no partition has {shown(name)}", "remove it")
         for name in catalog.gpu_types
         if name not in offered
     )
@@ -51,10 +37,13 @@ def lint(catalog: Catalog) -> tuple[Finding, ...]:
 
 def _of_route(catalog: Catalog, path: str, names: tuple[str, ...]) -> Iterator[Finding]:
     if not names:
-        yield Finding("warning", "empty-route", path, "is empty, so it leads no job anywhere")
+        yield Finding(
+            "empty-route", "warning", path, "is empty, so it leads no job anywhere", "add a partition"
+        )
     for name in names:
         if name not in catalog._index.partitions:
-            yield Finding("error", "missing-partition", path, f"{shown(name)} is not a partition")
+            fix = "correct the name, or take it off the route"
+            yield Finding("missing-partition", "error", path, f"{shown(name)} is not a partition", fix)
 
 
 def _of_route_pairs(catalog: Catalog) -> Iterator[Finding]:
@@ -65,37 +54,42 @@ def _of_route_pairs(catalog: Catalog) -> Iterator[Finding]:
             more = f" and {len(apart) - _MAX_NAMED} more" * (len(apart) > _MAX_NAMED)
             names = ", ".join(map(shown, apart[:_MAX_NAMED])) + more
             message = f"shares no partition with QoS {names}, so a job with both can go nowhere"
-            yield Finding("warning", "disjoint-routes", f"account_routes[{account}]", message)
+            fix = "put a partition on both routes"
+            yield Finding("disjoint-routes", "warning", f"account_routes[{account}]", message, fix)
 
 
-def _why_unreachable(catalog: Catalog, partition: Partition) -> str | None:
+def _why_unreachable(catalog: Catalog, partition: Partition) -> tuple[str, str] | None:
+    """The cause and its fix."""
     table = catalog._index.bounds[partition.name]
     own_route = catalog._index.accounts.get(partition.account)
     if not table:
-        return "it has no limits, so it takes no GPU count"
+        return "it has no limits, so it takes no GPU count", "give it a row of limits"
     if partition.require_gpu_type and partition.gpu_type not in catalog.gpu_types:
-        return f"jobs must name {shown(partition.gpu_type)}, which is not in gpu_types"
+        return f"jobs must name {shown(partition.gpu_type)}, which is not in gpu_types", _LIST_IT
     if own_route and partition.name not in own_route.ranks:
-        return f"it is for account {shown(partition.account)}, whose route leaves it out"
+        return (
+            f"it is for account {shown(partition.account)}, whose route leaves it out",
+            "add it to that route",
+        )
     if catalog.require_cpu_per_gpu and all(row.cpus[1] < gpus for gpus, row in table.items()):
-        return "it allows fewer CPUs than GPUs, and require_cpu_per_gpu is set"
+        return "it allows fewer CPUs than GPUs, and require_cpu_per_gpu is set", "raise its CPU ceilings"
     return None
 
 
 def _of_partition(catalog: Catalog, partition: Partition, *, routed: bool) -> Iterator[Finding]:
     path = f"partitions[{partition.name}]"
-    if cause := _why_unreachable(catalog, partition):
-        yield Finding("error", "unreachable", path, f"no job can use it: {cause}")
+    if why := _why_unreachable(catalog, partition):
+        yield Finding("unreachable", "error", path, f"no job can use it: {why[0]}", why[1])
         return
     if not routed:
-        yield Finding("warning", "unrouted", path, "is on no route, so only a job that names it gets there")
+        message = "is on no route, so only a job that names it gets there"
+        yield Finding("unrouted", "warning", path, message, "add it to a route")
     if partition.gpu_type not in catalog.gpu_types:
         message = f"{shown(partition.gpu_type)} is not in gpu_types, so no job can ask for it"
-        yield Finding("warning", "unlisted-gpu-type", f"{path}.gpu_type", message)
+        yield Finding("unlisted-gpu-type", "warning", f"{path}.gpu_type", message, _LIST_IT)
     if partition.group is not None and partition.group not in catalog.groups:
-        yield Finding(
-            "warning", "unlisted-group", f"{path}.group", f"{shown(partition.group)} is not in groups"
-        )
+        message = f"{shown(partition.group)} is not in groups"
+        yield Finding("unlisted-group", "warning", f"{path}.group", message, _LIST_IT)
 
 
 def _of_ceilings(catalog: Catalog, partition: Partition) -> Iterator[Finding]:
@@ -108,4 +102,5 @@ def _of_ceilings(catalog: Catalog, partition: Partition) -> Iterator[Finding]:
                     f"allows {amount_text(field, low)} with {amount_text('gpus', more)}, "
                     f"but {earlier} with {amount_text('gpus', fewer)}"
                 )
-                yield Finding("warning", "shrinking-ceiling", f"partitions[{partition.name}].limits", message)
+                path = f"partitions[{partition.name}].limits"
+                yield Finding("shrinking-ceiling", "warning", path, message, "raise the later ceiling")

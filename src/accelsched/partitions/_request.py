@@ -71,10 +71,8 @@ def complete(fields: Mapping[str, Any], last: Mapping[str, Option], other_gres: 
     """Make the request from the fields that options set directly, and the last use of each option."""
     draft = SimpleNamespace(**{**_UNSET, **fields})
     _check_pairs(draft, last)
-    if "nodelist" in last and (hosts := host_count(last["nodelist"])):
-        draft.min_nodes = max(draft.min_nodes or 0, hosts)
-        message = f"--nodelist has {hosts} hosts, more than --nodes allows"
-        _require(hosts <= (draft.max_nodes or hosts), message, "bad-nodes")
+    if "nodelist" in last:
+        _settle_hosts(draft, host_count(last["nodelist"]))
     _settle_tasks(draft)
     draft.gpus_per_job = gpu_list(last.get("gpus"), other_gres=other_gres)
     draft.gpus_per_node = gpu_list(last.get("gpus-per-node"), last.get("gres"), other_gres=other_gres)
@@ -101,6 +99,12 @@ def _check_pairs(draft: SimpleNamespace, last: Mapping[str, Option]) -> None:
         "--quiet and --verbose exclude each other",
         "bad-argument",
     )
+
+
+def _settle_hosts(draft: SimpleNamespace, hosts: int) -> None:
+    # From more hosts than --nodes allows, Slurm now chooses. 22.05 refused them, unless the tasks were fewer.
+    if hosts and (hosts <= (draft.max_nodes or hosts) or (draft.tasks or hosts) < hosts):
+        draft.min_nodes = max(draft.min_nodes or 0, hosts)
 
 
 def _settle_tasks(draft: SimpleNamespace) -> None:

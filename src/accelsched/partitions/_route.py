@@ -75,11 +75,13 @@ def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
     undecided = index.names(hopeful ^ sure, its_route)
     asked_undecided = [name for name in job.partitions if index.bits.get(name, 0) & (hopeful ^ sure)]
     bad = next((name for name in job.partitions if name in refusals), None)
-    short_of_cpus = catalog.require_cpu_per_gpu and job.cpus < job.gpus
+    short_of_cpus = catalog.require_cpu_per_gpu and (
+        job.cpus < job.gpus or (job.unsettled and any(cpus < gpus for gpus, cpus, _ in job.shares))
+    )
     reason: Reason | None = None
     if job.gpu_type is not None and job.gpu_type not in catalog.gpu_types:
         reason = "unknown-gpu-type"
-    elif short_of_cpus and "cpus" not in job.unsettled:
+    elif short_of_cpus and job.most("cpus") < job.gpus:
         reason = "fewer-cpus-than-gpus"
     elif not (job.partitions or partitions or undecided):
         reason = "no-partition"

@@ -4,85 +4,15 @@ import itertools
 from collections.abc import Collection, Iterable
 from typing import Any
 
-import attrs
-
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.partitions import _script
-from accelsched.partitions._catalog import Catalog
-from accelsched.partitions._job import FIGURES, Job
-from accelsched.partitions._need import Doubt, Need, derive
+from accelsched.partitions._job import FIGURES
+from accelsched.partitions._need import Doubt, derive
 from accelsched.partitions._options import Option, options
-from accelsched.partitions._request import Request, complete, gpu_types
+from accelsched.partitions._request import complete
 from accelsched.partitions._script import Note, Word, error_at
+from accelsched.partitions._submission import Submission
 from accelsched.partitions._values import fields_of, per_task
-
-
-@attrs.frozen
-class Submission:
-    """What sbatch makes of a script and its command line.
-
-    Attributes:
-        need: On the fewest nodes that the request allows, which is what an idle cluster gives it.
-        spread: If there is no `--nodes` and the job can be spread, the least that a node then gives it.
-    """
-
-    request: Request
-    need: Need
-    spread: Need | None = None
-    notes: tuple[Note, ...] = ()
-
-    def job(
-        self,
-        catalog: Catalog,
-        *,
-        user: str | None = None,
-        groups: Iterable[str] = (),
-        account: str | None = None,
-        qos: str | None = None,
-    ) -> Job:
-        """Return the job to route. `account` and `qos`, if given, replace the request's own.
-
-        Where the request asks for no memory, the job has the catalog's default. If there is none,
-        its memory is unsettled. A job too large for every partition's node has its `spread` need, if any.
-
-        Raises:
-            InvalidInputError: If the request has GPUs of two types.
-        """
-        request, need = self.request, self.need
-        types = gpu_types(request)
-        if len(types) > 1:
-            raise InvalidInputError(Fault("not-supported", "a job with GPUs of two types cannot be routed"))
-        gpu_type = next(iter(types), None)
-        if self.spread and not _fits_a_node(catalog, need, gpu_type):
-            need = self.spread
-        memory, unsettled = need.memory_mib, set(need.unsettled)
-        if memory is None:
-            memory = catalog.default_memory_mib or (catalog.default_memory_per_cpu_mib or 0) * need.cpus
-            if not memory or (catalog.default_memory_per_cpu_mib and "cpus" in unsettled):
-                unsettled.add("memory_mib")
-        return Job(
-            gpus=need.gpus,
-            cpus=need.cpus,
-            memory_mib=memory,
-            gpu_type=gpu_type,
-            time_limit=request.time_limit,
-            user=user,
-            groups=groups,
-            account=account or request.account,
-            qos=qos or request.qos,
-            partitions=request.partitions,
-            unsettled=[each for each in FIGURES if each in unsettled],
-        )
-
-
-def _fits_a_node(catalog: Catalog, need: Need, gpu_type: str | None) -> bool:
-    """A catalog has no node sizes, but no ceiling is above them."""
-    return any(
-        gpus >= need.gpus and row.cpus[1] >= need.cpus
-        for each in catalog.partitions
-        if gpu_type == each.gpu_type or (gpu_type is None and not each.require_gpu_type)
-        for gpus, row in catalog._index.bounds[each.name].items()
-    )
 
 
 def read_sbatch(

@@ -9,9 +9,9 @@ import attrs
 from accelsched._checks import MAX_COUNT
 from accelsched.partitions._catalog import Catalog, Partition
 from accelsched.partitions._index import TESTS, Span, time_span
-from accelsched.partitions._job import Job
+from accelsched.partitions._job import Figure, Job, Share
 from accelsched.partitions._route import Rule, objection, route
-from accelsched.partitions._units import amount_text
+from accelsched.partitions._units import amount_text, listed
 
 
 @attrs.frozen
@@ -28,7 +28,7 @@ class Suggestion:
     partitions: tuple[str, ...]
 
     def __str__(self) -> str:
-        return "ask for " + " and ".join(_wish(field, getattr(self.job, field)) for field in self.changed)
+        return "ask for " + listed([_wish(field, getattr(self.job, field)) for field in self.changed], "and")
 
 
 def _wish(field: str, value: Any) -> str:
@@ -46,6 +46,11 @@ class _Candidate(NamedTuple):
     memory_mib: int
     time_limit: float | None
     partitions: tuple[str, ...]
+    unsettled: tuple[Figure, ...]
+    shares: tuple[Share, ...] = ()
+
+
+_WISHES = _Candidate._fields[:-2]
 
 
 def suggest(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[Suggestion, ...]:
@@ -70,9 +75,7 @@ def suggest(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[Sug
         changed = changes[candidate]
         if any(set(each.changed).issubset(changed) for each in found):
             continue
-        other = attrs.evolve(
-            job, **candidate._asdict(), unsettled=[f for f in job.unsettled if f not in changed]
-        )
+        other = attrs.evolve(job, **candidate._asdict())
         # This spares routing each of the candidates that the rules are bound to refuse.
         if all(objection(rules, other, each) for each in targets[candidate]):
             continue
@@ -105,20 +108,31 @@ def _candidates(
     time, usual = job.time_limit, job.time_limit or catalog.default_time
     if usual and (nearest := _nearest(usual, [time_span(each) for each in partitions])) != usual:
         time = nearest
+    if job.unsettled:  # The figures may fit however they turn out, and need no settling.
+        yield _Candidate(job.gpus, gpu_type, job.cpus, job.memory_mib, time, asked, job.unsettled, job.shares)
     tables = [catalog._index.bounds[each.name] for each in partitions]
     for gpus in sorted(set(tables[0]).intersection(*tables[1:])):
-        wanted = max(job.cpus, gpus) if catalog.require_cpu_per_gpu else job.cpus
-        cpus = _nearest(wanted, [table[gpus].cpus for table in tables])
-        spans = [table[gpus].memory_mib for table in tables]
-        memory = _nearest(job.memory_mib, spans)
-        if (
-            not job.memory_mib
-            and "memory_mib" in job.unsettled
-            and (most := _nearest(math.inf, spans)) < math.inf
-        ):
-            memory = most
+        cpus = _amount(
+            job, "cpus", [table[gpus].cpus for table in tables], gpus * catalog.require_cpu_per_gpu
+        )
+        memory = _amount(job, "memory_mib", [table[gpus].memory_mib for table in tables])
+        # Memory that is still zero was not bounded, and stays unsettled.
+        unsettled: tuple[Figure, ...] = (
+            ("memory_mib",) if not memory and "memory_mib" in job.unsettled else ()
+        )
         if max(cpus, memory) <= MAX_COUNT:
-            yield _Candidate(gpus, gpu_type, int(cpus), int(memory), time, asked)
+            yield _Candidate(gpus, gpu_type, int(cpus), int(memory), time, asked, unsettled)
+
+
+def _wants_all(job: Job, figure: Figure) -> bool:
+    """Whether the job names no amount, and takes what the node has."""
+    return job.most(figure) == math.inf and getattr(job, figure) <= 1
+
+
+def _amount(job: Job, figure: Figure, spans: list[Span], least: int = 0) -> float:
+    if _wants_all(job, figure) and (most := _nearest(math.inf, spans)) < math.inf:
+        return most
+    return _nearest(max(getattr(job, figure), least), spans)
 
 
 def _gpu_type(catalog: Catalog, job: Job, partitions: list[Partition]) -> str | None:
@@ -134,22 +148,21 @@ def _nearest(amount: float, spans: list[Span]) -> float:
 
 
 def _changed(job: Job, candidate: _Candidate) -> tuple[str, ...]:
-    # Memory that is still zero was not bounded, and stays unsettled.
     return tuple(
         field
-        for field, value in zip(candidate._fields, candidate, strict=True)
-        if value != getattr(job, field) or (value and field in job.unsettled)
+        for field in _WISHES
+        if getattr(candidate, field) != getattr(job, field)
+        or (field in job.unsettled and field not in candidate.unsettled)
     )
 
 
 def _distance(job: Job, candidate: _Candidate) -> float:
     """The ratios of change, multiplied. Another GPU type counts as a factor of 4."""
-    # Where the job asks for all of the memory or time, more is nearer.
-    memory = job.memory_mib or (MAX_COUNT if "memory_mib" in job.unsettled else 0)
+    # Where the job asks for all of the CPUs, memory or time, more is nearer.
     pairs = (
         (job.gpus, candidate.gpus),
-        (job.cpus, candidate.cpus),
-        (memory, candidate.memory_mib),
+        (MAX_COUNT if _wants_all(job, "cpus") else job.cpus, candidate.cpus),
+        (MAX_COUNT if _wants_all(job, "memory_mib") else job.memory_mib, candidate.memory_mib),
         (min(job.time_limit or 0, MAX_COUNT), min(candidate.time_limit or 0, MAX_COUNT)),
     )
     other_hardware = 4 if job.gpu_type != candidate.gpu_type else 1

@@ -10,8 +10,8 @@ import attrs
 
 from accelsched._checks import suggestion
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.partitions._catalog import MAX_GPUS, Catalog, Limit, Partition, check_limits, check_size
-from accelsched.partitions._units import check_whole, described
+from accelsched.partitions._catalog import Catalog, Limit, Partition, check_limits, check_size
+from accelsched.partitions._fields import MAX_GPUS, check_whole, described
 
 FORMAT = 1
 MAX_LENGTH = 2**23

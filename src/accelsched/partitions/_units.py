@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from accelsched._checks import MAX_COUNT, shown
-from accelsched.errors import Fault
+from accelsched._checks import MAX_COUNT
 
 MEMORY_FORM = "write a whole number and K, M, G or T, such as 64G; there are no fractions and no Gi"
 TIME_FORM = "write MINUTES, MM:SS, HH:MM:SS, DAYS-HH, DAYS-HH:MM, DAYS-HH:MM:SS or 'unlimited'"
@@ -70,60 +69,6 @@ def amount_text(field: str, amount: Any) -> str:
     return f"{amount} {'GPU' if field == 'gpus' else 'CPU'}{'' if amount == 1 else 's'}"
 
 
-def listed(words: Sequence[str]) -> str:
-    """Alternatives, such as `a, b or c`."""
-    return " or ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
-
-
-# The converters hand on what they cannot read, so that the value's own check reports it with its path.
-
-
-def as_mib(value: int | str | None) -> Any:
-    """Convert text such as `64G`."""
-    mib = parse_memory(value) if isinstance(value, str) else None
-    return value if mib is None else mib
-
-
-def as_minutes(value: float | str | None) -> Any:
-    """Convert text such as `2-00:00:00`."""
-    return parse_time(value) or value if isinstance(value, str) else value
-
-
-def as_tuple(items: Iterable[Any] | int | None) -> tuple[Any, ...]:
-    """Freeze a list. A lone name or number is a list of one, and None is an empty one."""
-    if isinstance(items, tuple):
-        return items
-    if items is None:
-        return ()
-    return tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
-
-
-def described(value: object) -> str:
-    """A misplaced value, for a message. Only a plain one is quoted."""
-    if isinstance(value, str | float) or (isinstance(value, int) and value.bit_length() <= 64):
-        return shown(value)
-    return f"this {type(value).__name__}"
-
-
-# Every job is checked, so these three return tuples: a generator each would cost more than routing the job.
-
-
-def check_whole(value: object, path: str, least: int = 0, most: int = MAX_COUNT) -> tuple[Fault, ...]:
-    """A whole number in a range."""
-    if type(value) is int and least <= value <= most:
-        return ()
-    return (Fault("invalid", f"{described(value)} is not a whole number from {least} to {most}", path),)
-
-
-def check_memory(value: object, path: str, least: int = 0) -> tuple[Fault, ...]:
-    """What `as_mib` gave."""
-    if isinstance(value, str):
-        return (Fault("bad-memory", f"{shown(value)} is not an amount of memory: {MEMORY_FORM}", path),)
-    return check_whole(value, path, least)
-
-
-def check_time(value: object, path: str) -> tuple[Fault, ...]:
-    """What `as_minutes` gave."""
-    if isinstance(value, str):
-        return (Fault("bad-time", f"{shown(value)} is not a time: {TIME_FORM}", path),)
-    return () if value is None or value == math.inf else check_whole(value, path, 1)
+def listed(words: Sequence[str], last: str = "or") -> str:
+    """A list in a sentence, such as `a, b or c`."""
+    return f" {last} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
