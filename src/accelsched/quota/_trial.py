@@ -115,6 +115,7 @@ class Sandbox:
         asking.add(layout.queues[queue].slot)
         asking.update(run.queue.slot for run in source.evicted.values())
         active = asking | {each.slot for each in source.tree.queues if _borrows(source, each)}
+        active = _with_homes(active, source, layout)
         _copy_running(source, state.tree(tree), active)
         waiting = [entry for slot in asking for entry in source.lines[slot].waiting()]
         for entry in waiting:
@@ -151,6 +152,18 @@ def _nodes(tree: Tree) -> list[Node]:
 
 def _borrows(state: TreeState, queue: Queue) -> bool:
     return any(state.usage[cell.index] > cell.quota for cell in queue.cells.values())
+
+
+def _with_homes(slots: set[int], source: TreeState, layout: Layout) -> set[int]:
+    """With the queues where their workloads would wait again, which differ if a local queue has moved."""
+    found, new = set(slots), slots
+    while new:
+        names = {
+            (run.workload.namespace, run.workload.queue) for at in new for run in source.lines[at].running
+        }
+        new = {home.slot for each in names if (home := layout.route(*each).queue)} - found
+        found |= new
+    return found
 
 
 def _copy_running(source: TreeState, copy: TreeState, slots: Iterable[int]) -> None:
