@@ -106,7 +106,7 @@ def test_every_code_has_a_case_and_a_line_in_the_docs():
 
 
 def test_every_code_of_the_tpu_check_can_be_silenced():
-    source = "".join(path.read_text() for path in (ROOT / "src/accelsched/manifests").glob("_tpu*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "src/accelsched/manifests").glob("_tpu/*.py"))
     made = set(re.findall(r'\b(?:error|warning)\(\s*"([a-z-]+)"', source))
     assert "pod-count" in made
     assert made <= CODES

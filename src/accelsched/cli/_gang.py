@@ -7,31 +7,35 @@ from typing import Any, TypeVar
 
 import attrs
 
-from accelsched import manifests
 from accelsched._checks import shown, suggestion
 from accelsched.cli._exit import Exit
 from accelsched.cli._files import load
 from accelsched.cli._gang_output import show_findings, show_patch, show_plans
 from accelsched.cli._options import add_files
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._documents import Document, Object, Objects
 from accelsched.manifests._fields import Reading, describe
+from accelsched.manifests._gangs._coscheduling import for_coscheduling
+from accelsched.manifests._gangs._plan import GangPlan
+from accelsched.manifests._gangs._volcano import for_volcano
+from accelsched.manifests._gangs._yunikorn import for_yunikorn
+from accelsched.manifests._gangs._yunikorn_check import check_task_groups
 from accelsched.manifests._owners import Owners
 
 T = TypeVar("T")
 
 # For each scheduler: its function, and the parameter that each option sets.
-_TARGETS: dict[str, tuple[Callable[..., manifests.GangPlan], dict[str, str]]] = {
+_TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {
     "yunikorn": (
-        manifests.for_yunikorn,
+        for_yunikorn,
         {"name": "app_id", "queue": "queue", "timeout": "timeout", "style": "style"},
     ),
     "volcano": (
-        manifests.for_volcano,
+        for_volcano,
         {"name": "name", "queue": "queue", "priority_class": "priority_class"},
     ),
     "coscheduling": (
-        manifests.for_coscheduling,
+        for_coscheduling,
         {"name": "name", "timeout": "timeout", "scheduler_name": "scheduler_name"},
     ),
 }
@@ -73,7 +77,7 @@ def run(options: argparse.Namespace) -> Exit:
     """Print what makes each job a gang, or what is wrong with its task groups."""
     settings = _settings(options)
     reading = Reading(options.ignore_keys)
-    documents = [manifests.Document(data, source) for data, source in load(options.paths)]
+    documents = [Document(data, source) for data, source in load(options.paths)]
     objects = Objects(documents, reading, options.namespace or "default")
     owners = Owners(objects.others, ())
     given = [
@@ -82,7 +86,7 @@ def run(options: argparse.Namespace) -> Exit:
     reading.finish()
     jobs = _select(given, options)
     if options.check:
-        checked = _for_each(jobs, manifests.check_task_groups, objects, options)
+        checked = _for_each(jobs, check_task_groups, objects, options)
         found = [(job, findings) for job, findings in checked if findings is not None]
         if not found:
             raise _refusal("not-found", "nothing to check: no job has a task-groups annotation")
@@ -157,7 +161,7 @@ def _for_each(
     return results
 
 
-def _check_distinct(plans: Sequence[tuple[Object, manifests.GangPlan]]) -> None:
+def _check_distinct(plans: Sequence[tuple[Object, GangPlan]]) -> None:
     """Jobs of two kinds may share a name, and must not come to share a PodGroup."""
     seen: dict[tuple[str, str], Object] = {}
     for job, plan in plans:

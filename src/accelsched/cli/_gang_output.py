@@ -8,8 +8,8 @@ from typing import Any
 from accelsched.cli._json import fields, show_json
 from accelsched.cli._terminal import Page, write_lines
 from accelsched.findings import Finding
-from accelsched.manifests import GangPlan, PodSettings
 from accelsched.manifests._documents import Object
+from accelsched.manifests._gangs._plan import GangPlan, PodSettings
 
 
 def show_patch(job: Object, plan: GangPlan) -> None:
