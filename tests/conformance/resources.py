@@ -40,8 +40,8 @@ def task_resources(case):
     project, domain, name = (case["id"][key] for key in ("project", "domain", "name"))
     in_workflow = case["id"]["resource_type"] == "WORKFLOW"
     try:
-        policy = resources.read_task_policy(case["platform"], case["overrides"], built_in=False)
-        task = resources.read_task_resources(case["task"], registered=in_workflow)
+        policy = resources.read_task_policy(case["platform"], case["overrides"], built_in=False, strict=False)
+        task = resources.read_task_resources(case["task"], registered=in_workflow, strict=False)
     except InvalidInputError as error:
         if error.code in ("duplicate-entry", "gpu-not-whole"):
             return {"error": error.code, "resource": error.path.partition("[")[2].rstrip("]")}

@@ -43,6 +43,17 @@ def test_empty_documents_and_nulls_are_passed_over():
     assert read_task_resources(None) == read_task_resources({"requests": None}) == TaskResources()
 
 
+def test_slips_with_no_effect_pass_unless_strict():
+    overrides = [{"project": "a", "limits": {"storage": "1GB", "cpu": "1"}}, {"project": "A"}]
+    storage, project = faults(read_task_policy, None, overrides)
+    assert "is not a quantity" in storage
+    assert "is not a project's ID" in project
+    assert read_task_policy(None, overrides, strict=False).in_force("a", "x").limits == ResourceMap(
+        {"cpu": 1}
+    )
+    assert read_task_resources({"limits": entries(STORAGE="1K")}, strict=False) == TaskResources()
+
+
 def test_storage_is_parsed_and_has_no_effect():
     block = {"limits": {"storage": "1Gi"}}
     assert read_task_policy(block, {"project": "a", **block}) == read_task_policy({}, {"project": "a"})

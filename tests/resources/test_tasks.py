@@ -121,7 +121,6 @@ def test_keywords_follow_flytekit():
         (lambda: TaskResources([1]), "requests: must be a mapping"),
         (lambda: TaskResources({1: 1}), "name must be text"),
         (lambda: TaskDefaults({"memory": "1K"}), r"defaults\[memory\]: '1K' .* did you mean '1k'"),
-        (lambda: TaskDefaults(project="Speech"), "project: 'Speech' is not a project's ID"),
         (lambda: TaskDefaults(domain="x"), "needs a project"),
         (lambda: TaskDefaults(project="a", workflow="w"), "needs a domain"),
         (lambda: TaskPolicy(TaskDefaults(project="a")), "platform: .* no project"),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from accelsched._checks import check_choice, shown
+from accelsched._checks import check_choice, is_dns_label, shown
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.resources._quantity import Quantity
 from accelsched.resources._task import (
@@ -37,7 +37,8 @@ _ENTRY_NAMES = {1: "CPU", 2: "GPU", 3: "MEMORY", 4: "STORAGE", 5: "EPHEMERAL_STO
 class _Reader:
     """Reads one document. A bad field is noted and reads as absent, so that all faults are found."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, strict: bool) -> None:
+        self.strict = strict
         self.faults: list[Fault] = []
 
     def fits(self, data: Any, kind: Any, wanted: str, path: str) -> bool:
@@ -67,21 +68,23 @@ class _Reader:
                 found[name] = value
         return found
 
-    def quantity(self, value: Any, parse: Callable[[Any], Quantity], path: str) -> Quantity | None:
+    def quantity(self, name: str, value: Any, parse: Callable[[Any], Quantity], path: str) -> Quantity | None:
+        """A resource's value. That of `storage`, which Flyte never looks at, is checked and dropped."""
         try:
-            return parse(value)
+            quantity = parse(value)
         except InvalidInputError as error:
-            self.faults += (fault.under(path) for fault in error.faults)
+            if self.strict or name != "storage":
+                self.faults += (fault.under(path) for fault in error.faults)
             return None
+        return None if name == "storage" else quantity
 
     def amounts(
         self, data: Any, keys: Mapping[str, str], parse: Callable[[Any], Quantity], path: str
     ) -> dict[str, Quantity]:
-        """A `defaults` or `limits` block. Its `storage` must parse, and is then dropped."""
+        """A `defaults` or `limits` block, less its `storage`."""
         found = {}
         for key, value in self.fields(data, keys, path).items():
-            quantity = self.quantity(value, parse, f"{path}.{key}")
-            if quantity is not None and key != "storage":
+            if (quantity := self.quantity(key, value, parse, f"{path}.{key}")) is not None:
                 found[keys[key]] = quantity
         return found
 
@@ -94,13 +97,10 @@ class _Reader:
             if not name:
                 continue
             field = f"{path}[{name}]"
-            if name in seen and not registered:
+            if name in seen and name != "storage" and not registered:
                 self.faults.append(Fault("duplicate-entry", "is given more than once", field))
-            quantity = self.quantity(value, as_written, field)
-            if name == "storage":
-                continue
             seen.add(name)
-            if quantity is not None:
+            if (quantity := self.quantity(name, value, as_written, field)) is not None:
                 found[name] = quantity
                 if is_part_of_a_gpu(name, quantity) and not registered:
                     self.faults.append(Fault("gpu-not-whole", f"{quantity} is not a whole number", field))
@@ -142,6 +142,11 @@ class _Reader:
         self.faults += (Fault(each.code, f"{each.message}; put it in quotes", each.path) for each in not_text)
         if not self.faults:
             self.faults += check_scope(**scope)
+        if self.strict and not self.faults and not is_dns_label(scope["project"]):
+            # No such project can be registered, so the override could never match.
+            rule = "up to 63 lower-case letters, digits and '-', with a letter or digit at both ends"
+            message = f"{shown(scope['project'])} is not a project's ID: {rule}"
+            self.faults.append(Fault("invalid", message, "project"))
         defaults, limits = (
             self.amounts(fields.get(field), _OVERRIDE_KEYS, _quoted, field)
             for field in ("defaults", "limits")
@@ -161,7 +166,7 @@ def _quoted(value: Any) -> Quantity:
 
 
 def read_task_resources(
-    resources: Mapping[str, Any] | None, name: str = "", *, registered: bool = False
+    resources: Mapping[str, Any] | None, name: str = "", *, registered: bool = False, strict: bool = True
 ) -> TaskResources:
     """Read the `container.resources` of a task template.
 
@@ -173,9 +178,10 @@ def read_task_resources(
         name: The task's name, for errors.
         registered: Read the entries as a launch does: the last of a name counts, and part of a GPU
             is allowed. Registration refuses both, as `duplicate-entry` and `gpu-not-whole`.
+        strict: Whether to refuse a `STORAGE` that does not parse, though it has no effect.
     """
     refuse(check_text(name=name))
-    reader = _Reader()
+    reader = _Reader(strict=strict)
     lists = reader.fields(resources, ("requests", "limits"))
     sides = [reader.entries(lists.get(key), key, registered=registered) for key in ("requests", "limits")]
     refuse(fault.under(source=task_label(name)) for fault in reader.faults)
@@ -187,6 +193,7 @@ def read_task_policy(
     overrides: Iterable[Mapping[str, Any] | None] | Mapping[str, Any] = (),
     *,
     built_in: bool = True,
+    strict: bool = True,
     gpu_resource: str = DEFAULT_GPU_RESOURCE,
 ) -> TaskPolicy:
     """Read flyteadmin's configuration and flytectl's task-resource-attribute files, once loaded.
@@ -199,16 +206,18 @@ def read_task_policy(
         overrides: The files, in the order applied. Empty documents are passed over.
         built_in: Whether a key that `config` leaves out keeps its built-in value, as it does in
             flyteadmin. If not, it is unset.
+        strict: Whether to refuse slips that have no effect: a `storage` that does not parse, and an
+            override for a project whose name cannot be an ID.
         gpu_resource: Kubernetes' name for a GPU: FlytePropeller's `gpu-resource-name`.
     """
     documents = _documents(overrides)
-    reader = _Reader()
+    reader = _Reader(strict=strict)
     platform = reader.platform(config, built_in=built_in)
     faults = [fault.under(source=_SECTION) for fault in reader.faults]
     read = []
     for index, document in enumerate(documents):
         if document is not None and len(faults) < MAX_FAULTS:
-            reader = _Reader()
+            reader = _Reader(strict=strict)
             read.append(reader.override(document, index))
             faults += reader.faults
     # flytectl refuses a bad scope before flyteadmin sees any value.

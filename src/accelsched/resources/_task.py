@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-from accelsched._checks import is_dns_label, shown, suggestion
+from accelsched._checks import shown, suggestion
 from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.resources._map import NO_RESOURCES, ResourceMap, resource_map
@@ -40,9 +40,6 @@ def check_scope(project: str, domain: str, workflow: str) -> Iterator[Fault]:
         yield Fault("invalid-scope", "an override needs a project", "project")
     elif workflow and not domain:
         yield Fault("invalid-scope", "an override for a workflow needs a domain", "domain")
-    elif not is_dns_label(project):  # No such project can be registered, so the override could never match.
-        rule = "up to 63 lower-case letters, digits and '-', with a letter or digit at both ends"
-        yield Fault("invalid", f"{shown(project)} is not a project's ID: {rule}", "project")
 
 
 def _resource_set(items: Mapping[str, QuantityLike], field: str) -> ResourceMap:
