@@ -9,51 +9,21 @@ from hypothesis import strategies as st
 
 from accelsched.gang import (
     Gang,
-    Node,
     NodeTree,
     Placed,
-    SliceLayer,
     TaskGroup,
     TopologyRequest,
     _branches,
     largest_gangs,
     place,
 )
-
-LEVELS = ("block", "rack", "kubernetes.io/hostname")
-pods = st.fixed_dictionaries({"gpu": st.integers(0, 2), "cpu": st.integers(0, 3)})
-levels = st.sampled_from(LEVELS)
+from accelsched.strategies import gangs, node_trees
 
 
 @st.composite
-def node_lists(draw):
-    sizes = st.tuples(st.sampled_from("abc"), st.sampled_from("xyz"), st.integers(0, 8), st.integers(1, 9))
-    return [
-        Node(
-            f"n{i}",
-            {"gpu": gpus, "cpu": 12, "pods": slots},
-            labels=dict(zip(LEVELS, (block, rack, f"n{i}"), strict=True)),
-        )
-        for i, (block, rack, gpus, slots) in enumerate(draw(st.lists(sizes, min_size=6, max_size=24)))
-    ]
-
-
-@st.composite
-def units(draw, name):
-    count, start = draw(st.integers(1, 12)), draw(st.integers(0, 2))
-    mode = draw(st.sampled_from(["preferred", "required", None]))
-    asked = {mode: LEVELS[start]} if mode else {}
-    if mode and draw(st.booleans()):
-        request = TopologyRequest(**asked, group=name)
-        return [TaskGroup(name + n, c, draw(pods), topology=request) for n, c in (("w", count), ("l", 1))]
-    layered = [level for level in LEVELS[start:] if draw(st.booleans())][:2]
-    layers = [SliceLayer(level, size) for level, size in zip(layered, (4, 2), strict=False)]
-    count = count + -count % 4 if layers else count
-    return [TaskGroup(name, count, draw(pods), topology=TopologyRequest(**asked, slices=layers))]
-
-
-gangs = st.builds(lambda a, b: Gang(a + b), units("a"), st.just([]) | units("b"))
-streams = st.lists(gangs, min_size=1, max_size=4)
+def streams(draw):
+    tree = draw(node_trees())
+    return tree, draw(st.lists(gangs(tree), min_size=1, max_size=4))
 
 
 def run(tree, stream):
@@ -66,16 +36,16 @@ def run(tree, stream):
 
 
 def spread(tree, placement, level):
-    paths = {node.name: [node.labels[each] for each in LEVELS] for node in tree.nodes}
+    paths = {node.name: [node.labels[each] for each in tree.levels] for node in tree.nodes}
     counts = Counter()
     for domain in placement.domains:
-        counts[tuple(paths[domain.values[0]][: LEVELS.index(level) + 1])] += domain.count
+        counts[tuple(paths[domain.values[0]][: tree.levels.index(level) + 1])] += domain.count
     return counts
 
 
-@given(node_lists(), streams)
-def test_a_placement_is_whole_fits_and_keeps_its_levels(nodes, stream):
-    for tree, result in run(NodeTree(LEVELS, nodes), stream):
+@given(streams())
+def test_a_placement_is_whole_fits_and_keeps_its_levels(case):
+    for tree, result in run(*case):
         if not isinstance(result, Placed):
             assert result.fit < result.count
             continue
@@ -95,19 +65,21 @@ def test_a_placement_is_whole_fits_and_keeps_its_levels(nodes, stream):
         assert after.free_gang(result) == tree != after
 
 
-@given(node_lists(), streams)
-def test_answers_do_not_depend_on_memos_node_order_or_the_cutting_of_wide_levels(nodes, stream):
+@given(streams())
+def test_answers_do_not_depend_on_memos_node_order_or_the_cutting_of_wide_levels(case):
+    whole, stream = case
     with mock.patch.object(_branches, "_WIDEST", 2):
-        cut = list(run(NodeTree(LEVELS, reversed(nodes)), stream))
-    pairs = zip(stream, run(NodeTree(LEVELS, nodes), stream), cut, strict=True)
+        cut = list(run(NodeTree(whole.levels, reversed(whole.nodes)), stream))
+    pairs = zip(stream, run(whole, stream), cut, strict=True)
     for gang, (tree, result), other in pairs:
         assert (tree, result) == other
         assert place(pickle.loads(pickle.dumps(tree)), gang) == result
 
 
-@given(node_lists(), pods)
-def test_the_largest_gang_fits_and_one_more_pod_does_not(nodes, pod):
-    tree = NodeTree(LEVELS, nodes)
+@given(streams())
+def test_the_largest_gang_fits_and_one_more_pod_does_not(case):
+    tree, (gang, *_) = case
+    pod = gang.groups[0].pod
     for room in largest_gangs(tree, pod):
         request = TopologyRequest(required=room.level)
         most, more = (

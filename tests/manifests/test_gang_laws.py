@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from accelsched import manifests
 from accelsched.errors import InvalidInputError
-from accelsched.gang import Affinity, Gang, NodeTerm, PodShape, Requirement, TaskGroup, Toleration, spark_gang
-from accelsched.resources import Container, PodResources, pod_requests
+from accelsched.gang import Gang, spark_gang
+from accelsched.resources import pod_requests
+from accelsched.strategies import gangs
 from tests.conformance import CASES, read_cases
 from tests.manifests.gangs import TASK_GROUPS, batch_job
 
@@ -24,42 +25,16 @@ def one_of(items):
     return st.integers(0, len(items) - 1).map(items.__getitem__)
 
 
-names = st.sampled_from(["a", "b", "gpu-1"])
-SIZES = [
-    f"{number}{suffix}" for number in (0, 1, 1.5, 4097) for suffix in ("", "u", "m", "k", "Mi", "G", "Gi")
-]
-RESOURCES = ["cpu", "memory", "ephemeral-storage", "nvidia.com/gpu"]
-amounts = st.lists(st.tuples(one_of(RESOURCES), one_of(SIZES)), max_size=2).map(dict)
-containers = st.lists(st.builds(Container, amounts, amounts, sidecar=st.booleans()), max_size=2)
-terms = st.builds(NodeTerm, st.lists(st.builds(Requirement, names, st.just("In"), names), max_size=2))
-pod_term = {"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": {}, "topologyKey": "zone"}]}
-pods = st.builds(
-    PodShape,
-    st.builds(PodResources, containers, containers, overhead=amounts, limits=amounts),
-    labels=one_of([{}, {"b": "", "a": "1"}]),
-    node_selector=one_of([{}, {"b": "", "a": "1"}]),
-    affinity=st.none()
-    | st.builds(Affinity, st.lists(terms, max_size=2), one_of([{}, {"podAffinity": pod_term}])),
-    tolerations=st.lists(st.builds(Toleration, names, seconds=st.none() | st.integers(0, 9)), max_size=2),
-)
-gangs = st.lists(
-    st.builds(TaskGroup, names, st.integers(1, 10**6), pods),
-    min_size=1,
-    max_size=2,
-    unique_by=lambda group: group.name,
-).map(Gang)
-
-
 def annotation(gang):
     return manifests.for_yunikorn(gang, app_id="a").pods[0].annotations[TASK_GROUPS]
 
 
-@given(gangs)
+@given(gangs())
 def test_an_annotation_reads_back_as_the_same_groups(gang):
     def facts(group):
         pod = group.pod
         size = pod_requests(pod.resources).amounts()
-        return group.name, group.count, size, pod.labels, pod.node_selector, pod.affinity, pod.tolerations
+        return group.name, group.least, size, pod.labels, pod.node_selector, pod.affinity, pod.tolerations
 
     text = annotation(gang)
     back = manifests.read_task_groups(text)
@@ -67,7 +42,7 @@ def test_an_annotation_reads_back_as_the_same_groups(gang):
     assert annotation(back) == text
 
 
-@given(gangs)
+@given(gangs())
 def test_a_placeholder_is_never_smaller_than_its_pod(gang):
     text = annotation(gang)
     for real, held in zip(gang.groups, manifests.read_task_groups(text).groups, strict=True):

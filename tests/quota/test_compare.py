@@ -118,6 +118,6 @@ def test_no_change_changes_nothing_and_any_change_keeps_every_job(data):
     cluster = data.draw(strategies.clusters(max_running=6))
     same = compare(cluster, cluster, remaining=3)
     assert (same.jobs, same.outcomes, same.overruns) == ((), (), ())
-    other = compare(cluster, data.draw(strategies.clusters(max_running=0, max_waiting=0)), remaining=3)
+    other = compare(cluster, data.draw(strategies.cohort_trees()), remaining=3)
     assert [each.workload for each in other.after.jobs] == [each.workload for each in same.after.jobs]
     assert other.after.endless or all(each.until is not None and each.until <= 3 for each in other.overruns)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from accelsched import quota
 from accelsched.resources import Quantity
-from accelsched.strategies import clusters, workloads
+from accelsched.strategies import clusters, cohort_trees, workloads
 
 ZERO = Quantity(0)
 
@@ -65,7 +65,7 @@ def test_admissions_never_break_a_borrowing_or_lending_limit(cluster):
         assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
 
 
-@given(cases(max_running=14))
+@given(cases())
 def test_a_preemptor_fits_once_its_victims_are_gone(case):
     cluster, workload = case
     workload = attrs.evolve(workload, priority=4)
@@ -79,7 +79,7 @@ def test_a_preemptor_fits_once_its_victims_are_gone(case):
             assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
 
 
-@given(clusters(max_cohorts=1))
+@given(clusters(cohort_trees(max_cohorts=1)))
 def test_room_in_a_flat_cohort(cluster):
     rows = [each for each in quotas(cluster) if each[0].cohort]
     for _, row, given_quota in rows:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from accelsched.errors import InvalidInputError
 from accelsched.quota import Admit, Arrival, Cluster, Never, Preempt, Preemption, Unknown, schedule, simulate
-from accelsched.strategies import clusters, workloads
+from accelsched.strategies import clusters, traces
 from tests.benchmarks import replay, replays
 from tests.quota.building import job, looping, queue, running
 
@@ -15,11 +15,7 @@ from tests.quota.building import job, looping, queue, running
 @st.composite
 def scenarios(draw):
     cluster = draw(clusters(max_running=5, max_waiting=2))
-    trace = [
-        Arrival(draw(workloads(cluster, f"job-{index}")), draw(st.integers(0, 6)), draw(st.integers(1, 8)))
-        for index in range(draw(st.integers(0, 10)))
-    ]
-    return cluster, trace, draw(st.integers(1, 9)), draw(st.integers(1, 3))
+    return cluster, draw(traces(cluster)), draw(st.integers(1, 9)), draw(st.integers(1, 3))
 
 
 def by_hand(cluster, trace, remaining, delay, end):

@@ -88,10 +88,7 @@ def test_cores_finished_pods_and_the_quota_of_cohorts():
 @given(st.data())
 def test_the_figures_and_series_agree_with_the_stints(data):
     cluster = data.draw(strategies.clusters(max_running=4))
-    trace = [
-        Arrival(data.draw(strategies.workloads(cluster, f"j{n}")), data.draw(st.integers(0, 9)), 7)
-        for n in range(data.draw(st.integers(0, 5)))
-    ]
+    trace = data.draw(strategies.traces(cluster, max_jobs=5))
     replay = simulate(cluster, trace, remaining=5, requeue_delay=1)
     summary = summarize(replay)
     for use in summary.total.usage:

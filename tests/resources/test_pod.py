@@ -4,20 +4,14 @@ from hypothesis import strategies as st
 
 from accelsched.errors import InvalidInputError
 from accelsched.resources import Container, PodResources, ResourceMap, pod_requests
-
-maps = st.dictionaries(
-    st.sampled_from(["cpu", "memory", "hugepages-2Mi", "nvidia.com/gpu"]),
-    st.sampled_from([0, 1, "100u", "250m", "1Gi", "3G"]),
-).map(ResourceMap)
-containers = st.lists(st.builds(Container, maps, maps, sidecar=st.booleans()), max_size=3)
-pods = st.builds(PodResources, containers, containers, overhead=maps, requests=maps, limits=maps)
+from accelsched.strategies import containers, pod_resources, resource_maps
 
 
 def covers(large, small):
     return large.maximum(small) == large
 
 
-@given(maps, maps)
+@given(resource_maps(), resource_maps())
 def test_maps_add_and_compare_by_resource(a, b):
     assert a + b == b + a
     assert hash(a + b) == hash(b + a)
@@ -40,7 +34,7 @@ def test_every_bad_amount_is_reported():
     assert [fault.path for fault in caught.value.faults] == ["requests[cpu]", "limits[pods]"]
 
 
-@given(containers, containers)
+@given(st.lists(containers(), max_size=3), st.lists(containers(), max_size=3))
 def test_the_total_lies_between_any_one_container_and_their_sum(main, init):
     total = PodResources(main, init).total()
     assert all(covers(total, each.requests) for each in main + init)
@@ -48,7 +42,7 @@ def test_the_total_lies_between_any_one_container_and_their_sum(main, init):
     assert PodResources(reversed(main), init).total() == total
 
 
-@given(pods)
+@given(pod_resources())
 def test_defaults_are_filled_in_once(pod):
     created, template = pod.with_api_defaults(), pod.with_kueue_defaults()
     assert created.with_api_defaults() == created

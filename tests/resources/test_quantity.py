@@ -10,26 +10,15 @@ from kubernetes.utils import parse_quantity
 
 from accelsched.errors import InvalidInputError
 from accelsched.resources import Quantity
-
-BINARY_CAP = (2**63 - 1) * 10**9
-amounts = st.builds(
-    lambda digits, step: digits * step,
-    st.integers(-(10**6), 10**6),
-    st.sampled_from([1, 10**6, 10**9, 10**21, 2**30 * 10**9]),
-)
-quantities = st.builds(
-    Quantity,
-    amounts | st.integers(-BINARY_CAP, BINARY_CAP),
-    st.sampled_from(["DecimalSI", "BinarySI", "DecimalExponent"]),
-)
+from accelsched.strategies import quantities
 
 
-@given(quantities)
+@given(quantities())
 def test_a_printed_quantity_parses_back_equal(quantity):
     assert Quantity.parse(str(quantity)) == quantity
 
 
-@given(quantities, quantities, quantities)
+@given(quantities(), quantities(), quantities())
 def test_arithmetic_is_exact(a, b, c):
     assert a + b == b + a
     assert (a + b) + c == a + (b + c)
@@ -38,7 +27,7 @@ def test_arithmetic_is_exact(a, b, c):
     assert (a < b) == (a + c < b + c) == (a.nanos < b.nanos)
 
 
-@given(quantities)
+@given(quantities())
 def test_the_format_changes_neither_equality_nor_hash(quantity):
     assert {quantity} == {Quantity(quantity.nanos, "BinarySI"), Quantity(quantity.nanos, "DecimalSI")}
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from accelsched import quota
 from accelsched.errors import InvalidInputError
 from accelsched.gang import SliceLayer, Taint, TopologyRequest
+from accelsched.strategies import tpu_slices
 from accelsched.tpu import GENERATIONS, Generation, Slice, list_slices, smallest_slice
 
 ALL = [each for name in GENERATIONS for each in list_slices(name)]
@@ -38,7 +39,7 @@ def test_every_slice_adds_up_and_round_trips():
             assert Slice.from_node_selector(labels) == each
 
 
-@given(st.sampled_from(ALL))
+@given(tpu_slices())
 def test_a_slice_is_a_value(each):
     copy = pickle.loads(pickle.dumps(each))
     assert (copy, hash(copy), copy.axes) == (each, hash(each), each.axes)

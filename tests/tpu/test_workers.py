@@ -3,17 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accelsched.errors import InvalidInputError
-from accelsched.tpu import Multislice, WorkerGroup, list_slices
+from accelsched.strategies import tpu_slices, worker_groups
+from accelsched.tpu import Multislice, WorkerGroup
 
 PORTS = st.lists(st.integers(1, 65535), min_size=1, max_size=3, unique=True)
-
-
-@st.composite
-def groups(draw):
-    size = draw(st.integers(1, 25))
-    parts = [k for k in range(1, size + 1) if size % k == 0 or (size - 1) % k == 0]
-    part = draw(st.none() | st.sampled_from(parts))
-    return WorkerGroup("a-0", "a", size, subgroup_size=part, leader_has_tpus=draw(st.booleans()))
 
 
 def assert_one_slice(workers):
@@ -27,19 +20,22 @@ def assert_one_slice(workers):
         assert addresses[int(env["TPU_WORKER_ID"])] == f"{host}:{env['TPU_PROCESS_PORT']}"
 
 
-@given(groups(), PORTS)
+@given(worker_groups(), PORTS)
 def test_each_id_in_a_group_points_at_its_own_host(group, ports):
     slices = {}
     for index in range(not group.leader_has_tpus, group.size):
         for process in range(len(ports)):
-            worker = f"{group.pod_name(index)}.a", group.env(index, ports=ports, process=process)
+            worker = (
+                f"{group.pod_name(index)}.{group.subdomain}",
+                group.env(index, ports=ports, process=process),
+            )
             slices.setdefault(group.subgroup(index), []).append(worker)
     for workers in slices.values():
         assert_one_slice(workers)
     assert bool(group.env(0)) == group.leader_has_tpus
 
 
-@given(st.sampled_from([*list_slices("v6e")[:6], *list_slices("tpu7x")[:6]]), st.integers(1, 3), PORTS)
+@given(tpu_slices("v6e", "tpu7x", max_hosts=8), st.integers(1, 3), PORTS)
 def test_every_process_of_several_slices_has_its_own_rank(tpu, count, ports):
     job, ranks = Multislice(tpu, "a-w", "a", count=count), []
     for number in range(count):

@@ -1,0 +1,125 @@
+"""Pods, gangs and the nodes to place them on."""
+
+from collections.abc import Mapping, Sequence
+
+from hypothesis import strategies as st
+
+from accelsched._checks import check_count
+from accelsched.errors import refuse
+from accelsched.gang import (
+    Affinity,
+    Gang,
+    Node,
+    NodeTerm,
+    NodeTree,
+    PodShape,
+    Requirement,
+    SliceLayer,
+    TaskGroup,
+    Toleration,
+    TopologyRequest,
+)
+from accelsched.resources import Quantity, ResourceMap
+from accelsched.strategies._choices import pick
+from accelsched.strategies._resources import pod_resources
+
+GPU = "example.com/gpu"
+LEVELS = ("example.com/block", "example.com/rack", "kubernetes.io/hostname")
+
+_WORDS = pick("a", "b", "gpu-1")
+_LABELS: st.SearchStrategy[dict[str, str]] = pick({}, {"a": "a"}, {"b": "", "a": "1"})
+_NEAR = {"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": {}, "topologyKey": "zone"}]}
+
+
+def pod_shapes() -> st.SearchStrategy[PodShape]:
+    """Pods with resources, labels, selectors, affinity and tolerations."""
+    terms = st.builds(NodeTerm, st.lists(st.builds(Requirement, _WORDS, st.just("In"), _WORDS), max_size=2))
+    tolerations = st.builds(Toleration, _WORDS, seconds=st.none() | st.integers(0, 9))
+    return st.builds(
+        PodShape,
+        pod_resources(),
+        labels=_LABELS,
+        node_selector=_LABELS,
+        affinity=st.none()
+        | st.builds(Affinity, st.lists(terms, max_size=2), pick({}, {"podAffinity": _NEAR})),
+        tolerations=st.lists(tolerations, max_size=2),
+    )
+
+
+def gangs(tree: NodeTree | None = None, /) -> st.SearchStrategy[Gang]:
+    """Gangs that are valid as workloads.
+
+    Args:
+        tree: If given, the pods are sized for its nodes and ask for its levels: required or preferred,
+            in slices, or as a leader with workers. Otherwise they are any `pod_shapes`, and may shrink.
+    """
+    if tree is None:
+        return gangs_of(pod_shapes(), st.integers(1, 12) | st.integers(1, 10**6))
+    largest = ResourceMap()
+    for node in tree.nodes:
+        largest = largest.maximum(node.allocatable)
+    return gangs_of(requests_within(largest).map(PodShape), st.integers(1, 12), tree.levels)
+
+
+def requests_within(room: Mapping[str, Quantity]) -> st.SearchStrategy[dict[str, int]]:
+    """Up to half of the room, in eighths of it or whole units, whichever is larger."""
+    steps = {name: max(1, most.units // 8) for name, most in room.items() if name != "pods"}
+    return st.fixed_dictionaries(
+        {name: pick(1, 1, 1, 2, 2, 2, 0, 4).map(each.__mul__) for name, each in steps.items()}
+    )
+
+
+@st.composite
+def gangs_of(
+    draw: st.DrawFn,
+    pods: st.SearchStrategy[PodShape],
+    counts: st.SearchStrategy[int],
+    levels: Sequence[str] = (),
+) -> Gang:
+    """One part or two. Only the first may shrink, as Kueue demands."""
+    groups: list[TaskGroup] = []
+    for name in draw(pick(*[("main",)] * 3, ("main", "helper"))):
+        count = draw(counts)
+        if levels:
+            groups += draw(_placed_groups(name, count, pods, levels))
+        else:
+            least = draw(pick(None, None, 1, count - 1)) if count > 1 and not groups else None
+            groups.append(TaskGroup(name, count, draw(pods), min_count=least))
+    return Gang(groups)
+
+
+@st.composite
+def _placed_groups(
+    draw: st.DrawFn, name: str, count: int, pods: st.SearchStrategy[PodShape], levels: Sequence[str]
+) -> list[TaskGroup]:
+    mode, top = draw(pick(None, "required", "preferred")), draw(st.integers(0, len(levels) - 1))
+    required, preferred = (levels[top] if mode == each else None for each in ("required", "preferred"))
+    if mode and draw(pick(False, False, True)):
+        together = TopologyRequest(required=required, preferred=preferred, group=name)
+        leader = TaskGroup(f"{name}-leader", 1, draw(pods), topology=together)
+        return [TaskGroup(name, count, draw(pods), topology=together), leader]
+    sliced = [level for level in levels[top:] if draw(pick(False, False, True))][:2]
+    sizes = (4, 2) if count > 2 else (2, 1)
+    layers = [SliceLayer(level, size) for level, size in zip(sliced, sizes, strict=False)]
+    request = TopologyRequest(required=required, preferred=preferred, slices=layers)
+    return [TaskGroup(name, count + (-count % sizes[0] if layers else 0), draw(pods), topology=request)]
+
+
+def node_trees(*, max_nodes: int = 24) -> st.SearchStrategy[NodeTree]:
+    """Blocks, racks and hosts, of uneven sizes. A rack's name is unique only within its block."""
+    refuse(check_count(max_nodes, "max_nodes", 1))
+    racks = st.tuples(pick("a", "b", "c"), pick("x", "y", "z"))
+    sizes = st.fixed_dictionaries({"cpu": pick(12, 8), GPU: pick(8, 8, 4, 2, 1, 0), "pods": pick(9, 9, 4, 1)})
+    rows = st.lists(st.tuples(racks, sizes, st.integers(1, 4)), min_size=1, max_size=max_nodes)
+
+    def build(drawn: list[tuple[tuple[str, str], dict[str, int], int]]) -> NodeTree:
+        hosts = [(rack, size) for rack, size, copies in drawn for _ in range(copies)][:max_nodes]
+        return NodeTree(LEVELS, (_node(f"node-{index}", *host) for index, host in enumerate(hosts)))
+
+    return rows.map(build)
+
+
+def _node(name: str, rack: tuple[str, str], size: Mapping[str, int]) -> Node:
+    return Node(
+        name, size, labels={"example.com/pool": "main", **dict(zip(LEVELS, (*rack, name), strict=True))}
+    )
