@@ -27,3 +27,9 @@ def test_a_damaged_dump_gives_an_answer_or_a_message(run, command, rng):
 def test_a_huge_job_is_answered(run, kind, path, count):
     result = run("explain -o json -f -", given=[*o.queues(), with_key(kind, path, count)])
     assert result.outcomes == {"default/a": "never"}
+
+
+def test_a_long_chain_of_cohorts_is_refused(run):
+    chain = [o.manifest("Cohort", f"c{index}", {"parentName": f"c{index + 1}"}) for index in range(500)]
+    result = run("status -f -", given=json.dumps([*o.queues(cohortName="c0"), *chain]))
+    assert (result.code, "nested more than 100 deep" in result.err) == (2, True)

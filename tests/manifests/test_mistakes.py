@@ -222,3 +222,22 @@ def test_a_change_that_cannot_be_compared_is_refused():
     assert list(manifests.read_changed(old, old).queues) == ["cq"]
     for change in (high | {"value": 2}, limits):
         assert faults(manifests.read_changed, old, [o.cluster_queue(), change]) == [("", "not-supported")]
+
+
+@pytest.mark.parametrize(("key", "value"), [("type", "quotaReserved"), ("status", "true")])
+def test_a_mistyped_condition_is_refused(key, value):
+    path = f"status.conditions[0].{key}"
+    assert faults(manifests.read, [with_key("Workload", path, value)]) == [(path, "not-supported")]
+
+
+def test_a_repeated_mistake_is_reported_for_each_object():
+    path = "spec.podSets[0].template.spec.toleration"
+    with pytest.raises(InvalidInputError) as caught:
+        manifests.read([with_key("Workload", path) | {"metadata": {"name": name}} for name in "abc"])
+    found = [(each.source, each.path) for each in caught.value.faults]
+    assert found == [(f"Workload {name}", path) for name in "abc"]
+
+
+def test_kueue_cannot_manage_the_systems_namespaces():
+    given = o.configuration(managedJobsNamespaceSelector={})
+    assert faults(manifests.read, [given]) == [("managedJobsNamespaceSelector", "invalid")]

@@ -171,6 +171,8 @@ def _syntax_error(error: Any, text: str, name: str) -> InvalidInputError:
     near = text[max(mark.index - mark.column, 0) : mark.index + 2]
     if "{{" in near:
         message += _TEMPLATE_HINT
+    elif near.startswith("``"):
+        message += "; remove the Markdown fence"
     elif near.lstrip(" ").startswith("\t"):
         message += "; indent with spaces, not tabs"
     elif (offset := text.find("\xa0", 0, mark.index + 1)) >= 0:

@@ -78,7 +78,7 @@ class Configuration:
         selector = self.managed_namespaces
         unusual = {
             "managedJobsNamespaceSelector": selector != _USUAL_NAMESPACES
-            and ("; ".join(map(str, selector.requirements)) or "all"),
+            and "; ".join(map(str, selector.requirements)),
             "integrations.frameworks": ", ".join(sorted(self.frameworks)),
             "resources.excludeResourcePrefixes": ", ".join(settings.excluded_prefixes),
             "resources.transformations": ", ".join(each.input for each in settings.transformations),
@@ -131,20 +131,27 @@ def _read_configuration(manifest: Fields) -> Configuration:
     integrations.only(
         keys("frameworks externalFrameworks labelKeysToCopy") | keys("podOptions" if old else "")
     )
-    selector = read_selector(manifest.child("managedJobsNamespaceSelector"))
     return Configuration(
         source=manifest.source,
         settings=_read_settings(manifest, strategies, unmodelled),
         manage_all=manifest.boolean("manageJobsWithoutQueueName", False),
-        managed_namespaces=selector
-        or manifest.build(_outside, manifest.text("namespace", "kueue-system"))
-        or LabelSelector(),
+        managed_namespaces=_read_managed_namespaces(manifest),
         frameworks=_read_frameworks(integrations),
         requeue_at_eviction=not requeuing
         or requeuing.choice("timestamp", ("Eviction", "Creation"), "") != "Creation",
         usage_based=manifest.has("admissionFairSharing"),
         gates=gates,
     )
+
+
+def _read_managed_namespaces(manifest: Fields) -> LabelSelector:
+    key, own = "managedJobsNamespaceSelector", manifest.text("namespace", "kueue-system")
+    selector = read_selector(manifest.child(key))
+    if selector is None:
+        return manifest.build(_outside, own) or LabelSelector()
+    if taken := [name for name in ("kube-system", own) if selector.matches({NAME_LABEL: name})]:
+        manifest.fault(key, "invalid", f"must leave out {' and '.join(taken)}, or Kueue does not start")
+    return selector
 
 
 def _read_frameworks(integrations: Fields) -> frozenset[str]:

@@ -199,7 +199,7 @@ def read_pod(role: Role, *, keep_labels: bool = True, for_kueue: bool = False) -
     if spec.data.get("containers") in ([], ()):
         spec.fault("containers", "required", "needs at least one container")
     pod = read_template(role.template, keep_labels=keep_labels)
-    for amend in role.amend if role.kueue_amend is None or not for_kueue else role.kueue_amend:
+    for amend in (role.kueue_amend if for_kueue else ()) or role.amend:
         memo = role.template.reading.memo
         if (pod, amend) not in memo:
             shape = attrs.evolve(pod.shape, resources=amend(pod.shape.resources))

@@ -33,7 +33,7 @@ class Role:
     index_label: str | None = None
     sub_groups: tuple[str, int] | tuple[None, None] = (None, None)
     amend: tuple[Callable[[PodResources], PodResources], ...] = ()
-    kueue_amend: tuple[Callable[[PodResources], PodResources], ...] | None = None
+    kueue_amend: tuple[Callable[[PodResources], PodResources], ...] = ()
     pod: Pod | None = None
 
 

@@ -39,8 +39,8 @@ def _progress(kind: str, status: Fields) -> tuple[bool, bool]:
             return False, status.integer("readyReplicas", 0) > 0
     found = conditions(status)
     success = {"Job": "Complete", "JobSet": "Completed"}.get(kind, "Succeeded")
-    ended = is_true(found.get(success)) or is_true(found.get("Failed")) or status.text("terminalState", "")
-    return bool(ended), any(status.data.values())
+    ended = is_true(found.get(success)) or is_true(found.get("Failed"))
+    return ended or bool(status.text("terminalState", "")), any(status.data.values())
 
 
 def _is_suspended(spec: Fields) -> bool:

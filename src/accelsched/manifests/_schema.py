@@ -13,6 +13,7 @@ def keys(names: str) -> frozenset[str]:
 
 
 _TRUE = ("True", True)
+_STATUSES = (*_TRUE, "False", False, "Unknown")
 METADATA = keys(
     "name generateName namespace uid resourceVersion generation creationTimestamp deletionTimestamp "
     "deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields"
@@ -62,7 +63,12 @@ def sized(owner: Fields, key: str, least: int, most: int) -> list[Fields]:
 
 def conditions(status: Fields) -> dict[str, Fields]:
     """An object's conditions by type."""
-    return {each.text("type", ""): each for each in status.children("conditions")}
+    found = {}
+    for each in status.children("conditions"):
+        found[each.text("type", "")] = each
+        if each.data.get("status") not in _STATUSES:
+            each.require("status").choice("status", ("True", "False", "Unknown"), None)
+    return found
 
 
 def holding(found: dict[str, Fields]) -> dict[str, Fields]:

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import attrs
 
+from accelsched._checks import shown
 from accelsched._frozen import EMPTY
 from accelsched.gang import Gang
 from accelsched.manifests._configuration import Configuration
@@ -15,6 +16,7 @@ from accelsched.manifests._jobs import MAX_POD_SETS
 from accelsched.manifests._layout import KUEUE, read_count
 from accelsched.manifests._pod_sets import read_assignment, read_pod_sets
 from accelsched.manifests._schema import conditions, holding, is_false, is_true, keys, reference
+from accelsched.manifests._spelling import hint, is_near_any
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import CheckState, Reservation, Workload
 
@@ -27,6 +29,7 @@ _SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
 _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
 _SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
 _STATUS = keys("admission admissionChecks conditions reclaimablePods")
+_CONDITIONS = keys("QuotaReserved Admitted Finished Evicted Requeued PodsReady WaitingForReplacementPods")
 _CHECK_STATES = get_args(CheckState)
 _WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
 
@@ -54,7 +57,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     manifest, metadata = source.manifest, source.metadata
     spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
     status = manifest.child("status").spelt(_STATUS)
-    found = conditions(status)
+    found = _read_conditions(status)
     true = holding(found)
     sets = read_pod_sets(spec, source.namespace, context)
     if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
@@ -97,6 +100,16 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     reserved = found.get("QuotaReserved")
     message = (_message(reserved) if is_false(reserved) else "") or _message(true.get("Evicted"))
     return Observed(source, workload, "held" if holds else "waiting", None, holds, message, sets.assumptions)
+
+
+def _read_conditions(status: Fields) -> dict[str, Fields]:
+    found = conditions(status)
+    if not _CONDITIONS.issuperset(found):
+        for kind, each in found.items():
+            if kind not in _CONDITIONS and (not kind or is_near_any(kind[:80], _CONDITIONS)):
+                cause = f"Kueue has no condition {shown(kind)}{hint(kind[:80], _CONDITIONS)}"
+                each.require("type").fault("type", "not-supported", cause)
+    return found
 
 
 def _stand_in(gang: Gang) -> Workload:
