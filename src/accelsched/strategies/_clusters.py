@@ -17,6 +17,7 @@ from accelsched.strategies._workloads import PRIORITIES, unnamed
 Owner = TypeVar("Owner", quota.ClusterQueue, quota.Cohort)
 
 _ANOTHER = pick(False, *[True] * 19)
+_COPY = pick(False, *[True] * 6)
 _RUNNING_PRIORITIES = pick(0, 0, 0, 1, 1, 2, 3)
 
 
@@ -49,18 +50,17 @@ def _clusters(
 ) -> quota.Cluster:
     cluster = draw(bases)
     waiting = draw(st.lists(unnamed(cluster, PRIORITIES), max_size=max_waiting))
-    # Each workload comes in several copies, as a sweep does. That fills queues with few draws.
-    batches = st.tuples(unnamed(cluster, _RUNNING_PRIORITIES), pick(1, 2, 12, 12))
-    names, room = _names(cluster, "running"), max_running
-    for _ in range(min(2 * len(cluster.queues) + 1, max_running)):
+    running, names, room = unnamed(cluster, _RUNNING_PRIORITIES), _names(cluster, "running"), max_running
+    for _ in range(2 * len(cluster.queues) + 1):
         if not (room and draw(_ANOTHER)):
             break
-        workload, copies = draw(batches)
-        for _ in range(min(copies, room)):
-            if not isinstance(decision := quota.decide(cluster, workload), quota.Admit):
-                break
+        # Copies fill a queue with few draws. Each costs one, so that shrinking prefers fewer of them.
+        workload = draw(running)
+        while room and isinstance(decision := quota.decide(cluster, workload), quota.Admit):
             cluster = cluster.reserve(attrs.evolve(workload, name=next(names)), decision.assignment)
             room -= 1
+            if not draw(_COPY):
+                break
     names = _names(cluster, "waiting")
     cluster = cluster.submit(*(attrs.evolve(each, name=next(names)) for each in waiting))
     if allow_overcommit and draw(pick(False, True, True, True)):
