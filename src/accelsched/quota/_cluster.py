@@ -246,6 +246,9 @@ class Cluster:
             admitted = outstanding_checks(state.layout.queues[assignment.queue], workload, assignment) is None
         since = state.now + 1 if now is None else now
         state.hold(Reservation(afresh(workload), assignment, since=since, admitted=admitted))
+        config = state.layout.config
+        if config.queue_of(workload) != assignment.queue:  # That may join two trees.
+            state = reconfigure(state.seal(), config)
         return sealed(state)
 
     def release(self, *keys: str) -> "Cluster":

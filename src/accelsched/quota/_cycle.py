@@ -109,8 +109,7 @@ def try_alone(round: Round, entry: Entry, most: int | None = None) -> tuple[Head
     started: Positions = ()
     tried = {started}
     while True:
-        head = nominate(round, entry, entry.plan, started)
-        resolve(round, [head], round.usage.copy())
+        [head] = resolve(round, [nominate(round, entry, entry.plan, started)], round.usage.copy())
         started = head.resume
         if head.is_granted or started in tried or len(tried) == most:
             return head, len(tried)

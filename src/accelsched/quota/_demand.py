@@ -85,7 +85,7 @@ def _joined(first: Unit, second: Unit) -> Unit:
 def _shape(pod: PodShape) -> tuple[object, ...]:
     resources = pod.resources
     asks = [
-        (each.limits | each.requests if each.limits else each.requests, each.sidecar)
+        each.limits | each.requests if each.limits else each.requests
         for each in resources.containers + resources.init_containers
     ]
     size = (*asks, len(resources.containers), resources.overhead, pod.requests)

@@ -1,6 +1,7 @@
 """Work out the reasons why a head got nothing."""
 
 from collections.abc import Iterator, Sequence
+from operator import le
 
 from accelsched.quota._assign import Head, assign
 from accelsched.quota._candidates import Round, reclaims_below
@@ -45,7 +46,10 @@ class Diagnosis:
 
     def reasons(self, entry: Entry) -> tuple[Reason, ...]:
         """What is wrong with each flavor, at the least pod count, over all scans until they start again."""
-        plan = entry.plan.shrunk(entry.plan.demand.slack) if entry.plan.demand.slack else entry.plan
+        plan, demand = entry.plan, entry.plan.demand
+        # Finished pods count again in a shrunk gang, which can make it the larger one.
+        if demand.slack and all(map(le, demand.less(demand.slack), demand.counts)):
+            plan = plan.shrunk(demand.slack)
         reasons: list[Reason] = []
         started: Positions = ()
         seen: set[Positions] = set()
@@ -115,11 +119,7 @@ class Diagnosis:
         if head.outcome == "NoLongerFits" and (quirks := tuple(self._quirks(head))):
             return quirks
         booked = ("Admitted", "Preempting", "PreemptionNoCandidates")
-        bookers = [
-            each.entry.key
-            for each in rivals
-            if each.booking.mask & head.booking.mask and each.outcome in booked
-        ]
+        bookers = [each.entry.key for each in rivals if each.outcome in booked and _compete(each, head)]
         return (Obstacle("no-longer-fits", ", ".join(bookers[-_MAX_NAMED:]) or "another workload"),)
 
     def _quirks(self, head: Head) -> Iterator[Reason]:
@@ -132,3 +132,11 @@ class Diagnosis:
         for cell, amount in head.booking.charges:
             if amount > max(0, room(usage, cell)):
                 yield self._shortages.of(name, sum(demand.counts), cell, amount, quirk)
+
+
+def _compete(one: Head, other: Head) -> bool:
+    """Whether the first has booked quota of the other's pairs, or nodes of its flavors."""
+    flavors = {option.flavor for option in other.picks}
+    return bool(one.booking.mask & other.booking.mask) or any(
+        spot.flavor in flavors for spot in one.booking.spots
+    )

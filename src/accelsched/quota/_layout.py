@@ -1,7 +1,7 @@
 """A cluster's whole configuration, its division into trees, and the way from a workload to its queue."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import attrs
 
@@ -14,10 +14,12 @@ from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
 from accelsched.quota._site import Site
 from accelsched.quota._tree import MAX_DEPTH, Blueprint, Queue, Tree
+from accelsched.quota._workload import Assignment, Workload
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 PROVISIONING_CONTROLLER = "kueue.x-k8s.io/provisioning-request"
 _MAX_ROUTES = 100_000
+_Family: TypeAlias = tuple[list[Cohort], list[ClusterQueue]]
 
 
 @attrs.frozen
@@ -43,19 +45,37 @@ class Config:
         ]
         return Site(flavors, self.nodes.values()) if flavors and self.nodes else None
 
-    def blueprints(self, site: Site | None) -> Iterator[Blueprint]:
-        """One for each family, but a single one for all that use the site."""
-        on_site: tuple[list[Cohort], list[ClusterQueue]] = [], []
-        for cohorts, queues in self._families():
-            if site and any(name in site.empty for queue in queues for name in queue.flavor_names):
-                on_site[0].extend(cohorts)
-                on_site[1].extend(queues)
-            else:
-                yield self._blueprint(cohorts, queues, None)
-        if on_site[1]:
-            yield self._blueprint(*on_site, site)
+    def blueprints(
+        self, site: Site | None, running: Iterable[tuple[Workload, Assignment]]
+    ) -> list[Blueprint]:
+        """One for each family, but a single one for families that affect each other.
 
-    def _families(self) -> Iterator[tuple[list[Cohort], list[ClusterQueue]]]:
+        All that use the site do. So do the queue where a workload runs and the one where it would wait again.
+        """
+        flavors = site.empty.keys() if site else set()
+        on_site = {name for name, each in self.queues.items() if not flavors.isdisjoint(each.flavor_names)}
+        ties = set()
+        for workload, assignment in running:
+            if (home := self.queue_of(workload)) != assignment.queue and home in self.queues:
+                ties.add((home, assignment.queue))
+            if site and any(group.placement for group in assignment.groups):
+                on_site.add(assignment.queue)
+        families = list(self._families())
+        for names in (*sorted(ties), on_site):
+            families = _joined(families, names)
+        return [
+            self._blueprint(cohorts, queues, site if any(each.name in on_site for each in queues) else None)
+            for cohorts, queues in families
+        ]
+
+    def queue_of(self, workload: Workload) -> str:
+        """The name of the cluster queue that a workload is sent to; empty if its local queue is missing."""
+        if workload.namespace is None:
+            return workload.queue
+        local = self.local_queues.get(f"{workload.namespace}/{workload.queue}")
+        return local.cluster_queue if local else ""
+
+    def _families(self) -> Iterator[_Family]:
         """All under each root cohort, and each queue that has no cohort or is below a cycle."""
         named = {each.cohort for each in self.queues.values()} | {
             each.parent for each in self.cohorts.values()
@@ -112,6 +132,19 @@ class Config:
                 yield Obstacle("check-inactive", rule.name, queue.name)
         if queue.cohort and not rooted:
             yield Obstacle("cohort-cycle", queue.cohort, queue.name)
+
+
+def _joined(families: list[_Family], names: Collection[str]) -> list[_Family]:
+    """With those that have one of the named queues made into one, which comes last."""
+    apart: list[_Family] = []
+    joint: _Family = [], []
+    for cohorts, queues in families:
+        if any(queue.name in names for queue in queues):
+            joint[0].extend(cohorts)
+            joint[1].extend(queues)
+        else:
+            apart.append((cohorts, queues))
+    return [*apart, joint] if joint[1] else apart
 
 
 def _descendants(root: Cohort, below: dict[str | None, list[Cohort]]) -> list[Cohort]:

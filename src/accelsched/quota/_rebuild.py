@@ -91,7 +91,8 @@ def build(
 ) -> State:
     used = _pairs_in_use(each.assignment for each in running)
     site = config.site()
-    trees = [Tree(blueprint, used) for blueprint in config.blueprints(site)]
+    holders = ((each.workload, each.assignment) for each in running)
+    trees = [Tree(blueprint, used) for blueprint in config.blueprints(site, holders)]
     times = (each.created for each in (*waiting, *(each.workload for each in running)))
     newest = max((time for time in times if time is not None), default=0.0)
     state = State(
@@ -118,7 +119,10 @@ def reconfigure(old: State, config: Config) -> State:
     )
     site = old.layout.site if same_site else config.site()
     by_root = {(tree.blueprint.cohorts or tree.blueprint.queues)[0]: tree for tree in old.trees}
-    blueprints = [(each, by_root.get((each.cohorts or each.queues)[0])) for each in config.blueprints(site)]
+    holders = ((r.workload, assignment) for _, r in old.index.items() if (assignment := _assignment(r)))
+    blueprints = [
+        (each, by_root.get((each.cohorts or each.queues)[0])) for each in config.blueprints(site, holders)
+    ]
     unchanged = {tree for each, tree in blueprints if tree and tree.blueprint == each}
     shared = unchanged if same_routes else set()
     moving = [

@@ -13,7 +13,9 @@ def resolve(round: Round, heads: list[Head], usage: Usage) -> list[Head]:
     undo: list[Charges] = []
     taken: set[Run] = set()
     cleared = usage  # As `usage`, less the victims taken so far.
-    floors = _Floors(round) if round.floor and len(heads) > 1 else None
+    floors = (
+        _Floors(round) if round.floor and (len(heads) > 1 or any(map(_may_shrink_in_place, heads))) else None
+    )
     for head in in_order(heads, usage, bool(round.fair)):
         if (
             floors
@@ -56,6 +58,15 @@ def resolve(round: Round, heads: list[Head], usage: Usage) -> list[Head]:
     return handled
 
 
+def _may_shrink_in_place(head: Head) -> bool:
+    """Whether a head without nodes might get them at a smaller size, once it is held to its flavors."""
+    return (
+        head.outcome == "PreemptionNoCandidates"
+        and head.plan.demand.slack > 0
+        and any(len(scan.options) > 1 for scan in head.plan.scans)
+    )
+
+
 def _without(usage: Usage, head: Head, gone: set[Run]) -> Usage:
     """The usage less the head's victims."""
     usage = usage.copy()
@@ -93,8 +104,8 @@ class _Floors:
         self.cleared = self.site.moved(self.cleared, head.booking.spots, 1, shared=False)
 
     def crowd_out(self, head: Head, gone: set[Run]) -> bool:
-        """Whether earlier heads have left no room where this one was to go."""
-        if self.booked is self.round.floor or not head.booking.spots:
+        """Whether there is no room where this head was to go, so that another try could end differently."""
+        if not head.booking.spots or (self.booked is self.round.floor and not _may_shrink_in_place(head)):
             return False
         freed = [spot for run, _ in head.victims if run not in gone for spot in run.booking.spots]
         floor = self.site.moved(self.cleared, freed, -1, shared=False)
@@ -109,4 +120,4 @@ class _Floors:
         now = Round(self.round.tree, self.round.lines, usage, self.booked)
         again = nominate(now, head.entry, head.entry.plan.pinned(head.picks), ())
         again.started = head.started
-        return again
+        return head if self.booked is self.round.floor and not again.is_granted else again

@@ -43,7 +43,11 @@ class Shortages:
             cell = cell.parent
         keepers = [each for each in self._idle_and_kept(cell, ever) if each[1] not in path]
         if sum(idle for idle, _ in keepers) >= asked - least:
-            keeper = keepers[0][1]
+            # What a node keeps below another that keeps would not get out if it were lent.
+            lineage = keepers[0][1].node.lineage
+            keeper = min(
+                (each for _, each in keepers if each.node in lineage), key=lambda each: len(each.node.lineage)
+            )
             lent = Quantity.from_amount(resource, keeper.quota - keeper.kept)
             return Limit("lending-limit", keeper.node.name, lent), cell
         kind: LimitKind = "cohort-total" if path else "nominal"

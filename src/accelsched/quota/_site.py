@@ -33,23 +33,28 @@ class Site:
 
     Attributes:
         empty: The floor with no workload on it.
-        peers: For each flavor, itself and those on which its pods take room too.
     """
 
-    __slots__ = ("empty", "peers")
+    __slots__ = ("_by_host", "_on_host", "empty")
 
     def __init__(self, flavors: Iterable[tuple[Flavor, Topology]], nodes: Iterable[Node]) -> None:
         self.empty: dict[str, NodeTree] = {}
-        hosts: dict[str, set[str]] = {}
+        self._by_host: set[str] = set()
+        self._on_host: dict[str, tuple[str, ...]] = {}
         for flavor, topology in flavors:
             own = [node for node in nodes if flavor.node_labels.items() <= node.labels.items()]
             self.empty[flavor.name] = NodeTree(topology.levels, own)
-            named = own if topology.levels[-1] == HOSTNAME else ()
-            hosts[flavor.name] = {node.labels[HOSTNAME] for node in named if HOSTNAME in node.labels}
-        self.peers = {
-            name: tuple(other for other in hosts if other == name or not hosts[other].isdisjoint(hosts[name]))
-            for name in hosts
-        }
+            if topology.levels[-1] == HOSTNAME:
+                self._by_host.add(flavor.name)
+                for host in {node.labels[HOSTNAME] for node in own if HOSTNAME in node.labels}:
+                    self._on_host[host] = (*self._on_host.get(host, ()), flavor.name)
+
+    def touched(self, spot: Spot) -> set[str]:
+        """The flavors on which pods take room: their own, and all that have one of their hosts now."""
+        names = {spot.flavor}
+        if len(self._by_host) > 1 and spot.flavor in self._by_host:
+            names.update(*{self._on_host.get(each.values[-1], ()) for each in spot.placement.domains})
+        return names
 
     def moved(self, floor: Floor, spots: Iterable[Spot], sign: int, *, shared: bool) -> Floor:
         """Put pods on the floor, or with `sign` -1 take them off.
@@ -57,9 +62,10 @@ class Site:
         Within a cycle and in a search for victims, Kueue counts pods only on their own flavor.
         """
         changed = dict(floor)
-        for flavor, pod, placement in spots:
-            for name in self.peers[flavor] if shared else (flavor,):
-                changed[name] = (changed[name].occupy if sign > 0 else changed[name].free)(pod, placement)
+        for spot in spots:
+            for name in self.touched(spot) if shared else (spot.flavor,):
+                move = changed[name].occupy if sign > 0 else changed[name].free
+                changed[name] = move(spot.pod, spot.placement)
         return changed
 
     def place(self, floor: Floor, wants: tuple[Want, ...]) -> dict[str, Placement] | None:

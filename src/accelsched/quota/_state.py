@@ -113,9 +113,9 @@ class TreeState:
     def wake(self, gone: Run) -> None:
         """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
         slots, site = self.sleeping, self.tree.site
-        if site is not None:
+        if self.tree.is_joint:
             root, queues = gone.queue.lineage[0], self.tree.queues
-            freed = {name for spot in gone.booking.spots for name in site.peers[spot.flavor]}
+            freed = {name for spot in gone.booking.spots for name in site.touched(spot)} if site else set()
             slots = {
                 at for at in slots if queues[at].lineage[0] is root or freed & queues[at].topology_flavors
             }

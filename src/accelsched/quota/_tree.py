@@ -114,10 +114,11 @@ class Queue(Node):
 class Tree:
     """The queues under one root cohort, or one queue that has none. Trees do not affect each other.
 
-    So those that place pods on nodes, which they may share, are all kept as one tree with several roots.
+    So those that would, through nodes or through a victim that moves between them, are kept as one joint
+    tree with several roots.
     """
 
-    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "queues", "site", "size")
+    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "is_joint", "queues", "site", "size")
 
     def __init__(self, blueprint: Blueprint, used: Mapping[str, Iterable[Pair]]) -> None:
         """`used` has the pairs that each queue's running workloads are on, whether it names them or not."""
@@ -136,6 +137,7 @@ class Tree:
             for slot, (spec, problems) in enumerate(zip(blueprint.queues, blueprint.problems, strict=True))
         ]
         nodes = [*self.cohorts.values(), *self.queues]
+        self.is_joint = sum(node.parent is None for node in nodes) > 1
         specs: list[Cohort | ClusterQueue] = [*blueprint.cohorts, *blueprint.queues]
         for node, spec in zip(nodes, specs, strict=True):
             for flavor, resource, quota in each_quota(spec.resource_groups):
