@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from accelsched import quota
-from accelsched.gang import NodeTree
+from accelsched.gang import Gang, NodeTree, TaskGroup
 from accelsched.strategies import clusters, cohort_trees, workloads
 from tests.quota.building import job
 
@@ -195,3 +195,13 @@ def test_a_pickled_cluster_keeps_its_clock():
     assert quota.schedule(copy.submit(job("new", "a", 1))) == quota.schedule(
         cluster.submit(job("new", "a", 1))
     )
+
+
+@pytest.mark.xfail(reason="The scan positions that were seen already are left out of a pickle")
+def test_a_cluster_that_is_pickled_between_cycles_comes_to_rest():
+    queue = quota.ClusterQueue("a", {"f": {"cpu": 1}, "g": {"cpu": 1}}, strategy="StrictFIFO")
+    gang = Gang([TaskGroup("small", 1, {"cpu": 1}), TaskGroup("large", 1, {"cpu": 3})])
+    cycle = copy = quota.schedule(quota.Cluster([queue], waiting=[quota.Workload("w", gang, "a")]))
+    for _ in range(10):
+        cycle, copy = quota.schedule(cycle.cluster), quota.schedule(pickle.loads(pickle.dumps(copy.cluster)))
+    assert (cycle.due, copy.due) == (False, False)
