@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import attrs
 
 from accelsched import quota
-from accelsched._frozen import EMPTY
 from accelsched.advice._select import select
 from accelsched.manifests import FoundJob, Inventory
 
@@ -63,7 +62,6 @@ def explain(
     *,
     together: bool = False,
     remedies: bool | int = False,
-    priority_classes: Mapping[str, int] = EMPTY,
 ) -> tuple[Explanation, ...]:
     """Explain the named jobs or, with no names, every job and Workload that has not started.
 
@@ -75,7 +73,6 @@ def explain(
         names: Each is `namespace/name` or a bare name, of a job or of its Workload.
         together: Submit the new jobs all at once, in order, instead of judging each as the only one.
         remedies: Whether to seek remedies. A number seeks them only if at most so many jobs need them.
-        priority_classes: The value of each class that a remedy may offer.
 
     Raises:
         InvalidInputError: If a name means no job, or jobs in several namespaces.
@@ -104,7 +101,9 @@ def explain(
     if remedies is True or len(refused) <= remedies:
         replicas = {each.key: batch for batch in batches if len(batch) > 1 and not together for each in batch}
         for index in refused:
-            explanations[index] = _remedied(explanations[index], cluster, replicas, priority_classes)
+            explanations[index] = _remedied(
+                explanations[index], cluster, replicas, inventory.priority_classes
+            )
     return tuple(explanations)
 
 

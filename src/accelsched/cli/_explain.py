@@ -9,17 +9,16 @@ from typing import Any
 
 from accelsched import advice
 from accelsched._checks import check_choice
-from accelsched.advice._remedy_classes import read_with_classes
 from accelsched.cli._basis import basis_members, write_basis
 from accelsched.cli._decision_text import describe, describe_remedies
 from accelsched.cli._exit import Exit
-from accelsched.cli._files import SUFFIXES, load
+from accelsched.cli._files import SUFFIXES
 from accelsched.cli._json import Rows, plain, show_json
-from accelsched.cli._options import add_files, add_output, add_reading, collector_paused
+from accelsched.cli._options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli._placement_text import PlacementText
 from accelsched.cli._terminal import Page, Style, counted
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.manifests import Document, Inventory
+from accelsched.manifests import Inventory
 from accelsched.quota import Never, Wait
 
 _FEW = 10
@@ -74,14 +73,8 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
-    with collector_paused():
-        inventory, classes = read_with_classes(
-            [Document(data, source) for data, source in load(options.paths)],
-            namespace=options.namespace,
-            ignore_keys=options.ignore_keys,
-            assume_checks_active=not options.strict_checks,
-        )
-    explanations = _explain(inventory, classes, options)
+    inventory = read_inventory(options.paths, options)
+    explanations = _explain(inventory, options)
     if options.output == "json":
         rows = Rows((_members(each), each.decision) for each in explanations)
         show_json({"decisions": rows, **basis_members(inventory)})
@@ -98,14 +91,10 @@ def run(options: argparse.Namespace) -> Exit:
     return Exit.UNKNOWN if "unknown" in outcomes else Exit.YES
 
 
-def _explain(
-    inventory: Inventory, classes: dict[str, int], options: argparse.Namespace
-) -> Sequence[advice.Explanation]:
+def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advice.Explanation]:
     remedies = (bool(options.names) or _FEW) if options.remedies is None else options.remedies
     try:
-        explanations = advice.explain(
-            inventory, options.names, together=options.together, remedies=remedies, priority_classes=classes
-        )
+        explanations = advice.explain(inventory, options.names, together=options.together, remedies=remedies)
     except InvalidInputError as error:
         # A shell turns `-f jobs/*.yaml` into one path and many names.
         if error.code == "not-found" and any(name.endswith(SUFFIXES) for name in options.names):

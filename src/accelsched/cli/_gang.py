@@ -11,7 +11,7 @@ from accelsched._checks import shown, suggestion
 from accelsched.cli._exit import Exit
 from accelsched.cli._files import load
 from accelsched.cli._gang_output import show_findings, show_patch, show_plans
-from accelsched.cli._options import add_files
+from accelsched.cli._options import add_files, add_object_options
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._documents import Document, Object, Objects
 from accelsched.manifests._fields import Reading, describe
@@ -62,15 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--style", choices=("Soft", "Hard"), help="at the timeout, go on with no gang or fail (yunikorn)")
     add("--priority-class", metavar="CLASS", help="the PodGroup's priority class (volcano)")
     add("--scheduler-name", metavar="PROFILE", help="the profile that has the plugin (coscheduling)")
-    add("-n", "--namespace", default="", help="the namespace of objects that have none")
-    add(
-        "--ignore-key",
-        dest="ignore_keys",
-        action="append",
-        default=[],
-        metavar="KEY",
-        help="pass over this unknown key rather than refuse it; may be repeated",
-    )
+    add_object_options(parser, namespace="")
 
 
 def run(options: argparse.Namespace) -> Exit:

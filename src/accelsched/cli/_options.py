@@ -30,13 +30,13 @@ def add_files(parser: argparse.ArgumentParser, *, required: bool = True) -> None
     )
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `read_inventory` takes."""
+def add_object_options(parser: argparse.ArgumentParser, *, namespace: str = "default") -> None:
+    """Add `-n` and `--ignore-key`, which set `namespace` and `ignore_keys`."""
     parser.add_argument(
         "-n",
         "--namespace",
-        default="default",
-        help="the namespace of objects that have none (default: default)",
+        default=namespace,
+        help="the namespace of objects that have none" + (f" (default: {namespace})" if namespace else ""),
     )
     parser.add_argument(
         "--ignore-key",
@@ -46,6 +46,11 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         metavar="KEY",
         help="pass over this unknown key rather than refuse it; may be repeated",
     )
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `read_inventory` takes."""
+    add_object_options(parser)
     parser.add_argument(
         "--strict-checks",
         action="store_true",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from accelsched.cli._exit import Exit
 from accelsched.cli._json import show_json
-from accelsched.cli._options import add_files, add_output
+from accelsched.cli._options import add_files, add_object_options, add_output
 from accelsched.cli._terminal import Page, columns, counted
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.resources import Quantity
@@ -38,10 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     slices.add_argument("--chips", type=int, metavar="N", help="find NAME's smallest with so many chips")
     slices.add_argument("--hbm", metavar="SIZE", help="find its smallest with so much memory, such as 800Gi")
     add_files(parser, required=False)
-    parser.add_argument("-n", "--namespace", default="default", help="of objects that have none")
-    parser.add_argument(
-        "--ignore-key", action="append", default=[], metavar="KEY", help="pass over this unknown key"
-    )
+    add_object_options(parser)
     parser.add_argument(
         "--max-pods", type=int, default=4096, metavar="N", help="the most pods shown of a job (default: 4096)"
     )

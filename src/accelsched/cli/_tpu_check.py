@@ -44,7 +44,7 @@ def run_check(options: argparse.Namespace) -> Exit:
         reports = manifests.check_tpus(
             [manifests.Document(data, source) for data, source in load(options.paths)],
             namespace=options.namespace,
-            ignore_keys=options.ignore_key,
+            ignore_keys=options.ignore_keys,
         )
     if not reports:
         raise InvalidInputError(Fault("not-found", "nothing to check: no job in the input uses TPUs"))

@@ -45,6 +45,8 @@ class Inventory:
         assumptions: What had to be assumed, in words.
         configuration: The object from which the settings were read; `None` if they are Kueue's defaults.
         settings: The settings used, in words, under Kueue's names for them.
+        priority_classes: The value of each class that a job could be given: the WorkloadPriorityClasses,
+            which override the pods' own, or with none the PriorityClasses other than the system's.
         passed_over: How many objects of each kind have no bearing on admission, or are not read.
     """
 
@@ -54,4 +56,5 @@ class Inventory:
     assumptions: tuple[str, ...]
     configuration: str | None
     settings: FrozenMap[str, str]
+    priority_classes: FrozenMap[str, int]
     passed_over: FrozenMap[str, int]

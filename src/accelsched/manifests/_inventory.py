@@ -69,6 +69,7 @@ def take_inventory(
         assumptions=tuple(dict.fromkeys(assumed)),
         configuration=setup.configuration.source,
         settings=FrozenMap(setup.configuration.in_words()),
+        priority_classes=FrozenMap(_priority_classes(setup, objects)),
         passed_over=FrozenMap(sorted(_passed_over(setup, objects, rest).items())),
     )
 
@@ -111,6 +112,13 @@ def _about_nodes(setup: Setup, objects: Objects) -> Iterator[str]:
         each.name for each in objects.by_kind["Node"] if each.name in unusable and not ready_condition(each)
     )
     yield from _listed("Nodes with no Ready condition take no pods", silent)
+
+
+def _priority_classes(setup: Setup, objects: Objects) -> Iterator[tuple[str, int]]:
+    kind = "WorkloadPriorityClass" if objects.by_kind["WorkloadPriorityClass"] else "PriorityClass"
+    for name in setup.context.class_names(kind):
+        if kind != "PriorityClass" or not name.startswith("system-"):
+            yield name, setup.context.priority_of(kind, name) or 0
 
 
 def _passed_over(setup: Setup, objects: Objects, rest: Unsubmitted) -> Counter[str]:
