@@ -12,6 +12,7 @@ from accelsched.quota import (
     Cohort,
     Flavor,
     LocalQueue,
+    NoRoom,
     Preempt,
     Preemption,
     Quota,
@@ -102,6 +103,21 @@ def test_a_head_that_loses_its_nodes_names_a_rival_that_asks_for_other_resources
     cluster = pools(queues, [attrs.evolve(node("n", "x", 4), allocatable={"gpu": 4, "cpu": 4, "pods": 1})])
     cycle = schedule(cluster.submit(on_a_host("first", "a", 1, {"cpu": 1}), on_a_host("second", "b", 1)))
     assert cycle.decisions["second"].reasons[0].subject == "first"
+
+
+def test_a_head_that_never_had_room_does_not_blame_an_earlier_head():
+    queues = [ClusterQueue("a", {"y": {"gpu": 9}}), ClusterQueue("b", {"x": {"gpu": 9}})]
+    cluster = running(pools(queues, [node("m", "y", 4), node("n", "x", 4)]), on_a_host("old", "b", 4))
+    cycle = schedule(cluster.submit(on_a_host("first", "a", 1), on_a_host("second", "b", 1)))
+    assert [type(reason) for reason in cycle.decisions["second"].reasons] == [NoRoom]
+
+
+def test_a_gang_admitted_in_part_holds_nothing_for_its_finished_pods():
+    gang = Gang([TaskGroup("main", 6, {"gpu": 1}, min_count=1), TaskGroup("side", 2, {"gpu": 1})])
+    waiting = [Workload("part", gang, "a", reclaimable={"side": 1}, priority=1), job("next", "a", 1)]
+    after = settle(Cluster([queue("a", 5)], waiting=waiting)).cluster
+    assert [group.count for group in after.running["part"].assignment.groups] == [3, 2]
+    assert "next" in after.running
 
 
 def test_a_shortage_counts_no_finished_pods():

@@ -1,8 +1,10 @@
 """One scheduling cycle in one tree."""
 
 from accelsched.quota._assign import Head, nominate
+from accelsched.quota._booking import booking_for
 from accelsched.quota._candidates import Round
 from accelsched.quota._entry import Entry, Run, outstanding_checks
+from accelsched.quota._ledger import charge
 from accelsched.quota._line import Bookmark, Line, Positions
 from accelsched.quota._resolve import resolve
 from accelsched.quota._state import State, TreeState, afresh
@@ -54,6 +56,11 @@ def _positions(line: Line, entry: Entry, cycle: int) -> Positions:
 
 def _admit(state: State, tree: TreeState, head: Head, now: float) -> None:
     entry, booking = head.entry, head.booking
+    if head.plan is not entry.plan and entry.workload.reclaimable:
+        # A shrunk gang's finished pods are booked for this cycle only.
+        booking = booking_for(entry.queue, entry.workload, booking.assignment)
+        charge(tree.usage, head.booking.charges, -1)
+        charge(tree.usage, booking.charges)
     admitted = outstanding_checks(entry.queue, entry.workload, booking.assignment) is None
     run = Run(afresh(entry.workload), entry.key, entry.created, entry.queue, booking, now, admitted)
     state.changes[entry.key] = run

@@ -120,4 +120,6 @@ class _Floors:
         now = Round(self.round.tree, self.round.lines, usage, self.booked)
         again = nominate(now, head.entry, head.entry.plan.pinned(head.picks), ())
         again.started = head.started
-        return head if self.booked is self.round.floor and not again.is_granted else again
+        if again.outcome == head.outcome == "PreemptionNoCandidates":
+            again.plan = head.plan  # It lost nothing to an earlier head, so its own reasons stand.
+        return again
