@@ -1,6 +1,7 @@
 """The fair-sharing search for victims: take from whoever has the highest share, while that is fair."""
 
 from collections.abc import Iterable
+from heapq import heapify, heappop, heappush
 from typing import Any, TypeAlias
 
 from accelsched.quota._candidates import Found, Needed, Round, Victims, give_back, reclaims_below
@@ -61,7 +62,7 @@ class _Search:
         """Whether the demand came to fit. For each queue, `set_aside` gets the first candidate spared."""
         ranks = self._ranks(candidates, candidates)
         while ranks:
-            target = min(ranks.values())[-1]
+            target = heappop(ranks)[-1]
             runs = candidates[target]
             reason: VictimReason = "InClusterQueue" if target is self.queue else "InCohortReclamation"
             if target is not self.queue and not entitled:
@@ -69,11 +70,9 @@ class _Search:
                 self._skip_unfair(target, runs, by_final_share)
                 if not runs or runs[-1] is not first:
                     set_aside.setdefault(target, [first])
-            if not runs:
-                del ranks[target]
-            elif self._remove(runs.pop(), reason):
-                return True
-            else:
+            if runs:
+                if self._remove(runs.pop(), reason):
+                    return True
                 self._rerank(ranks, candidates, target)
         return False
 
@@ -86,12 +85,13 @@ class _Search:
             candidates = {q: runs for q, runs in candidates.items() if self._share(q.lineage[1])[0] > least}
         ranks = self._ranks(candidates, candidates)
         while ranks:
-            target = min(ranks.values())[-1]
+            target = heappop(ranks)[-1]
             runs = candidates[target]
             self._skip_unfair(target, runs, by_final_share=False)
-            if runs and self._remove(runs.pop(), "InCohortFairSharing"):
-                return True
-            self._rerank(ranks, candidates, target)
+            if runs:
+                if self._remove(runs.pop(), "InCohortFairSharing"):
+                    return True
+                self._rerank(ranks, candidates, target)
         return False
 
     def _share(self, node: Node) -> tuple[float, str | None, bool]:
@@ -100,11 +100,11 @@ class _Search:
             share = self.shares[node] = dominant_share(self.with_demand, node)
         return share
 
-    def _ranks(self, queues: Iterable[Queue], candidates: dict[Queue, list[Run]]) -> dict[Queue, _Rank]:
-        """Rank the queues that may be taken from. The least, which is next, is found by descending to the
-        highest share. Ties: a cohort, then the queue whose next candidate is first.
+    def _ranks(self, queues: Iterable[Queue], candidates: dict[Queue, list[Run]]) -> list[_Rank]:
+        """A heap of the queues that may be taken from. The least, which is next, is found by descending
+        to the highest share. Ties: a cohort, then the queue whose next candidate is first.
         """
-        ranks = {}
+        ranks = []
         for queue in queues:
             rank: _Rank = ()
             for node in queue.lineage[1:]:
@@ -115,17 +115,19 @@ class _Search:
             else:
                 if runs := candidates[queue]:
                     order = runs[-1].order
-                    ranks[queue] = (*rank, order[0], queue is self.queue, order, queue)
+                    ranks.append((*rank, order[0], queue is self.queue, order, queue))
+        heapify(ranks)
         return ranks
 
-    def _rerank(self, ranks: dict[Queue, _Rank], candidates: dict[Queue, list[Run]], changed: Queue) -> None:
+    def _rerank(self, ranks: list[_Rank], candidates: dict[Queue, list[Run]], changed: Queue) -> None:
         """A queue's usage bears on the ranks of all under the same child of the root."""
         stale = [changed]
         if len(changed.lineage) > 2:
-            stale = [queue for queue in ranks if queue.lineage[1] is changed.lineage[1]]
-        for queue in stale:
-            del ranks[queue]
-        ranks |= self._ranks(stale, candidates)
+            branch = changed.lineage[1]
+            stale += [rank[-1] for rank in ranks if rank[-1].lineage[1] is branch]
+            ranks[:] = sorted(rank for rank in ranks if rank[-1].lineage[1] is not branch)
+        for rank in self._ranks(stale, candidates):
+            heappush(ranks, rank)
 
     def _skip_unfair(self, target: Queue, runs: list[Run], by_final_share: bool) -> None:
         """Drop candidates until the next one passes, comparing the children of the lowest common cohort."""
