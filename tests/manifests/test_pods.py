@@ -43,7 +43,9 @@ def test_every_fault_is_reported_with_its_path():
 
 def test_null_is_absent_and_named_keys_are_ignored():
     resources = {"requests": {"cpu": None}, "limits": {"cpu": 2}, "note": "x"}
-    pod = read_pod_resources({"containers": [{"resources": resources}], "overhead": None}, ignore_keys=["note"])
+    pod = read_pod_resources(
+        {"containers": [{"resources": resources}], "overhead": None}, ignore_keys=["note"]
+    )
     assert pod.with_api_defaults().total() == ResourceMap({"cpu": 2})
 
 

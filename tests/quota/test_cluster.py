@@ -79,6 +79,21 @@ def test_a_workload_waits_for_its_local_queue():
     assert list(schedule(cluster.add(LocalQueue("main", "a"))).cluster.running) == ["default/w"]
 
 
+def test_one_quota_is_changed():
+    before = ClusterQueue("a", {"x": {"gpu": 4, "cpu": 8}, "y": {"gpu": 2, "cpu": 8}}, cohort="c")
+    after = before.with_quota("y", "gpu", lending_limit=1)
+    assert after == attrs.evolve(
+        before, resource_groups={"x": {"gpu": 4, "cpu": 8}, "y": {"gpu": Quota(2, lending_limit=1), "cpu": 8}}
+    )
+    with pytest.raises(InvalidInputError, match="no quota of 'fpga'"):
+        before.with_quota("y", "fpga", nominal=1)
+
+
+def test_emptied():
+    empty = Cluster([queue("a", 4)])
+    assert running(empty, job("w", "a", 3)).submit(job("x", "a", 3)).emptied() == empty
+
+
 def test_flavor_in_use():
     cluster = Cluster([queue("a", 1)]).add(Flavor("spare"))
     assert (cluster.flavor_in_use("gpu"), cluster.flavor_in_use("spare")) == (True, False)

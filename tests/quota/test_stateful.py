@@ -4,7 +4,6 @@ import pickle
 from collections import Counter
 
 import attrs
-import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -186,7 +185,6 @@ TestScheduler = Scheduler.TestCase
 TestScheduler.settings = settings(max_examples=settings().max_examples // 6, stateful_step_count=20)
 
 
-@pytest.mark.xfail(reason="The clock behind default times is left out of equality and of a pickle")
 def test_a_pickled_cluster_keeps_its_clock():
     cluster = quota.schedule(
         quota.Cluster([quota.ClusterQueue("a", {"f": {"gpu": 1}})], waiting=[job("old", "a", 1)])
@@ -197,7 +195,6 @@ def test_a_pickled_cluster_keeps_its_clock():
     )
 
 
-@pytest.mark.xfail(reason="The scan positions that were seen already are left out of a pickle")
 def test_a_cluster_that_is_pickled_between_cycles_comes_to_rest():
     queue = quota.ClusterQueue("a", {"f": {"cpu": 1}, "g": {"cpu": 1}}, strategy="StrictFIFO")
     gang = Gang([TaskGroup("small", 1, {"cpu": 1}), TaskGroup("large", 1, {"cpu": 3})])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from accelsched import quota, strategies
 from accelsched.errors import InvalidInputError
 from accelsched.gang import Gang
-from accelsched.quota import Arrival, Cluster, Preemption, Steps, simulate, summarize, timelines
+from accelsched.quota import Arrival, Cluster, Preemption, Series, simulate, summarize, timelines
 from tests.quota.building import job, queue, running
 
 GPU = ("gpu", "gpu")
@@ -33,8 +33,8 @@ def test_usage_borrowing_and_lost_work():
 
 def test_the_series():
     line = timelines(reclaiming())["b"]
-    assert line.usage[GPU] == Steps((0, 10, 30, 130), (6, 0, 6, 0))
-    assert line.waiting == Steps((0, 10, 30), (0, 1, 0))
+    assert line.usage[GPU] == Series((0, 10, 30, 130), (6, 0, 6, 0))
+    assert line.waiting == Series((0, 10, 30), (0, 1, 0))
     assert line.nominal == {GPU: 4}
 
 
@@ -66,7 +66,7 @@ def test_jobs_of_a_stopped_or_missing_queue_count_against_it():
 
 def test_a_job_that_never_ends_keeps_its_quota():
     replay = simulate(Cluster([queue("a", 2)]), [Arrival(job("x", "a", 1), 10, math.inf)])
-    assert timelines(replay)["a"].usage[GPU] == Steps((0, 10), (0, 1))
+    assert timelines(replay)["a"].usage[GPU] == Series((0, 10), (0, 1))
     assert summarize(replay, until=20).total.usage[0].utilisation == 0.25
     with pytest.raises(InvalidInputError, match="before the end"):
         summarize(replay, until=5)
@@ -101,7 +101,7 @@ def test_the_figures_and_series_agree_with_the_stints(data):
         )
         assert use.used == pytest.approx(held)
         assert 0 <= use.borrowed <= use.used >= use.lost >= 0
-    waiting = Steps.total(line.waiting for line in timelines(replay).values())
+    waiting = Series.total(line.waiting for line in timelines(replay).values())
     assert min(waiting.values) >= 0
     assert waiting.values[-1] == sum(each.fate == "waiting" for each in replay.jobs)
     assert sum(each.jobs for each in summary.queues.values()) == len(replay.jobs)

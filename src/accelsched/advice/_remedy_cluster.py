@@ -57,17 +57,9 @@ class RaiseQuota(_ByAdministrator):
     def apply(self, cluster: Cluster) -> Cluster:
         """The cluster with the new values."""
         owner = cluster.cohorts[self.owner] if self.is_cohort else cluster.queues[self.owner]
-        groups = [
-            ResourceGroup(each.covered_resources, map(self._raised, each.flavors))
-            for each in owner.resource_groups
-        ]
-        return cluster.replace(attrs.evolve(owner, resource_groups=groups))
-
-    def _raised(self, flavor: FlavorQuotas) -> FlavorQuotas:
-        quotas = dict(flavor.resources)
-        if flavor.name == self.flavor:
-            quotas |= {name: with_field(quotas[name], self.field, each) for name, each in self.to.items()}
-        return FlavorQuotas(flavor.name, quotas)
+        for resource, amount in self.to.items():
+            owner = owner.with_quota(self.flavor, resource, **{str(self.field): amount})
+        return cluster.replace(owner)
 
     def __str__(self) -> str:
         owner = f"{'cohort' if self.is_cohort else 'cluster queue'} {self.owner}"

@@ -33,21 +33,21 @@ _STYLE = {
 class _Row(NamedTuple):
     """One queue, or all, in one replay."""
 
-    usage: quota.Steps
+    usage: quota.Series
     nominal: float
-    waiting: quota.Steps
+    waiting: quota.Series
 
 
 def _row(lines: Sequence[quota.Timeline], resource: str) -> _Row:
     pairs = [(line, pair) for line in lines for pair in line.usage if pair[1] == resource]
     return _Row(
-        quota.Steps.total(line.usage[pair] for line, pair in pairs),
+        quota.Series.total(line.usage[pair] for line, pair in pairs),
         sum(line.nominal[pair] for line, pair in pairs),
-        quota.Steps.total(line.waiting for line in lines),
+        quota.Series.total(line.waiting for line in lines),
     )
 
 
-def _area(steps: quota.Steps, end: float) -> float:
+def _area(steps: quota.Series, end: float) -> float:
     spans = zip(steps.times, (*steps.times[1:], end), steps.values, strict=True)
     return sum((stop - start) * value for start, stop, value in spans)
 
@@ -88,7 +88,7 @@ def _rows(
     return rows
 
 
-def _line(axes: Any, steps: quota.Steps, scales: tuple[int, int], end: float, **style: Any) -> None:
+def _line(axes: Any, steps: quota.Series, scales: tuple[int, int], end: float, **style: Any) -> None:
     times = [time / scales[0] for time in (*steps.times, end)]
     values = [value / scales[1] for value in (*steps.values, steps.values[-1])]
     axes.plot(times, values, drawstyle="steps-post", **style)

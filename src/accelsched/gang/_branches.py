@@ -9,25 +9,14 @@ an update, and the recount after it, from costing as much as the level is wide.
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-K = TypeVar("K")
-V = TypeVar("V")
 Path: TypeAlias = tuple[str, ...]
 Columns: TypeAlias = tuple[tuple[int, ...], ...]
 Needs: TypeAlias = tuple[tuple[int, int], ...]
 """What one pod takes, as pairs of a column and an amount above zero."""
 
 _WIDEST = 128
-_REMEMBERED = 64
-
-
-def remember(memo: dict[K, V], key: K, value: V) -> V:
-    """Keep a value in a memo of bounded size. Threads that race here lose only work."""
-    if len(memo) >= _REMEMBERED:
-        memo.clear()
-    memo[key] = value
-    return value
 
 
 class Branch:

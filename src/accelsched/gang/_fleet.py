@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from accelsched._checks import MAX_COUNT, check_unique
+from accelsched._memo import remember
 from accelsched.errors import refuse
-from accelsched.gang._branches import Branch, Needs, Path, grow, remember
+from accelsched.gang._branches import Branch, Needs, Path, grow
 from accelsched.gang._constraints import NodeTerm, Requirement, Toleration, label_requirements, untolerated
 from accelsched.gang._model import PodShape
 from accelsched.gang._nodes import HOSTNAME, Node, check_levels

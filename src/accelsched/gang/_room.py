@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from accelsched.gang._branches import Branch, Needs, remember
+from accelsched._memo import remember
+from accelsched.gang._branches import Branch, Needs
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._fleet import Fleet
 from accelsched.gang._model import PodShape, TaskGroup

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple, TypeAlias
 
-from accelsched.gang._branches import Branch, Columns, Needs, remember
+from accelsched._memo import remember
+from accelsched.gang._branches import Branch, Columns, Needs
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._fleet import Fleet
 from accelsched.gang._model import SliceLayer

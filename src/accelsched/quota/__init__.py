@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from accelsched.quota._replay import Arrival, JobHistory, Replay, Stint
     from accelsched.quota._simulate import simulate
     from accelsched.quota._summary import Figures, ResourceUse, Summary, Waits, summarize
-    from accelsched.quota._timeline import Steps, Timeline, timelines
+    from accelsched.quota._timeline import Series, Timeline, timelines
 else:
     __getattr__, __dir__ = on_demand(
         __name__, "_replay", "_simulate", "_timeline", "_summary", "_overruns", "_compare"
@@ -100,13 +100,13 @@ __all__ = [
     "ResourceGroup",
     "ResourceUse",
     "SelectorConflict",
+    "Series",
     "Settings",
     "Settlement",
     "Share",
     "Shortage",
     "Status",
     "Step",
-    "Steps",
     "Stint",
     "Summary",
     "Timeline",

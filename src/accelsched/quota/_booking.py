@@ -1,11 +1,11 @@
 """What a workload takes from its queue and from the nodes."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
 
 import attrs
 
 from accelsched._frozen import EMPTY
+from accelsched._memo import remember
 from accelsched.gang import Placement
 from accelsched.quota._demand import Counts
 from accelsched.quota._ledger import Charges
@@ -13,17 +13,6 @@ from accelsched.quota._reasons import Reason
 from accelsched.quota._site import Spot, Want, spots_of
 from accelsched.quota._tree import Cell, Queue
 from accelsched.quota._workload import Assignment, Workload
-
-T = TypeVar("T")
-_MAX_MEMO = 256
-
-
-def remember(memo: dict[object, T], key: object, value: T) -> T:
-    """Keep a value in a memo that starts afresh when it is full."""
-    if len(memo) >= _MAX_MEMO:
-        memo.clear()
-    memo[key] = value
-    return value
 
 
 class Booking:

@@ -12,7 +12,7 @@ from accelsched.gang import Node, NodeTree, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._entry import Entry, Run, Stray, outstanding_checks
 from accelsched.quota._layout import Config
-from accelsched.quota._rebuild import Memory, build, memories, reconfigure
+from accelsched.quota._rebuild import build, memories, reconfigure, unrest
 from accelsched.quota._settings import Settings
 from accelsched.quota._state import Record, State, afresh, run_for
 from accelsched.quota._status import status_of
@@ -268,6 +268,10 @@ class Cluster:
             state.drop(key, record)
         return sealed(state)
 
+    def emptied(self) -> "Cluster":
+        """The same configuration with no workloads."""
+        return sealed(build(self._state.layout.config, (), ()))
+
     def requeue(self, *keys: str) -> "Cluster":
         """Say that victims have stopped: they give up their quota, and wait again in their old places."""
         state = self._state.fork()
@@ -330,9 +334,13 @@ class Cluster:
         frozen: dict[str, Any] = {field: FrozenMap(each) for field, each in edited.items()}
         return sealed(reconfigure(self._state, attrs.evolve(config, **frozen)))
 
-    def _contents(self) -> tuple[Config, tuple[Reservation, ...], tuple[Workload, ...], frozenset[Memory]]:
-        workloads = tuple(self.running.values()), tuple(self.waiting.values())
-        return self._state.layout.config, *workloads, memories(self._state.trees.values())
+    def _contents(self) -> tuple[Any, ...]:
+        """All but the clocks behind default times, which bear on no order."""
+        workloads, trees = (
+            (tuple(self.running.values()), tuple(self.waiting.values())),
+            self._state.trees.values(),
+        )
+        return self._state.layout.config, *workloads, memories(trees), unrest(trees)
 
     def __eq__(self, other: object) -> bool:
         return self._contents() == other._contents() if isinstance(other, Cluster) else NotImplemented
@@ -341,12 +349,16 @@ class Cluster:
         return hash(self._contents())
 
     def __reduce__(self) -> tuple[Callable[..., "Cluster"], tuple[object, ...]]:
-        return _restore, self._contents()
+        return _restore, (self._contents(), self._state.newest, self._state.now)
 
     def __repr__(self) -> str:
         return (
             f"<Cluster: {len(self.queues)} queues, {len(self.running)} running, {len(self.waiting)} waiting>"
         )
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For Hypothesis and IPython, which would otherwise show the private state."""
+        printer.text(repr(self))
 
 
 def sealed(state: State) -> Cluster:
@@ -356,10 +368,10 @@ def sealed(state: State) -> Cluster:
     return cluster
 
 
-def _restore(
-    config: Config, running: Iterable[Reservation], waiting: Iterable[Workload], remembered: Iterable[Memory]
-) -> Cluster:
-    return sealed(build(config, list(running), list(waiting), remembered))
+def _restore(contents: tuple[Any, ...], newest: float, now: float) -> Cluster:
+    state = build(*contents)
+    state.newest, state.now = newest, now
+    return sealed(state)
 
 
 def refuse_known(state: State, key: str) -> None:

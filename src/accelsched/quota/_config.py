@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, TypedDict, Unpack, get_args
 
 import attrs
 
 from accelsched._checks import check_choice, check_labels, check_qualified_name, check_unique, shown
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
-from accelsched.errors import Fault, refuse
+from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import LabelSelector, Taint, Toleration
 from accelsched.gang._constraints import taints, tolerations
 from accelsched.resources import Quantity, QuantityLike
@@ -173,7 +173,7 @@ class Preemption:
     borrow_within_cohort: Borrow = "Never"
     max_priority_threshold: int | None = None
 
-    def faults(self) -> Iterator[Fault]:
+    def _faults(self) -> Iterator[Fault]:
         """What is wrong with it. The queue that holds it raises these with its own."""
         yield from check_choice(self.within_queue, get_args(WithinQueue), "within_queue")
         yield from check_choice(self.reclaim_within_cohort, get_args(Reclaim), "reclaim_within_cohort")
@@ -194,7 +194,7 @@ class Fungibility:
     when_can_preempt: FlavorSearch = "TryNextFlavor"
     preference: Preference | None = None
 
-    def faults(self) -> Iterator[Fault]:
+    def _faults(self) -> Iterator[Fault]:
         """What is wrong with it. The queue that holds it raises these with its own."""
         yield from check_choice(self.when_can_borrow, get_args(FlavorSearch), "when_can_borrow")
         yield from check_choice(self.when_can_preempt, get_args(FlavorSearch), "when_can_preempt")
@@ -216,8 +216,42 @@ def _check_rules(items: Iterable[CheckRule | str]) -> tuple[CheckRule, ...]:
     return tuple(CheckRule(item) if isinstance(item, str) else item for item in items)
 
 
+class _QuotaFields(TypedDict, total=False):
+    nominal: QuantityLike
+    borrowing_limit: QuantityLike | None
+    lending_limit: QuantityLike | None
+
+
 @attrs.frozen
-class ClusterQueue:
+class _Pool:
+    """What cluster queues and cohorts have in common."""
+
+    name: str
+    resource_groups: tuple[ResourceGroup, ...] = attrs.field(default=(), converter=_resource_groups)
+
+    def quota_of(self, flavor: str, resource: str) -> Quota:
+        """The quota of a resource on a flavor. It is an error if there is none."""
+        for its_flavor, its_resource, quota in each_quota(self.resource_groups):
+            if (its_flavor, its_resource) == (flavor, resource):
+                return quota
+        message = f"{shown(self.name)} has no quota of {shown(resource)} on {shown(flavor)}"
+        raise InvalidInputError(Fault("not-found", message))
+
+    def with_quota(self, flavor: str, resource: str, **fields: Unpack[_QuotaFields]) -> Self:
+        """A copy with another `nominal`, `borrowing_limit` or `lending_limit` for a resource on a flavor."""
+        changed = {resource: attrs.evolve(self.quota_of(flavor, resource), **fields)}
+
+        def edit(each: FlavorQuotas) -> FlavorQuotas:
+            return FlavorQuotas(flavor, dict(each.resources) | changed) if each.name == flavor else each
+
+        groups = [
+            ResourceGroup(each.covered_resources, map(edit, each.flavors)) for each in self.resource_groups
+        ]
+        return attrs.evolve(self, resource_groups=groups)
+
+
+@attrs.frozen
+class ClusterQueue(_Pool):
     """A pool of quota, and the policy by which workloads get it.
 
     >>> queue = ClusterQueue("ml", {"a100": {"gpu": Quota(8, borrowing_limit=4)}}, cohort="org")
@@ -232,8 +266,6 @@ class ClusterQueue:
         unmodelled: Features that it uses and this library does not model. Its decisions are `Unknown`.
     """
 
-    name: str
-    resource_groups: tuple[ResourceGroup, ...] = attrs.field(default=(), converter=_resource_groups)
     cohort: str | None = attrs.field(default=None, kw_only=True)
     strategy: QueueingStrategy = attrs.field(default="BestEffortFIFO", kw_only=True)
     preemption: Preemption = attrs.field(default=Preemption(), kw_only=True)
@@ -252,8 +284,8 @@ class ClusterQueue:
         yield from _check_groups(self.resource_groups, shares=bool(self.cohort), is_queue=True)
         yield from check_choice(self.strategy, get_args(QueueingStrategy), "strategy")
         yield from check_choice(self.stop_policy, get_args(StopPolicy), "stop_policy")
-        yield from (fault.under("preemption") for fault in self.preemption.faults())
-        yield from (fault.under("fungibility") for fault in self.fungibility.faults())
+        yield from (fault.under("preemption") for fault in self.preemption._faults())
+        yield from (fault.under("fungibility") for fault in self.fungibility._faults())
         yield from _check_weight(self.weight)
         for i, rule in enumerate(self.checks):
             for j, flavor in enumerate(rule.on_flavors):
@@ -266,15 +298,13 @@ class ClusterQueue:
 
 
 @attrs.frozen
-class Cohort:
+class Cohort(_Pool):
     """Queues and cohorts that share quota. One that is only named exists too, with no quota or parent.
 
     Attributes:
         resource_groups: Quota of its own, which adds to what its members lend.
     """
 
-    name: str
-    resource_groups: tuple[ResourceGroup, ...] = attrs.field(default=(), converter=_resource_groups)
     parent: str | None = attrs.field(default=None, kw_only=True)
     weight: float = attrs.field(default=1.0, kw_only=True)
 

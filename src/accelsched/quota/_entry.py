@@ -3,7 +3,8 @@
 from operator import attrgetter
 
 from accelsched._frozen import EMPTY
-from accelsched.quota._booking import Booking, remaining_counts, remember
+from accelsched._memo import remember
+from accelsched.quota._booking import Booking, remaining_counts
 from accelsched.quota._layout import Block, Route
 from accelsched.quota._plan import Plan, plan_for
 from accelsched.quota._reasons import Obstacle

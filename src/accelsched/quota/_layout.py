@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import attrs
 
 from accelsched._frozen import FrozenMap
+from accelsched._memo import remember
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import LabelSelector, Node, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
@@ -191,12 +192,8 @@ class Layout:
         self._routes: dict[tuple[str | None, str], Route] = {}
 
     def route(self, namespace: str | None, name: str) -> Route:
-        route = self._routes.get((namespace, name))
-        if route is None:
-            if len(self._routes) > _MAX_ROUTES:
-                self._routes.clear()
-            route = self._routes[namespace, name] = self._find_route(namespace, name)
-        return route
+        key = (namespace, name)
+        return self._routes.get(key) or remember(self._routes, key, self._find_route(*key), _MAX_ROUTES)
 
     def _find_route(self, namespace: str | None, name: str) -> Route:
         if namespace is not None:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from typing import NamedTuple, TypeAlias
 
-from accelsched.quota._booking import remember
+from accelsched._memo import remember
 from accelsched.quota._entry import Entry, Run, by_order
 
 Positions: TypeAlias = tuple[int, ...]

@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 import attrs
 
+from accelsched._memo import remember
 from accelsched.gang import Gang
 from accelsched.gang._units import check_placeable
-from accelsched.quota._booking import Booking, remember
+from accelsched.quota._booking import Booking
 from accelsched.quota._demand import Counts, Demand, demand_of
 from accelsched.quota._eligibility import is_placed, mismatch
 from accelsched.quota._ledger import Charges

@@ -1,7 +1,7 @@
 """Make a state from public values, and carry one over to a new configuration."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from accelsched.quota._booking import booking_for
 from accelsched.quota._entry import Entry, Run
@@ -78,6 +78,16 @@ def _recall(state: State, memory: Memory) -> None:
     tree.stir()
 
 
+Unrest: TypeAlias = tuple[str, bool, frozenset[object]]
+"""A queue of a tree whose scans are going round, whether a cycle is due there, and the bookmarks seen."""
+
+
+def unrest(trees: Iterable[TreeState]) -> frozenset[Unrest]:
+    return frozenset(
+        (each.tree.queues[0].name, each.due, frozenset(each.seen)) for each in trees if each.seen
+    )
+
+
 def _pairs_in_use(assignments: Iterable[Assignment]) -> dict[str, list[Pair]]:
     used: dict[str, set[Pair]] = {}
     for assignment in set(assignments):
@@ -87,7 +97,11 @@ def _pairs_in_use(assignments: Iterable[Assignment]) -> dict[str, list[Pair]]:
 
 
 def build(
-    config: Config, running: list[Reservation], waiting: list[Workload], remembered: Iterable[Memory] = ()
+    config: Config,
+    running: Sequence[Reservation],
+    waiting: Sequence[Workload],
+    remembered: Iterable[Memory] = (),
+    restless: Iterable[Unrest] = (),
 ) -> State:
     used = _pairs_in_use(each.assignment for each in running)
     site = config.site()
@@ -104,6 +118,9 @@ def build(
         state.take(workload)
     for memory in remembered:
         _recall(state, memory)
+    for name, due, seen in restless:
+        tree = state.tree(state.layout.queues[name].tree)
+        tree.due, tree.seen = due, tuple(seen)
     return state.seal()
 
 

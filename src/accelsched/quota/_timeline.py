@@ -22,18 +22,18 @@ Changes: TypeAlias = defaultdict[float, int]
 
 
 @attrs.frozen
-class Steps:
+class Series:
     """A figure over time. It is `values[i]` from `times[i]` until the next time, and the first time is 0."""
 
     times: tuple[float, ...]
     values: tuple[float, ...]
 
     @staticmethod
-    def total(parts: Iterable["Steps"]) -> "Steps":
+    def total(parts: Iterable["Series"]) -> "Series":
         """The sum of several.
 
-        >>> Steps.total([Steps((0, 5), (1, 0)), Steps((0, 2), (0, 3))])
-        Steps(times=(0, 2, 5), values=(1, 4, 3))
+        >>> Series.total([Series((0, 5), (1, 0)), Series((0, 2), (0, 3))])
+        Series(times=(0, 2, 5), values=(1, 4, 3))
         """
         changes: defaultdict[float, float] = defaultdict(int)
         for part in parts:
@@ -52,15 +52,15 @@ class Timeline:
         waiting: How many of its jobs had arrived, were not finished and held no quota.
     """
 
-    usage: FrozenMap[tuple[str, str], Steps]
+    usage: FrozenMap[tuple[str, str], Series]
     nominal: FrozenMap[tuple[str, str], float]
-    waiting: Steps
+    waiting: Series
 
 
-def steps(changes: Mapping[float, float], unit: int = 1) -> Steps:
+def steps(changes: Mapping[float, float], unit: int = 1) -> Series:
     times = [0, *sorted(time for time, change in changes.items() if change and 0 < time < math.inf)]
     values = accumulate(changes.get(time, 0) for time in times)
-    return Steps(tuple(times), tuple(values if unit == 1 else (each / unit for each in values)))
+    return Series(tuple(times), tuple(values if unit == 1 else (each / unit for each in values)))
 
 
 def per_unit(resource: str) -> int:
@@ -135,7 +135,7 @@ def jobs_by_queue(replay: Replay, held: Holdings) -> dict[str, list[JobHistory]]
     return dict(sorted(jobs.items()))
 
 
-def _waiting(jobs: Iterable[JobHistory]) -> Steps:
+def _waiting(jobs: Iterable[JobHistory]) -> Series:
     changes: Changes = defaultdict(int)
     for job in jobs:
         changes[job.arrived] += 1

@@ -1,7 +1,7 @@
 """Kubernetes resource quantities, exactly."""
 
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
@@ -224,6 +224,10 @@ class Quantity:
 
     def __repr__(self) -> str:
         return f"Quantity.parse({str(self)!r})"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For Hypothesis and IPython, which would otherwise show the private fields."""
+        printer.text(repr(self))
 
 
 QuantityLike: TypeAlias = Quantity | str | int | float
