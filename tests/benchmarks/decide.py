@@ -1,5 +1,6 @@
 """`decide` plus `reserve` for a job that fits, against one cycle of Kueue v0.19.2."""
 
+import gc
 import time
 
 from accelsched import quota
@@ -12,7 +13,7 @@ SIZES = [(30, 5, 0.0002), (1000, 10, 0.0079), (1000, 1, None), (10_000, 100, Non
 
 def busy_cluster(queues, cohorts, each=20):
     policy = quota.Preemption(within_queue="LowerPriority", reclaim_within_cohort="Any")
-    grid = {"default": {"cpu": quota.Quota(2 * each, borrowing_limit=100)}}
+    grid = {"default": {"cpu": quota.Quota(2 * each, borrowing_limit=100), "memory": "1Ti"}}
     empty = quota.Cluster(
         quota.ClusterQueue(f"q{i}", grid, cohort=f"c{i % cohorts}", preemption=policy) for i in range(queues)
     )
@@ -32,7 +33,11 @@ def main():
     for queues, cohorts, kueue in SIZES:
         cluster = busy_cluster(queues, cohorts)
         # Every job has a shape of its own, so nothing worked out for one serves another.
-        jobs = [quota.Workload(f"new-{i}", {"cpu": f"{i + 1}m"}, f"q{i % queues}") for i in range(500)]
+        jobs = [
+            quota.Workload(f"new-{i}", {"cpu": f"{i % 100 + 1}m", "memory": i + 1}, f"q{i % queues}")
+            for i in range(2000)
+        ]
+        gc.collect()  # What building the cluster left for the collector is no cost of these calls.
         start = time.process_time()
         for job in jobs:
             cluster = cluster.reserve(job, quota.decide(cluster, job).assignment)

@@ -10,7 +10,10 @@ import json
 import random
 import statistics
 import sys
+from functools import partial
 from pathlib import Path
+
+import attrs
 
 from accelsched import quota
 from accelsched.gang import Gang
@@ -30,8 +33,8 @@ def digest(replay):
     return hashlib.sha256("".join(f"{job.started}\n" for job in replay.jobs).encode()).hexdigest()[:16]
 
 
-def generated(days, *, rich, fair=False, load=0.9):
-    """24 teams of unequal appetite. `rich` has three resources, three flavors and three levels of cohorts."""
+def generated(days, *, rich, load, fair=False):
+    """24 teams of unequal appetite. `rich` has three resources, flavors and levels of cohorts, not one."""
     rng = random.Random(7)
     per_gpu = {"gpu": 1, "cpu": 12, "memory": 96 * 2**30} if rich else {"gpu": 1}
     flavors = ("h100", "a100", "l4") if rich else ("h100",)
@@ -52,7 +55,7 @@ def generated(days, *, rich, fair=False, load=0.9):
         limits = {
             name: quota.Quota(gpus * each, borrowing_limit=2 * gpus * each) for name, each in per_gpu.items()
         }
-        cohort = f"group-{index % (6 if rich else 3)}"
+        cohort = f"group-{index % 6}" if rich else "company"
         queues.append(
             quota.ClusterQueue(
                 f"team-{index}", dict.fromkeys(flavors, limits), cohort=cohort, preemption=policy
@@ -73,45 +76,62 @@ def generated(days, *, rich, fair=False, load=0.9):
     )
 
 
-def measure(make, repeats=3):
-    """The median time in yardsticks, each on a new cluster and beside its own yardstick, and the replay."""
-    times = []
+def measure(*makers, repeats=3):
+    """For each scenario, the median time in yardsticks, the jobs, the heads tried and the digest.
+
+    The scenarios take turns, each time on a new cluster and between two yardsticks.
+    """
+    times, facts = [[] for _ in makers], {}
     for _ in range(repeats):
-        scenario, replay = make(), None
-        unit = yardstick()
-        seconds, replay = timed(*scenario)
-        times.append(2 * seconds / (unit + yardstick()))
-    return statistics.median(times), replay
+        for index, make in enumerate(makers):
+            scenario, before = make(), yardstick()
+            seconds, replay = timed(*scenario)
+            facts[index] = len(replay.jobs), replay.heads_tried, digest(replay)
+            del scenario, replay
+            times[index].append(2 * seconds / (before + yardstick()))
+    return [(statistics.median(each), *facts[index]) for index, each in enumerate(times)]
 
 
 def against_kueue():
     for name, reference in REFERENCE.items():
-        time, replay = measure(lambda name=name: recorded(name))
-        same = "the same starts" if digest(replay) == reference["digest"] else "OTHER STARTS"
+        [(time, _, _, starts)] = measure(partial(recorded, name))
+        same = "the same starts" if starts == reference["digest"] else "OTHER STARTS"
         print(f"{name}: {time:.1f} yardsticks, {reference['kueue_yardsticks'] / time:.1f}x Kueue, {same}")
-        del replay
 
 
 def richer():
-    for fair in (False, True):
-        costs = []
-        for rich in (False, True):
-            time, replay = measure(lambda rich=rich, fair=fair: generated(3, rich=rich, fair=fair))
-            costs.append(time / replay.heads_tried)
-            print(
-                f"{fair=} {rich=}: {len(replay.jobs)} jobs, {replay.heads_tried} heads, {time:.1f} yardsticks"
-            )
-        print(f"a head of the rich trace costs {costs[1] / costs[0]:.1f}x")
+    for label, days, busy, fair in (
+        ("light", 6, 0.85, False),
+        ("backlog", 1, 1.05, False),
+        ("light, fair", 6, 0.85, True),
+        ("bursts, fair", 2, 0.92, True),
+    ):
+        results = measure(
+            *(partial(generated, days, rich=rich, fair=fair, load=busy) for rich in (False, True))
+        )
+        plain, rich = (1000 * time / heads for time, _, heads, _ in results)
+        heads = " and ".join(str(each[2]) for each in results)
+        print(
+            f"{label}: {heads} heads, {plain:.3f} and {rich:.3f} yardsticks a thousand: {rich / plain:.1f}x"
+        )
+
+
+def repeated(times, days=6):
+    """The same days over and over, so that the load is the same however long the trace."""
+    cluster, arrivals, delay = generated(days, rich=False, load=0.85)
+    copies = [
+        quota.Arrival(
+            attrs.evolve(each.workload, name=f"{each.workload.name}-{n}"), each.at + n * days * DAY, each.run
+        )
+        for n in range(times)
+        for each in arrivals
+    ]
+    return cluster, copies, delay
 
 
 def longer():
-    runs = []
-    for days in (6, 60):
-        time, replay = measure(lambda days=days: generated(days, rich=False, load=0.8))
-        runs.append(time)
-        print(f"{days} days: {len(replay.jobs)} jobs, {replay.heads_tried} heads, {time:.1f} yardsticks")
-        del replay
-    print(f"ten times the jobs cost {runs[1] / runs[0]:.1f}x")
+    short, long = measure(partial(repeated, 1), partial(repeated, 10), repeats=5)
+    print(f"{short[1]} jobs: {short[0]:.1f} yardsticks; {long[1]}: {long[0]:.1f}, {long[0] / short[0]:.1f}x")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._entry import Entry, Run
-from accelsched.quota._ledger import Charges, Usage, charge, fits, is_over
+from accelsched.quota._ledger import Charges, Standing, Usage, charge, fits, is_over
 from accelsched.quota._line import Line
 from accelsched.quota._site import Clearing, Floor
 from accelsched.quota._state import TreeState
@@ -23,14 +23,16 @@ class Found(NamedTuple):
 
 
 class Round:
-    """A tree as it stands at the start of a cycle, with what its heads' searches can share."""
+    """A tree as it stands until a workload starts or stops, with what the searches in it can share."""
 
-    __slots__ = ("_over", "fair", "floor", "found", "lines", "pools", "tree", "usage")
+    __slots__ = ("_over", "fair", "floor", "found", "lines", "pools", "rooms", "shares", "tree", "usage")
 
     def __init__(self, tree: Tree, lines: list[Line], usage: Usage, floor: Floor) -> None:
         self.tree, self.lines, self.usage, self.floor, self.fair = tree, lines, usage, floor, tree.fair
         self.pools: dict[object, list[Run]] = {}
         self._over: dict[object, list[Queue]] = {}
+        self.rooms: dict[Cell, int] = {}
+        self.shares: dict[Node, Standing] = {}
         self.found: dict[object, Found | None] = {}
 
     @staticmethod

@@ -87,15 +87,18 @@ def _has_other(runs: list[Run], queue: Queue) -> bool:
 
 def _advantage_depth(usage: Usage, queue: Queue, demand: Charges) -> int:
     """The depth of the lowest node, from the queue up, that holds the whole demand; the root's is 0."""
-    depth = len(queue.lineage) - 1
-    while depth and not within_nominal(usage, demand):
-        depth -= 1
-        if depth:
-            demand = tuple(
-                (cell.parent or cell, max(0, amount - max(0, cell.kept - usage[cell.index])))
-                for cell, amount in demand
-            )
-    return depth
+    lowest = 1 << (len(queue.lineage) - 1)
+    depths = 2 * lowest - 1  # A bit for each depth that may hold it.
+    for cell, amount in demand:
+        bit = lowest
+        while (parent := cell.parent) is not None:
+            used = usage[cell.index]
+            if used + amount > cell.quota:
+                depths &= ~bit
+            if cell.kept > used:
+                amount = max(0, amount - (cell.kept - used))
+            cell, bit = parent, bit >> 1
+    return depths.bit_length() - 1
 
 
 def _pool(round: Round, entry: Entry, needed: Needed, mask: int, start: int, stop: int) -> list[Run]:

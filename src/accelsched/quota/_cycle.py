@@ -13,7 +13,7 @@ from accelsched.quota._state import State, TreeState, afresh
 def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool = False) -> list[Head]:
     """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled."""
     tree.cycle += 1
-    round = Round.of(tree)
+    round = tree.round = tree.round or Round.of(tree)
     heads, turned_away = [], []
     for slot in tree.offering:
         line = tree.lines[slot]

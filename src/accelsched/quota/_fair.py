@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from accelsched.quota._candidates import Found, Needed, Round, Victims, give_back, reclaims_below
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._entry import Entry, Run
-from accelsched.quota._ledger import Charges, Usage, charge, dominant_share, fits, is_over
+from accelsched.quota._ledger import Charges, Standing, charge, dominant_share, fits, is_over
 from accelsched.quota._site import Clearing
 from accelsched.quota._tree import Node, Queue
 
@@ -17,7 +17,7 @@ _Rank: TypeAlias = tuple[Any, ...]
 def search_fair(
     round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
 ) -> Found | None:
-    queue, usage = entry.queue, round.usage
+    queue = entry.queue
     # Each queue's candidates are kept last first, so that the next is popped from the end.
     candidates: dict[Queue, list[Run]] = {}
     if own := round.own_candidates(entry, mask):
@@ -29,9 +29,11 @@ def search_fair(
                 candidates[other] = runs[::-1]
     if not candidates:
         return None
-    search = _Search(usage, queue, demand, nodes)
+    search = _Search(round, queue, demand, nodes)
     set_aside: dict[Queue, list[Run]] = {}
     entitled = not is_over(search.with_demand, queue, needed)
+    if not entitled:
+        search.drop_hopeless(candidates)
     by_final_share = round.fair[0] == "LessThanOrEqualToFinalShare"
     if search.first_pass(candidates, set_aside, entitled, by_final_share) or (
         len(round.fair) > 1 and set_aside and search.second_pass(set_aside)
@@ -43,14 +45,16 @@ def search_fair(
 class _Search:
     """Shares are read from `with_demand`, which has the preemptor in it; room is read from `usage`."""
 
-    __slots__ = ("demand", "nodes", "queue", "shares", "usage", "victims", "with_demand")
+    __slots__ = ("demand", "nodes", "queue", "shares", "unchanged", "usage", "victims", "with_demand")
 
-    def __init__(self, usage: Usage, queue: Queue, demand: Charges, nodes: Clearing | None) -> None:
+    def __init__(self, round: Round, queue: Queue, demand: Charges, nodes: Clearing | None) -> None:
         self.queue, self.demand, self.nodes = queue, demand, nodes
-        self.usage, self.with_demand = usage.copy(), usage.copy()
+        self.usage, self.with_demand = round.usage.copy(), round.usage.copy()
         charge(self.with_demand, demand)
         self.victims: Victims = []
-        self.shares: dict[Node, tuple[float, str | None, bool]] = {}
+        # The shares of the nodes that this search has changed, `None` until needed, and those of the rest.
+        self.shares: dict[Node, Standing | None] = dict.fromkeys(queue.lineage)
+        self.unchanged = round.shares
 
     def first_pass(
         self,
@@ -78,11 +82,7 @@ class _Search:
 
     def second_pass(self, candidates: dict[Queue, list[Run]]) -> bool:
         """Give each queue one turn under the test of initial shares."""
-        # Those that cannot pass are dropped early, which is safe if none can lower our own share.
-        ours = self.queue.lineage[1]
-        if all(queue.lineage[1] is not ours for queue in candidates):
-            least = self._share(ours)[0]
-            candidates = {q: runs for q, runs in candidates.items() if self._share(q.lineage[1])[0] > least}
+        self.drop_hopeless(candidates)
         ranks = self._ranks(candidates, candidates)
         while ranks:
             target = heappop(ranks)[-1]
@@ -94,11 +94,43 @@ class _Search:
                 self._rerank(ranks, candidates, target)
         return False
 
-    def _share(self, node: Node) -> tuple[float, str | None, bool]:
-        share = self.shares.get(node)
+    def _share(self, node: Node) -> Standing:
+        known: dict[Node, Any] = self.shares if node in self.shares else self.unchanged
+        share: Standing | None = known.get(node)
         if share is None:
-            share = self.shares[node] = dominant_share(self.with_demand, node)
+            share = known[node] = dominant_share(self.with_demand, node)
         return share
+
+    def _side(self, target: Queue) -> int:
+        """The depth at which the way to another queue parts from ours."""
+        depth = 1
+        while self.queue.lineage[depth] is target.lineage[depth]:
+            depth += 1
+        return depth
+
+    def drop_hopeless(self, candidates: dict[Queue, list[Run]]) -> None:
+        """Drop the queues whose side has a lower share than ours can come to have, nearest first.
+
+        Our side's share falls only by victims under it, so this holds until a queue is left that may yield.
+        """
+        if not candidates or (len(candidates) == 1 and self.queue in candidates):
+            return
+        least = self.with_demand
+        if own := candidates.get(self.queue):
+            least = least.copy()
+            for run in own:
+                charge(least, run.booking.charges, -1)
+        by_depth: dict[int, list[Queue]] = {}
+        for queue in candidates:
+            if queue is not self.queue:
+                by_depth.setdefault(self._side(queue), []).append(queue)
+        for depth in sorted(by_depth, reverse=True):
+            ours = dominant_share(least, self.queue.lineage[depth])[0]
+            hopeless = [each for each in by_depth[depth] if self._share(each.lineage[depth])[0] < ours]
+            for queue in hopeless:
+                del candidates[queue]
+            if len(hopeless) < len(by_depth[depth]):
+                return
 
     def _ranks(self, queues: Iterable[Queue], candidates: dict[Queue, list[Run]]) -> list[_Rank]:
         """A heap of the queues that may be taken from. The least, which is next, is found by descending
@@ -131,9 +163,7 @@ class _Search:
 
     def _skip_unfair(self, target: Queue, runs: list[Run], by_final_share: bool) -> None:
         """Drop candidates until the next one passes, comparing the children of the lowest common cohort."""
-        depth = 1
-        while self.queue.lineage[depth] is target.lineage[depth]:
-            depth += 1
+        depth = self._side(target)
         side = target.lineage[depth]
         ours, theirs = self._share(self.queue.lineage[depth])[0], self._share(side)[0]
         if ours > theirs or (ours == theirs and not by_final_share):
@@ -155,7 +185,7 @@ class _Search:
         charge(self.with_demand, run.booking.charges, -1)
         self.victims.append((run, reason))
         for node in run.queue.lineage:
-            self.shares.pop(node, None)
+            self.shares[node] = None
         if self.nodes is not None:
             self.nodes.remove(run.booking.spots)
         return fits(self.usage, self.demand) and (self.nodes is None or self.nodes.fits())

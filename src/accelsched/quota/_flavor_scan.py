@@ -28,7 +28,7 @@ def choose_flavor(
     round: Round, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
 ) -> Choice | None:
     """The flavor that stops the scan; failing that, the best, the earliest among equals."""
-    usage, policy = round.usage, entry.queue.spec.fungibility
+    usage, rooms, policy = round.usage, round.rooms, entry.queue.spec.fungibility
     preempting_stops = policy.when_can_preempt == "MayStopSearch"
     contenders: list[tuple[Option, int, Charges]] = []
     best, best_rank = None, 0
@@ -40,7 +40,9 @@ def choose_flavor(
         for cell, amount in option.charges:
             if taken:
                 amount += taken.get(cell, 0)
-            if amount and amount > room(usage, cell):
+            if (left := rooms.get(cell)) is None:
+                left = rooms[cell] = room(usage, cell)
+            if amount > left and amount:
                 if not may_preempt_for(round, entry, cell, amount):
                     break
                 lacking += ((cell, amount),)
@@ -75,8 +77,11 @@ def _ranked(
     for cell, amount in lacking:
         if rank <= to_beat:
             break
+        if mode == NO_CANDIDATES and lender(round.usage, cell, amount).node.height <= level:
+            continue  # Victims could only lower its level, so it cannot make the flavor worse.
         its_mode, its_level = preempting_for(round, entry, cell, amount)
-        greatest = max(greatest, its_level)
+        if its_level > greatest:
+            greatest = its_level
         if (its_rank := _WORTH[its_mode] - its_level * cost) < rank:
             rank, mode, level = its_rank, its_mode, its_level
     return rank, mode, level, greatest
@@ -110,7 +115,8 @@ def search(
     round: Round, entry: Entry, needed: Needed, demand: Charges, nodes: Clearing | None = None
 ) -> Found | None:
     """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
-    key = (entry, needed, demand, nodes)
+    by_time = entry.queue.preemption.within_queue == "LowerOrNewerEqualPriority"
+    key = (entry.priority, by_time and entry.time, needed, demand, nodes)
     if key not in round.found:
         mask = 0
         for cell in needed:

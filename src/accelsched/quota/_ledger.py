@@ -7,6 +7,7 @@ from accelsched.quota._tree import Cell, Node
 
 Usage: TypeAlias = list[int]
 Charges: TypeAlias = tuple[tuple[Cell, int], ...]
+Standing: TypeAlias = tuple[float, str | None, bool]
 
 
 def charge(usage: Usage, charges: Charges, sign: int = 1) -> None:
@@ -66,7 +67,7 @@ def is_over(usage: Usage, node: Node, needed: Iterable[Cell]) -> bool:
     return False
 
 
-def dominant_share(usage: Usage, node: Node) -> tuple[float, str | None, bool]:
+def dominant_share(usage: Usage, node: Node) -> Standing:
     """A node's weighted share, the resource that sets it, and whether the node borrows at all."""
     greatest, dominant, borrows = 0.0, None, False
     for resource, lendable, quotas in node.lendable:

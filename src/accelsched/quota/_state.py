@@ -4,7 +4,7 @@ A `Cluster` holds a state that nobody changes. To update it, `fork` it, change t
 """
 
 from bisect import bisect_left, insort
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 
@@ -18,6 +18,9 @@ from accelsched.quota._reasons import Obstacle
 from accelsched.quota._site import Floor, Spot
 from accelsched.quota._tree import Queue, Tree
 from accelsched.quota._workload import Reservation, Workload
+
+if TYPE_CHECKING:
+    from accelsched.quota._candidates import Round
 
 Record: TypeAlias = Entry | Stray | Run | Reservation
 """A workload that waits in a line or outside all lines, or runs in a queue or in one that is gone."""
@@ -34,6 +37,7 @@ class TreeState:
         offering: The slots of the queues that have a head.
         sleeping: The slots of the queues that have something parked.
         evicted: The workloads that have been told to stop.
+        round: What searches have worked out since the running workloads last changed.
         due: Whether another cycle could change anything.
         seen: The bookmarks after each cycle since anything else changed. A repeat means rest.
     """
@@ -46,6 +50,7 @@ class TreeState:
         "lines",
         "offering",
         "owner",
+        "round",
         "seen",
         "sleeping",
         "tree",
@@ -60,6 +65,7 @@ class TreeState:
         self.offering: set[int] = source.offering.copy() if source else set()
         self.sleeping: set[int] = source.sleeping.copy() if source else set()
         self.evicted: dict[str, Run] = source.evicted.copy() if source else {}
+        self.round: Round | None = None
         self.cycle: int = source.cycle if source else 0
         self.due: bool = source.due if source else False
         self.seen: tuple[object, ...] = source.seen if source else ()
@@ -94,6 +100,7 @@ class TreeState:
         insort(line.running, run, key=by_order)
         line.generation += 1
         line.holders.clear()
+        self.round = None
         if run.evicted:
             self.evicted[run.key] = run
 
@@ -102,6 +109,7 @@ class TreeState:
         del line.running[bisect_left(line.running, run.order, key=by_order)]
         line.generation += 1
         line.holders.clear()
+        self.round = None
         if run.evicted:
             del self.evicted[run.key]
 
