@@ -30,6 +30,13 @@ def test_without_a_command(run):
         assert "explain" in result.err
 
 
+@pytest.mark.parametrize("line", ["", "status -f -", "lint -f -", "simulate -f -"])
+def test_a_stray_word_stays_text(run, line):
+    result = run(line, "--a\x1b[2J")
+    assert result.code == 2
+    assert result.err.endswith("--a\\x1b[2J\n")
+
+
 def test_a_flood_of_faults_is_cut_short(run):
     flavors = [kueue("ResourceFlavor", f"f{index}", colour="red") for index in range(MAX_FAULTS + 3)]
     lines = run("status -f -", given=flavors).err.splitlines()

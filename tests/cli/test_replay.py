@@ -49,6 +49,10 @@ def test_times_left_by_name(run):
         (f"simulate {CLUSTER}", "give --remaining TIME, or --from-empty"),
         (f"simulate {CLUSTER} --from-empty", "there is no job"),
         (f"simulate {CLUSTER} --remaining swep=1h", "did you mean 'sweep'"),
+        (
+            f"simulate {CLUSTER} --from-empty --trace examples/replay/trace.csv --remaining sweep=1h",
+            "neither runs",
+        ),
         (f"simulate {CLUSTER} --remaining 1:30", "hours or minutes"),
         (f"simulate {TRACE} --resource gpu", "only of cpu, memory, nvidia.com/gpu"),
         (f"simulate {TRACE} --history examples/jobs", "no Workload"),

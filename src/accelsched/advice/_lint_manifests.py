@@ -44,7 +44,7 @@ def check_manifests(
     scope: Scope, inventory: Inventory, objects: Objects, context: JobContext
 ) -> Iterator[Finding]:
     """Check the jobs that have not started, whether Kueue manages them or not."""
-    jobs = {Ref(job.kind, job.replica_of or job.key): job for job in inventory.jobs}
+    jobs = {(job.kind, job.replica_of or job.key): job for job in inventory.jobs}
     around: dict[str, list[Mapping[str, Any]]] = {}
     for each in (*objects.by_kind["RuntimeClass"], *objects.by_kind["LimitRange"]):
         around.setdefault(each.namespace, []).append(each.manifest.data)

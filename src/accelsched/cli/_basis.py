@@ -1,5 +1,7 @@
 """What an answer rests on: the settings used, what was assumed, and what was passed over."""
 
+from collections.abc import Sequence
+
 from accelsched.cli._terminal import Page
 from accelsched.manifests import Inventory
 
@@ -23,8 +25,13 @@ def write_basis(page: Page, inventory: Inventory) -> None:
         "Passed over:": [f"{count} {kind}" for kind, count in inventory.passed_over.items()],
     }
     for heading, items in sections.items():
-        if items:
-            page.line()
-            page.paragraph(heading, style="dim")
-            for item in items:
-                page.paragraph(item, lead="  - ", style="dim")
+        write_section(page, heading, items)
+
+
+def write_section(page: Page, heading: str, items: Sequence[str]) -> None:
+    """A dim list under its heading, if there are any items."""
+    if items:
+        page.line()
+        page.paragraph(heading, style="dim")
+        for item in items:
+            page.paragraph(item, lead="  - ", style="dim")

@@ -9,8 +9,9 @@ from accelsched import manifests, quota
 from accelsched.cli._basis import basis_members, write_basis
 from accelsched.cli._exit import Exit
 from accelsched.cli._json import Rows, fields, plain, show_json
+from accelsched.cli._options import read_documents, reading_options
 from accelsched.cli._progress import progress_line
-from accelsched.cli._replay_input import add_replay_options, read_documents, read_input, reading_options
+from accelsched.cli._replay_input import add_replay_options, read_input
 from accelsched.cli._replay_text import (
     ALL,
     Unit,

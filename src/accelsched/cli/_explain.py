@@ -73,7 +73,7 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
-    inventory = read_inventory(options.paths, options)
+    inventory = read_inventory(options)
     explanations = _explain(inventory, options)
     if options.output == "json":
         rows = Rows((_members(each), each.decision) for each in explanations)

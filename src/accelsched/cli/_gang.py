@@ -9,11 +9,10 @@ import attrs
 
 from accelsched._checks import shown, suggestion
 from accelsched.cli._exit import Exit
-from accelsched.cli._files import load
 from accelsched.cli._gang_output import show_findings, show_patch, show_plans
-from accelsched.cli._options import add_files, add_object_options
+from accelsched.cli._options import add_files, add_object_options, read_documents
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests._documents import Document, Object, Objects
+from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._fields import Reading, describe
 from accelsched.manifests._gangs._coscheduling import for_coscheduling
 from accelsched.manifests._gangs._plan import GangPlan
@@ -69,8 +68,7 @@ def run(options: argparse.Namespace) -> Exit:
     """Print what makes each job a gang, or what is wrong with its task groups."""
     settings = _settings(options)
     reading = Reading(options.ignore_keys)
-    documents = [Document(data, source) for data, source in load(options.paths)]
-    objects = Objects(documents, reading, options.namespace or "default")
+    objects = Objects(read_documents(options.paths), reading, options.namespace or "default")
     owners = Owners(objects.others, ())
     given = [
         each for each in objects.others if each.is_job and (options.names or not owners.is_counted(each))

@@ -4,11 +4,18 @@ import argparse
 import sys
 from collections import Counter
 
-from accelsched import advice, manifests
+from accelsched import advice
+from accelsched.cli._basis import write_section
 from accelsched.cli._exit import Exit
-from accelsched.cli._files import load
 from accelsched.cli._json import fields, show_json
-from accelsched.cli._options import add_files, add_output, add_reading, collector_paused
+from accelsched.cli._options import (
+    add_files,
+    add_output,
+    add_reading,
+    collector_paused,
+    read_documents,
+    reading_options,
+)
 from accelsched.cli._terminal import Page, counted
 
 _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
@@ -44,12 +51,10 @@ def run(options: argparse.Namespace) -> Exit:
     """Print each finding with its fix."""
     with collector_paused():
         report = advice.lint(
-            [manifests.Document(data, source) for data, source in load(options.paths)],
+            read_documents(options.paths),
             complete=options.complete,
             silence=options.silence,
-            namespace=options.namespace,
-            ignore_keys=options.ignore_keys,
-            assume_checks_active=not options.strict_checks,
+            **reading_options(options),
         )
     if options.output == "json":
         lists = {"findings": report.findings, "silenced": report.silenced}
@@ -76,9 +81,5 @@ def _write(report: advice.LintReport) -> None:
     counts = Counter(each.severity for each in report.findings)
     summary = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
     page.line((summary + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold"))
-    if report.assumptions:
-        page.line()
-        page.line(("Assumed:", "dim"))
-        for text in report.assumptions:
-            page.paragraph(text, lead="  - ", style="dim")
+    write_section(page, "Assumed:", report.assumptions)
     page.show()

@@ -10,9 +10,10 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from accelsched.cli._exit import Exit
-from accelsched.cli._terminal import Page
+from accelsched.cli._terminal import Page, printable
 
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
@@ -29,6 +30,12 @@ MAX_FAULTS = 50
 
 _EXTRAS = {"yaml": ("PyYAML", "cli"), "matplotlib": ("matplotlib", "plot")}
 _EXIT_CODES = "Exit codes: 0 yes, 1 no, 2 bad input or nothing to decide, 3 unknown."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse repeats stray words as they are, and a shell's `*` makes words of file names."""
+        super().error(printable(message))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -74,7 +81,7 @@ def _dispatch(arguments: Sequence[str]) -> Exit:
     if name not in COMMANDS:
         return _without_command(arguments)
     command = importlib.import_module(f"accelsched.cli._{name}")
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"accelsched {name}", description=COMMANDS[name], epilog=_EXIT_CODES, allow_abbrev=False
     )
     command.configure(parser)
@@ -83,7 +90,7 @@ def _dispatch(arguments: Sequence[str]) -> Exit:
 
 
 def _without_command(arguments: Sequence[str]) -> Exit:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="accelsched",
         description="Scheduling decisions for accelerator jobs, with their reasons and without a cluster.",
         epilog=_EXIT_CODES,

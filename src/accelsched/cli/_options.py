@@ -4,10 +4,10 @@ import argparse
 import contextlib
 import gc
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from accelsched.manifests import Inventory
+    from accelsched.manifests import Document, Inventory
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def add_object_options(parser: argparse.ArgumentParser, *, namespace: str = "def
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `read_inventory` takes."""
+    """Add the options that `reading_options` passes on."""
     add_object_options(parser)
     parser.add_argument(
         "--strict-checks",
@@ -61,6 +61,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """Reading makes millions of objects and no cycles, so looking for cycles among them is time lost."""
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
@@ -69,16 +72,28 @@ def collector_paused() -> Iterator[None]:
         gc.enable()
 
 
-def read_inventory(paths: list[str], options: argparse.Namespace) -> "Inventory":
-    """Read the cluster and the jobs in the given files."""
+def reading_options(options: argparse.Namespace) -> dict[str, Any]:
+    """The options of `add_reading`, as the library's keywords."""
+    return {
+        "namespace": options.namespace,
+        "ignore_keys": options.ignore_keys,
+        "assume_checks_active": not options.strict_checks,
+    }
+
+
+def read_documents(paths: list[str]) -> "list[Document]":
+    """The documents in the given files, each with its place."""
     # Commands that read no manifests share these options, and should start without the readers.
-    from accelsched import manifests
     from accelsched.cli._files import load
+    from accelsched.manifests import Document
 
     with collector_paused():
-        return manifests.read(
-            [manifests.Document(data, source) for data, source in load(paths)],
-            namespace=options.namespace,
-            ignore_keys=options.ignore_keys,
-            assume_checks_active=not options.strict_checks,
-        )
+        return [Document(data, source) for data, source in load(paths)]
+
+
+def read_inventory(options: argparse.Namespace) -> "Inventory":
+    """Read the cluster and the jobs in the files of `-f`."""
+    from accelsched.manifests import read
+
+    with collector_paused():
+        return read(read_documents(options.paths), **reading_options(options))

@@ -8,13 +8,22 @@ from typing import Any, NamedTuple
 import attrs
 
 from accelsched import manifests, quota
-from accelsched._checks import shown, suggestion
-from accelsched.cli._files import load, read_text
-from accelsched.cli._options import add_files, add_output, add_reading, collector_paused
+from accelsched._checks import shown
+from accelsched.advice._select import select
+from accelsched.cli._files import read_text
+from accelsched.cli._options import (
+    add_files,
+    add_output,
+    add_reading,
+    collector_paused,
+    read_documents,
+    reading_options,
+)
 from accelsched.cli._plot_file import picture_path
 from accelsched.cli._terminal import counted
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._cells import duration
+from accelsched.manifests._trace import without_known
 
 
 class Input(NamedTuple):
@@ -72,19 +81,6 @@ def _remaining(text: str) -> tuple[str, float]:
     return name, _duration(time)
 
 
-def read_documents(paths: list[str]) -> list[manifests.Document]:
-    with collector_paused():
-        return [manifests.Document(data, source) for data, source in load(paths)]
-
-
-def reading_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {
-        "namespace": options.namespace,
-        "ignore_keys": options.ignore_keys,
-        "assume_checks_active": not options.strict_checks,
-    }
-
-
 def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     """Unless it `needs_times`, workloads of which `--remaining` says nothing run for ever."""
     documents = read_documents(options.paths)
@@ -98,7 +94,7 @@ def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
         cluster = cluster.cancel(*cluster.waiting, *cluster.running)
     keys = [*cluster.running, *cluster.waiting]
     whole = _read_trace(options, documents)
-    trace = _without_known(whole, cluster)
+    trace = without_known(whole, cluster)
     if not keys and not trace:
         fix = "give --trace, or --history with Workloads that have finished"
         raise InvalidInputError(Fault("not-found", f"nothing to replay: there is no job; {fix}"))
@@ -139,36 +135,22 @@ def _read_trace(options: argparse.Namespace, context: list[manifests.Document]) 
         return manifests.Trace.join(parts)
 
 
-def _without_known(trace: manifests.Trace, cluster: quota.Cluster) -> manifests.Trace:
-    """A later dump may show the end of a Workload that the cluster has still. It counts once."""
-    if not any(each.workload.uid for each in trace):
-        return trace
-    own = (*cluster.waiting.values(), *(each.workload for each in cluster.running.values()))
-    uids = {each.uid for each in own} - {""}
-    return attrs.evolve(trace, arrivals=tuple(each for each in trace if each.workload.uid not in uids))
-
-
 def _times_left(
     inventory: manifests.Inventory, keys: list[str], given: list[tuple[str, float]]
 ) -> dict[str, float]:
-    """A name is that of a job or of its Workload, with or without the namespace."""
+    """A name means what it does to `explain`."""
     times = dict(given)
     remaining = dict.fromkeys(keys, times.pop("")) if "" in times else {}
-    meant: dict[str, dict[str, str]] = {}
     present = set(keys)
-    for job in inventory.jobs if times else ():
-        if job.workload and job.workload.key in present:
-            for key in (job.key, *job.aliases):
-                for name in (key, key.partition("/")[2]):
-                    meant.setdefault(name, {})[job.workload.key] = key
     for name, time in times.items():
-        if name not in meant:
-            message = f"no workload {shown(name)} runs or waits{suggestion(name, meant)}"
+        try:
+            meant = {job.workload.key for job in select(inventory, [name]) if job.workload} & present
+        except InvalidInputError as error:
+            raise InvalidInputError(*(each.under("--remaining") for each in error.faults)) from None
+        if not meant:
+            message = f"{shown(name)} neither runs nor waits in the replay"
             raise InvalidInputError(Fault("not-found", message, "--remaining"))
-        if len(keys_meant := sorted(set(meant[name].values()))) > 1:
-            message = f"{shown(name)} may be {keys_meant[0]} or {keys_meant[1]}; give its namespace"
-            raise InvalidInputError(Fault("ambiguous", message, "--remaining"))
-        remaining |= dict.fromkeys(meant[name], time)
+        remaining |= dict.fromkeys(sorted(meant), time)
     return remaining
 
 

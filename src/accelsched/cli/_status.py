@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print the state of every cohort and queue."""
-    inventory = read_inventory(options.paths, options)
+    inventory = read_inventory(options)
     status = inventory.cluster.status()
     if not status.queues and not status.cohorts:
         raise InvalidInputError(

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from accelsched import manifests
 from accelsched.cli._exit import Exit
-from accelsched.cli._files import load
 from accelsched.cli._json import fields, show_json
-from accelsched.cli._options import collector_paused
+from accelsched.cli._options import collector_paused, read_documents
 from accelsched.cli._terminal import Page, Style, columns, counted
 from accelsched.cli._tpu import facts
 from accelsched.errors import Fault, InvalidInputError
@@ -42,9 +41,7 @@ def run_check(options: argparse.Namespace) -> Exit:
     """Check the jobs in some files, and show what each worker is told."""
     with collector_paused():
         reports = manifests.check_tpus(
-            [manifests.Document(data, source) for data, source in load(options.paths)],
-            namespace=options.namespace,
-            ignore_keys=options.ignore_keys,
+            read_documents(options.paths), namespace=options.namespace, ignore_keys=options.ignore_keys
         )
     if not reports:
         raise InvalidInputError(Fault("not-found", "nothing to check: no job in the input uses TPUs"))

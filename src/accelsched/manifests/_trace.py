@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from accelsched._frozen import EMPTY, FrozenMap
-from accelsched.quota import Arrival
+from accelsched.quota import Arrival, Cluster
 
 
 @attrs.frozen
@@ -41,3 +41,12 @@ class Trace:
             )
             skipped |= {cause: skipped.get(cause, 0) + count for cause, count in part.skipped.items()}
         return Trace(tuple(arrivals), start, FrozenMap(skipped))
+
+
+def without_known(trace: Trace, cluster: Cluster) -> Trace:
+    """A later dump may show the end of a Workload that the cluster has still. It counts once."""
+    if not any(each.workload.uid for each in trace):
+        return trace
+    own = (*cluster.waiting.values(), *(each.workload for each in cluster.running.values()))
+    uids = {each.uid for each in own} - {""}
+    return attrs.evolve(trace, arrivals=tuple(each for each in trace if each.workload.uid not in uids))
