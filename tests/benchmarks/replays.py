@@ -103,8 +103,8 @@ def richer():
     for label, days, busy, fair in (
         ("light", 6, 0.85, False),
         ("backlog", 1, 1.05, False),
-        ("light, fair", 6, 0.85, True),
-        ("bursts, fair", 2, 0.92, True),
+        ("light, fair", 2, 0.85, True),
+        ("churning, fair", 2, 0.92, True),
     ):
         results = measure(
             *(partial(generated, days, rich=rich, fair=fair, load=busy) for rich in (False, True))
