@@ -1,8 +1,8 @@
 """Answers across domains: what will happen to each job, why, and what to change."""
 
-import importlib
 from typing import TYPE_CHECKING
 
+from accelsched._lazy import on_demand
 from accelsched.advice._explain import Explanation, Outcome, explain
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
         Shrink,
         Tolerate,
     )
+else:
+    __getattr__, __dir__ = on_demand(__name__, "_remedy", "_remedies", "_lint")
 
 __all__ = [
     "Activate",
@@ -50,16 +52,3 @@ __all__ = [
     "lint",
     "remedies",
 ]
-
-_LATE = ("_remedy", "_remedies")
-"""The files in which the other public names are sought on first use, so that `explain` starts sooner."""
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        files = ("_lint",) if name in ("LintReport", "lint") else _LATE
-        for file in files if name in __all__ else ():
-            module = importlib.import_module(f"{__name__}.{file}")
-            if hasattr(module, name):
-                return getattr(module, name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
