@@ -1,8 +1,18 @@
+import importlib
 import os
+import pkgutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import accelsched
+
+# Hypothesis draws on the constants of whichever of our modules are loaded. With all of them loaded from the
+# start, a seeded test gets the same examples whatever ran before it.
+for module in pkgutil.walk_packages(accelsched.__path__, "accelsched."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
 
 common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("quick", derandomize=True, max_examples=60, **common)
