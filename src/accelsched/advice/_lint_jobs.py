@@ -8,7 +8,6 @@ from accelsched import quota
 from accelsched.advice._lint_scope import Ref, Scope, named
 from accelsched.findings import Finding
 from accelsched.manifests._context import QUEUE_LABEL
-from accelsched.quota._config import each_quota
 
 _FOUND_AT_THE_QUEUE = frozenset(
     {
@@ -36,7 +35,7 @@ def check_jobs(
     for ref, each in jobs:
         if not each.active:
             continue
-        emptied = emptied or _emptied(scope.cluster)
+        emptied = emptied or scope.cluster.emptied()
         shape = (each.namespace, each.queue, each.gang, each.reclaimable, each.violations, each.unmodelled)
         if shape not in decisions:
             decisions[shape] = _decide(emptied, each)
@@ -46,13 +45,6 @@ def check_jobs(
         elif isinstance(decision, quota.Unknown):
             unknown.append(str(ref))
     scope.assume("Whether these can be admitted depends on something absent or not modelled", unknown)
-
-
-def _emptied(cluster: quota.Cluster) -> quota.Cluster:
-    """With nothing running, a decision needs no search for victims."""
-    config = attrs.asdict(cluster._state.layout.config, recurse=False)
-    settings = config.pop("settings")
-    return quota.Cluster(settings=settings, **{field: items.values() for field, items in config.items()})
 
 
 def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
@@ -130,11 +122,8 @@ def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: b
 
 
 def _is_above_own_limit(short: quota.Shortage, queue: quota.ClusterQueue) -> bool:
-    return any(
-        own.borrowing_limit is not None and short.asked > own.nominal + own.borrowing_limit
-        for flavor, resource, own in each_quota(queue.resource_groups)
-        if (flavor, resource) == (short.flavor, short.resource)
-    )
+    own = queue.quota_of(short.flavor, short.resource)
+    return own.borrowing_limit is not None and short.asked > own.nominal + own.borrowing_limit
 
 
 def _fix(reason: quota.Reason) -> str:

@@ -61,7 +61,7 @@ class _Dial(NamedTuple):
 
 def demands(tree: TreeState, entry: Entry) -> list[Demand]:
     """What the workload needs at its least size on each flavor open to it, where it lacks least first."""
-    plan = entry.plan.shrunk(entry.plan.demand.slack) if entry.plan.demand.slack else entry.plan
+    plan = entry.plan.smallest()
     if not all(scan.options for scan in plan.scans):
         return []
 

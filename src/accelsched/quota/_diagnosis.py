@@ -1,7 +1,6 @@
 """Work out the reasons why a head got nothing."""
 
 from collections.abc import Iterator, Sequence
-from operator import le
 
 from accelsched.quota._assign import Head, assign
 from accelsched.quota._candidates import Round, reclaims_below
@@ -46,10 +45,7 @@ class Diagnosis:
 
     def reasons(self, entry: Entry) -> tuple[Reason, ...]:
         """What is wrong with each flavor, at the least pod count, over all scans until they start again."""
-        plan, demand = entry.plan, entry.plan.demand
-        # Finished pods count again in a shrunk gang, which can make it the larger one.
-        if demand.slack and all(map(le, demand.less(demand.slack), demand.counts)):
-            plan = plan.shrunk(demand.slack)
+        plan = entry.plan.smallest()
         reasons: list[Reason] = []
         started: Positions = ()
         seen: set[Positions] = set()

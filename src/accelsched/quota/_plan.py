@@ -5,6 +5,7 @@ All of this follows from the configuration, so workloads of one gang share it, t
 
 import functools
 from collections.abc import Iterator
+from operator import le
 from typing import TypeAlias
 
 import attrs
@@ -112,6 +113,12 @@ class Plan:
         """The plan with `cut` fewer pods."""
         plan = plan_for(self.queue, self.demand.gang, self.demand.less(cut))
         return plan if self.pins is None else Plan(self.queue, plan.demand, self.pins)
+
+    def smallest(self) -> "Plan":
+        """The plan at the least pod count. Finished pods count again in a shrunk gang, so it may be this."""
+        demand = self.demand
+        shrinks = demand.slack and all(map(le, demand.less(demand.slack), demand.counts))
+        return self.shrunk(demand.slack) if shrinks else self
 
     def pinned(self, picks: tuple[Option, ...]) -> "Plan":
         """The plan with no choice of flavors but these."""
