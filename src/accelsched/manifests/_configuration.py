@@ -15,9 +15,8 @@ from accelsched.manifests._gates import Scope, changed_gates
 from accelsched.manifests._pods import read_selector
 from accelsched.manifests._schema import keys
 from accelsched.manifests._spelling import hint, is_near_any
+from accelsched.quota._layout import NAME_LABEL
 from accelsched.quota._settings import Settings, Transformation
-
-NAME_LABEL = "kubernetes.io/metadata.name"
 
 _VERSIONS = ("config.kueue.x-k8s.io/v1beta2", "config.kueue.x-k8s.io/v1beta1")
 _MENTION = re.compile(r"""apiVersion["']? *: *["']?config\.kueue\.x-k8s\.io/""")

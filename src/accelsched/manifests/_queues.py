@@ -8,6 +8,7 @@ from accelsched.manifests._fields import Fields
 from accelsched.manifests._pods import read_selector, read_taints, read_tolerations
 from accelsched.manifests._schema import check_size, conditions, is_true, keys, reference, sized
 from accelsched.quota import _config as config
+from accelsched.quota._layout import NAME_LABEL
 from accelsched.resources import Quantity
 
 _FLAVOR = keys("nodeLabels nodeTaints tolerations topologyName")
@@ -222,5 +223,5 @@ def read_check(check: Object, *, assume_active: bool) -> config.AdmissionCheck:
 
 def read_namespace(namespace: Object) -> config.Namespace:
     """Read a Namespace, with the label that the API server gives every one."""
-    labels = {**namespace.metadata.string_map("labels"), "kubernetes.io/metadata.name": namespace.name}
+    labels = {**namespace.metadata.string_map("labels"), NAME_LABEL: namespace.name}
     return config.Namespace(namespace.name, labels)

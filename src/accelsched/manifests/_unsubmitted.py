@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from accelsched import quota
 from accelsched._checks import shown
 from accelsched.manifests._cluster import Setup
-from accelsched.manifests._configuration import NAME_LABEL, embedded_keys
+from accelsched.manifests._configuration import embedded_keys
 from accelsched.manifests._context import QUEUE_LABEL
 from accelsched.manifests._documents import Object
 from accelsched.manifests._found import FoundJob
@@ -15,6 +15,7 @@ from accelsched.manifests._layout import KUEUE
 from accelsched.manifests._observed import observed_state
 from accelsched.manifests._owners import POD_GROUP, Owners
 from accelsched.manifests._workloads import admission_gates, gates_on
+from accelsched.quota._layout import NAME_LABEL
 
 MAX_REPLICAS = 10_000
 

@@ -237,8 +237,7 @@ class Cluster:
         state = self._state.fork()
         record = state.find(workload.key)
         if isinstance(record, Entry | Stray):
-            if workload.created is None:
-                workload = attrs.evolve(workload, created=record.workload.created)
+            workload = state.dated(workload)
             state.drop(workload.key, record)
         refuse_known(state, workload.key)
         refuse(_check_assignment(state, assignment))

@@ -115,8 +115,7 @@ def search(
     round: Round, entry: Entry, needed: Needed, demand: Charges, nodes: Clearing | None = None
 ) -> Found | None:
     """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
-    by_time = entry.queue.preemption.within_queue == "LowerOrNewerEqualPriority"
-    key = (entry.priority, by_time and entry.time, needed, demand, nodes)
+    key = (entry.priority, entry.queue.preempts_newer and entry.time, needed, demand, nodes)
     if key not in round.found:
         mask = 0
         for cell in needed:

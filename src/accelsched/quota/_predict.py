@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-import attrs
-
 from accelsched._frozen import FrozenMap
 from accelsched.quota._assign import Head
 from accelsched.quota._cluster import Cluster
@@ -25,9 +23,7 @@ def predict(cluster: Cluster, workload: Workload) -> Decision:
     The decision is the first admission or preemption that it gets or, if the cluster comes to rest
     without one, why it is left waiting. Victims stop at once. The workload may be waiting already.
     """
-    known = cluster.waiting.get(workload.key)
-    if known is not None and workload.created is None:
-        workload = attrs.evolve(workload, created=known.created)
+    known, workload = cluster.waiting.get(workload.key), cluster._state.dated(workload)
     if known != workload:
         cluster = (cluster if known is None else cluster.cancel(workload.key)).submit(workload)
     return _foresee(cluster._state, [workload.key])[workload.key]
@@ -102,8 +98,7 @@ def left_waiting(
         if entry in stuck and not parked:
             decisions[entry.key] = _hindered(explainer.of(stuck[entry], last_heads), Obstacle("parked"))
             continue
-        by_time = entry.queue.preemption.within_queue == "LowerOrNewerEqualPriority"
-        like = entry if entry.block or by_time else (entry.queue, entry.shape, parked)
+        like = entry if entry.block or entry.queue.preempts_newer else (entry.queue, entry.shape, parked)
         if like not in shared:
             if endless:
                 hindrance = Obstacle("endless-preemption", ", ".join(endless))

@@ -28,6 +28,10 @@ class Memory(NamedTuple):
     aside: frozenset[str]
     bookmarks: frozenset[tuple[str, Positions, bool, bool]]
 
+    def woken(self) -> "Memory":
+        """What is left after a change of configuration: only the sticky head."""
+        return Memory(self.queue, self.sticky, frozenset(), frozenset(), frozenset())
+
 
 def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
     return frozenset(
@@ -52,7 +56,7 @@ def _memory(name: str, line: Line, cycle: int) -> Memory:
     )
 
 
-def _recall(state: State, memory: Memory) -> None:
+def recall(state: State, memory: Memory) -> None:
     """Put a line back as it was remembered, as far as the same workloads are still in it."""
     queue = state.layout.queues.get(memory.queue)
     if queue is None:
@@ -117,7 +121,7 @@ def build(
     for workload in waiting:
         state.take(workload)
     for memory in remembered:
-        _recall(state, memory)
+        recall(state, memory)
     for name, due, seen in restless:
         tree = state.tree(state.layout.queues[name].tree)
         tree.due, tree.seen = due, tuple(seen)
@@ -156,13 +160,7 @@ def reconfigure(old: State, config: Config) -> State:
         _carry_over(state, key, record)
     for tree in old.trees.keys() - shared:
         for memory in memories([old.trees[tree]]):
-            nothing: frozenset[str] = frozenset()
-            _recall(
-                state,
-                memory
-                if tree in unchanged
-                else Memory(memory.queue, memory.sticky, nothing, nothing, frozenset()),
-            )
+            recall(state, memory if tree in unchanged else memory.woken())
     return state.seal()
 
 

@@ -32,10 +32,9 @@ def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = N
     if max_attempts is not None:
         refuse(check_count(max_attempts, "max_attempts", 1))
     state, key = cluster._state, workload.key
-    record = state.find(key)
-    if isinstance(record, Run | Reservation):
+    if isinstance(state.find(key), Run | Reservation):
         raise InvalidInputError(Fault("duplicate", f"workload {shown(key)} holds quota already"))
-    created = (record.workload if record and workload.created is None else workload).created
+    created = state.dated(workload).created
     entry = state.entry(workload, key, state.newest + 1 if created is None else created)
     if isinstance(entry, Stray):
         return unqueued(state, entry)

@@ -176,6 +176,13 @@ class State:
             state = self.trees[tree] = TreeState(tree, self.owner, state)
         return state
 
+    def dated(self, workload: Workload) -> Workload:
+        """A workload with no creation time gets that of the one with its key, if that is waiting."""
+        record = self.find(workload.key) if workload.created is None else None
+        if isinstance(record, Entry | Stray):
+            return attrs.evolve(workload, created=record.workload.created)
+        return workload
+
     def stamped(self, workload: Workload) -> tuple[Workload, float]:
         """A workload with its creation time, which is a second after the newest if it has none."""
         if workload.created is None:
@@ -191,11 +198,10 @@ class State:
             return Stray(workload, route.block if route.queue is None and route.block else _BACKOFF)
         return Entry(workload, key, created, route.queue, route)
 
-    def submit(self, workload: Workload, key: str, created: float) -> Entry | Stray:
+    def submit(self, workload: Workload, key: str, created: float) -> None:
         record = self.changes[key] = self.entry(workload, key, created)
         if isinstance(record, Entry):
             self.tree(record.queue.tree).push(record)
-        return record
 
     def take(self, workload: Workload) -> None:
         """Submit a workload that comes from the caller."""

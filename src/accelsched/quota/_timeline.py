@@ -119,11 +119,7 @@ def _charges(held: Holdings, workload: Workload, assignment: Assignment) -> Iter
 
 def queue_of(job: JobHistory, cluster: Cluster) -> str | None:
     """The cluster queue that a job is meant for, even if that is stopped or missing."""
-    workload = job.workload
-    if job.queue is not None or workload.namespace is None:
-        return job.queue or workload.queue
-    local = cluster.local_queues.get(f"{workload.namespace}/{workload.queue}")
-    return local.cluster_queue if local else None
+    return job.queue or cluster._state.layout.config.queue_of(job.workload) or None
 
 
 def jobs_by_queue(replay: Replay, held: Holdings) -> dict[str, list[JobHistory]]:

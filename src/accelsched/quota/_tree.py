@@ -88,8 +88,8 @@ class Queue(Node):
     """
 
     __slots__ = (
-        "bookings", "counts_pods", "delayed_flavors", "plans", "preemption", "problems", "slot", "spec",
-        "strict", "topology_flavors", "topology_only", "tree",
+        "bookings", "counts_pods", "delayed_flavors", "plans", "preemption", "preempts_newer", "problems",
+        "slot", "spec", "strict", "topology_flavors", "topology_only", "tree",
     )  # fmt: skip
 
     def __init__(
@@ -98,6 +98,7 @@ class Queue(Node):
         super().__init__(spec.name, parent, spec.weight)
         self.spec, self.problems, self.tree, self.slot = spec, problems, tree, slot
         self.preemption = spec.preemption
+        self.preempts_newer = spec.preemption.within_queue == "LowerOrNewerEqualPriority"
         self.strict = spec.strategy == "StrictFIFO"
         self.counts_pods = any("pods" in group.covered_resources for group in spec.resource_groups)
         names, flavors = spec.flavor_names, tree.blueprint.flavors

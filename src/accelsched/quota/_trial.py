@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-import attrs
-
 from accelsched.quota._assign import Head
 from accelsched.quota._booking import Booking
 from accelsched.quota._candidates import Round
@@ -18,7 +16,7 @@ from accelsched.quota._index import Index
 from accelsched.quota._layout import Layout
 from accelsched.quota._predict import predict
 from accelsched.quota._reasons import Obstacle
-from accelsched.quota._rebuild import Memory, _recall, memories
+from accelsched.quota._rebuild import memories, recall
 from accelsched.quota._schedule import cycles
 from accelsched.quota._state import State, TreeState
 from accelsched.quota._tree import Cell, Node, Queue, Tree, _reach_downward
@@ -42,8 +40,7 @@ def submitted(cluster: Cluster, workload: Workload) -> tuple[State, Entry | None
     state = cluster._state.fork()
     record = state.find(workload.key)
     if isinstance(record, Entry | Stray):
-        if workload.created is None:
-            workload = attrs.evolve(workload, created=record.workload.created)
+        workload = state.dated(workload)
         if record.workload != workload:
             state.drop(workload.key, record)
     if state.find(workload.key) is None:
@@ -120,9 +117,8 @@ class Sandbox:
         waiting = [entry for slot in asking for entry in source.lines[slot].waiting()]
         for entry in waiting:
             state.take(entry.workload)
-        nothing: frozenset[str] = frozenset()
         for memory in memories([source]):
-            _recall(state, Memory(memory.queue, memory.sticky, nothing, nothing, frozenset()))
+            recall(state, memory.woken())
         self._cluster, self._tree, self._usage = sealed(state), tree, state.trees[tree].usage
         # What a borrower could get bears only on its share, or on its turn after another's preemption.
         alone = not tree.fair and not source.evicted and all(each.key == workload.key for each in waiting)
