@@ -29,6 +29,17 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[near[0]]!r}?" if near else ""
 
 
+def first_few(names: Iterable[object], most: int = 5) -> str:
+    """List the first `most` names for a message, and count the rest.
+
+    >>> first_few("abcde", 3)
+    'a, b, c and 2 more'
+    """
+    listed = list(names)
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(map(str, listed[:most])) + more
+
+
 def is_dns_subdomain(text: str) -> bool:
     """Whether `text` can name most Kubernetes objects."""
     return len(text) <= 253 and _SUBDOMAIN.fullmatch(text) is not None

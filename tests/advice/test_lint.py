@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accelsched import advice, manifests, quota, strategies
-from accelsched.advice._lint_silences import CODES, OWN_CODES
+from accelsched.advice._lint.silences import CODES, OWN_CODES
 from accelsched.errors import InvalidInputError
 from accelsched.gang import Node
 from accelsched.resources import Quantity
@@ -321,5 +321,5 @@ def test_published_set_ups_have_no_errors(samples):
 
 
 def test_explain_does_not_import_lint():
-    program = "import sys, accelsched.cli._explain; print(*sys.modules)"
+    program = "import sys, accelsched.cli.commands.explain; print(*sys.modules)"
     assert "advice._lint" not in subprocess.check_output([sys.executable, "-c", program], text=True)

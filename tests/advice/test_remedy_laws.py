@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from accelsched import advice, quota, strategies
 from accelsched.gang import Gang, Taint
 from accelsched.quota._config import each_quota
-from accelsched.quota._trial import Place, Sandbox, start
+from accelsched.quota._whatif.trial import Place, Sandbox, start
 from accelsched.resources import Quantity
 
 CLASSES = {"low": 1, "normal": 2, "high": 3, "urgent": 9}

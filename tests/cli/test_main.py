@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from accelsched.cli._main import COMMANDS, MAX_FAULTS
-from accelsched.cli._terminal import Page
+from accelsched.cli.output.terminal import Page
 from tests.cli.objects import EXAMPLES, kueue
 
 COMMAND = [sys.executable, "-m", "accelsched"]
@@ -45,7 +45,7 @@ def test_a_flood_of_faults_is_cut_short(run):
 
 def test_without_the_extra_it_says_what_to_install(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "yaml", None)
-    monkeypatch.delitem(sys.modules, "accelsched.cli._load_yaml", raising=False)
+    monkeypatch.delitem(sys.modules, "accelsched.cli.input.load_yaml", raising=False)
     result = run("status -f examples/cluster")
     assert result.code == 2
     assert "pip install '.[cli]'" in result.err

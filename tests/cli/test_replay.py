@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from accelsched.cli import _progress
+from accelsched.cli.output import progress as _progress
 from tests.manifests.objects import cluster_queue, condition, holding, queues, workload
 
 CLUSTER = "-f examples/cluster"

@@ -13,10 +13,10 @@ from accelsched.gang import (
     Placed,
     TaskGroup,
     TopologyRequest,
-    _branches,
     largest_gangs,
     place,
 )
+from accelsched.gang._placement import branches as _branches
 from accelsched.strategies import gangs, node_trees
 
 

@@ -7,8 +7,8 @@ from kubernetes import client
 from accelsched.errors import InvalidInputError
 from accelsched.gang import NodeTerm, Requirement, Toleration
 from accelsched.manifests import read_pod_resources
-from accelsched.manifests._fields import Reading
-from accelsched.manifests._templates import read_template
+from accelsched.manifests._pods.templates import read_template
+from accelsched.manifests._reading.fields import Reading
 from accelsched.resources import ResourceMap
 
 

@@ -6,10 +6,8 @@ from accelsched._lazy import on_demand
 from accelsched.advice._explain import Explanation, Outcome, explain
 
 if TYPE_CHECKING:
-    from accelsched.advice._lint import LintReport, lint
-    from accelsched.advice._remedies import remedies
-    from accelsched.advice._remedy import Change, Remedy
-    from accelsched.advice._remedy_cluster import (
+    from accelsched.advice._lint.run import LintReport, lint
+    from accelsched.advice._remedies.cluster_changes import (
         CoverResource,
         Finish,
         LabelNamespace,
@@ -17,7 +15,8 @@ if TYPE_CHECKING:
         Resume,
         SelectNamespace,
     )
-    from accelsched.advice._remedy_job import (
+    from accelsched.advice._remedies.find import remedies
+    from accelsched.advice._remedies.job_changes import (
         Activate,
         DropSelector,
         MoveQueue,
@@ -26,8 +25,9 @@ if TYPE_CHECKING:
         Shrink,
         Tolerate,
     )
+    from accelsched.advice._remedies.remedy import Change, Remedy
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_remedy", "_remedies", "_lint")
+    __getattr__, __dir__ = on_demand(__name__, "_remedies.remedy", "_remedies.find", "_lint.run")
 
 __all__ = [
     "Activate",

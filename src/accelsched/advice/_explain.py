@@ -11,7 +11,7 @@ from accelsched.advice._select import select
 from accelsched.manifests import FoundJob, Inventory
 
 if TYPE_CHECKING:
-    from accelsched.advice._remedy import Remedy
+    from accelsched.advice._remedies.remedy import Remedy
 
 Outcome: TypeAlias = Literal[
     "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
@@ -114,8 +114,8 @@ def _remedied(
     priority_classes: Mapping[str, int],
 ) -> Explanation:
     # Imported late, so that a job that is admitted does not wait for it.
-    from accelsched.advice._remedies import remedies_for
-    from accelsched.advice._remedy_search import Case
+    from accelsched.advice._remedies.find import remedies_for
+    from accelsched.advice._remedies.search import Case
 
     assert plain.judged is not None
     assert plain.decision is not None

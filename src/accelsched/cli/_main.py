@@ -1,6 +1,6 @@
 """Choose a command, run it, and turn what goes wrong into a message and an exit code.
 
-A command is a line in `COMMANDS` and a module `_NAME.py`, imported only when it is run, with two
+A command is a line in `COMMANDS` and a module `commands/NAME.py`, imported only when it is run, with two
 functions: `configure(parser)` adds its options and `run(options)` returns an `Exit`. One whose words
 argparse cannot read alone also has `parse(parser, words)`, which returns the options.
 """
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from accelsched.cli._exit import Exit
-from accelsched.cli._terminal import Page, printable
+from accelsched.cli.output.terminal import Page, printable
 
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
@@ -80,7 +80,7 @@ def _dispatch(arguments: Sequence[str]) -> Exit:
     name = arguments[0] if arguments else ""
     if name not in COMMANDS:
         return _without_command(arguments)
-    command = importlib.import_module(f"accelsched.cli._{name}")
+    command = importlib.import_module(f"accelsched.cli.commands.{name}")
     parser = _Parser(
         prog=f"accelsched {name}", description=COMMANDS[name], epilog=_EXIT_CODES, allow_abbrev=False
     )

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 from accelsched._lazy import on_demand
 from accelsched.gang._constraints import Affinity, LabelSelector, NodeTerm, Requirement, Taint, Toleration
 from accelsched.gang._model import Gang, PodShape, SliceLayer, TaskGroup, TopologyRequest
-from accelsched.gang._nodes import Domain, Node, Placement, Topology
-from accelsched.gang._place import place
-from accelsched.gang._results import Exclusion, Placed, Room, Unplaced
-from accelsched.gang._room import largest_gangs
-from accelsched.gang._tree import NodeTree
+from accelsched.gang._placement.nodes import Domain, Node, Placement, Topology
+from accelsched.gang._placement.place import place
+from accelsched.gang._placement.results import Exclusion, Placed, Room, Unplaced
+from accelsched.gang._placement.room import largest_gangs
+from accelsched.gang._placement.tree import NodeTree
 
 if TYPE_CHECKING:
-    from accelsched.gang._jvm_size import parse_jvm_size
-    from accelsched.gang._spark import spark_gang
+    from accelsched.gang._spark.application import spark_gang
+    from accelsched.gang._spark.jvm_size import parse_jvm_size
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_jvm_size", "_spark")
+    __getattr__, __dir__ = on_demand(__name__, "_spark.jvm_size", "_spark.application")
 
 __all__ = [
     "Affinity",

@@ -3,54 +3,54 @@
 from typing import TYPE_CHECKING
 
 from accelsched._lazy import on_demand
-from accelsched.manifests._cluster import read_cluster
-from accelsched.manifests._context import PriorityClassRef
-from accelsched.manifests._documents import Document
-from accelsched.manifests._found import FoundJob, Inventory
-from accelsched.manifests._inventory import read
+from accelsched.manifests._inventory.cluster import read_cluster
+from accelsched.manifests._inventory.found import FoundJob, Inventory
+from accelsched.manifests._inventory.read import read
 from accelsched.manifests._jobs import Job, read_job
-from accelsched.manifests._nodes import read_nodes
-from accelsched.manifests._templates import read_pod_resources
+from accelsched.manifests._kueue.context import PriorityClassRef
+from accelsched.manifests._kueue.nodes import read_nodes
+from accelsched.manifests._pods.templates import read_pod_resources
+from accelsched.manifests._reading.documents import Document
 
 if TYPE_CHECKING:
-    from accelsched.manifests._changed import read_changed
-    from accelsched.manifests._csv_trace import read_csv_trace
-    from accelsched.manifests._dump_trace import read_dump_trace
-    from accelsched.manifests._gangs._coscheduling import for_coscheduling
-    from accelsched.manifests._gangs._job import read_gang
-    from accelsched.manifests._gangs._plan import GangPlan, PodSettings
-    from accelsched.manifests._gangs._volcano import for_volcano
-    from accelsched.manifests._gangs._yunikorn import for_yunikorn
-    from accelsched.manifests._gangs._yunikorn_check import check_task_groups
-    from accelsched.manifests._gangs._yunikorn_json import read_task_groups
-    from accelsched.manifests._tpu._check import check_tpus
-    from accelsched.manifests._tpu._lws import lws_pods
-    from accelsched.manifests._tpu._lws_pod import (
+    from accelsched.manifests._gangs.coscheduling import for_coscheduling
+    from accelsched.manifests._gangs.job import read_gang
+    from accelsched.manifests._gangs.plan import GangPlan, PodSettings
+    from accelsched.manifests._gangs.volcano import for_volcano
+    from accelsched.manifests._gangs.yunikorn import for_yunikorn
+    from accelsched.manifests._gangs.yunikorn_check import check_task_groups
+    from accelsched.manifests._gangs.yunikorn_json import read_task_groups
+    from accelsched.manifests._inventory.changed import read_changed
+    from accelsched.manifests._tpu.check import check_tpus
+    from accelsched.manifests._tpu.lws import lws_pods
+    from accelsched.manifests._tpu.lws_pod import (
         leader_tpu_annotations,
         requested_tpus,
         tpu_env,
         with_tpu_env,
     )
-    from accelsched.manifests._tpu._report import SliceUse, TpuPod, TpuReport
-    from accelsched.manifests._trace import Trace
+    from accelsched.manifests._tpu.report import SliceUse, TpuPod, TpuReport
+    from accelsched.manifests._traces.csv_trace import read_csv_trace
+    from accelsched.manifests._traces.dump_trace import read_dump_trace
+    from accelsched.manifests._traces.trace import Trace
 else:
     __getattr__, __dir__ = on_demand(
         __name__,
-        "_trace",
-        "_csv_trace",
-        "_dump_trace",
-        "_changed",
-        "_tpu._lws_pod",
-        "_tpu._lws",
-        "_tpu._report",
-        "_tpu._check",
-        "_gangs._job",
-        "_gangs._plan",
-        "_gangs._yunikorn_json",
-        "_gangs._yunikorn",
-        "_gangs._yunikorn_check",
-        "_gangs._volcano",
-        "_gangs._coscheduling",
+        "_traces.trace",
+        "_traces.csv_trace",
+        "_traces.dump_trace",
+        "_inventory.changed",
+        "_tpu.lws_pod",
+        "_tpu.lws",
+        "_tpu.report",
+        "_tpu.check",
+        "_gangs.job",
+        "_gangs.plan",
+        "_gangs.yunikorn_json",
+        "_gangs.yunikorn",
+        "_gangs.yunikorn_check",
+        "_gangs.volcano",
+        "_gangs.coscheduling",
     )
 
 __all__ = [

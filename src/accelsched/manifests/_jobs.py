@@ -8,22 +8,22 @@ import attrs
 from accelsched._checks import is_dns_subdomain, shown, suggestion
 from accelsched.errors import Fault
 from accelsched.gang import Gang, TaskGroup, TopologyRequest
-from accelsched.manifests._batch import job_layout, pod_layout
-from accelsched.manifests._context import QUEUE_LABEL, JobContext, PriorityClassRef
-from accelsched.manifests._fields import Fields, Reading, present
-from accelsched.manifests._jobset import jobset_layout
-from accelsched.manifests._kinds import open_objects
-from accelsched.manifests._kubeflow import mpi_layout, pytorch_layout
-from accelsched.manifests._layout import KUEUE, Layout, Role, annotation, is_elastic, required_child
-from accelsched.manifests._lws import lws_layout
-from accelsched.manifests._pods import Pod
-from accelsched.manifests._ray import ray_cluster_layout, ray_job_layout
-from accelsched.manifests._schema import METADATA, TOP_LEVEL
-from accelsched.manifests._spark import SPARK
-from accelsched.manifests._spark_kueue import spark_layout
-from accelsched.manifests._startup import late_roles
-from accelsched.manifests._templates import read_template
-from accelsched.manifests._topology_annotations import check_groups, check_slices, read_topology
+from accelsched.manifests._kinds.batch import job_layout, pod_layout
+from accelsched.manifests._kinds.jobset import jobset_layout
+from accelsched.manifests._kinds.kubeflow import mpi_layout, pytorch_layout
+from accelsched.manifests._kinds.layout import KUEUE, Layout, Role, annotation, is_elastic, required_child
+from accelsched.manifests._kinds.lws import lws_layout
+from accelsched.manifests._kinds.ray import ray_cluster_layout, ray_job_layout
+from accelsched.manifests._kinds.spark import SPARK
+from accelsched.manifests._kinds.spark_kueue import spark_layout
+from accelsched.manifests._kinds.startup import late_roles
+from accelsched.manifests._kueue.context import QUEUE_LABEL, JobContext, PriorityClassRef
+from accelsched.manifests._kueue.topology_annotations import check_groups, check_slices, read_topology
+from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._pods.templates import read_template
+from accelsched.manifests._reading.fields import Fields, Reading, present
+from accelsched.manifests._reading.known_kinds import open_objects
+from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL
 
 JOB_KINDS: Mapping[tuple[str, str], Callable[[Fields], Layout]] = {
     ("batch/v1", "Job"): job_layout,

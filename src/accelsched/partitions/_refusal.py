@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from accelsched._checks import shown
-from accelsched.partitions._catalog import Catalog, Partition
-from accelsched.partitions._index import Span, time_span
+from accelsched.partitions._catalog.index import Span, time_span
+from accelsched.partitions._catalog.values import Catalog, Partition
 from accelsched.partitions._job import Job
 from accelsched.partitions._units import amount_text, listed
 

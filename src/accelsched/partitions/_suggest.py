@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import attrs
 
 from accelsched._checks import MAX_COUNT
-from accelsched.partitions._catalog import Catalog, Partition
-from accelsched.partitions._index import TESTS, Span, time_span
+from accelsched.partitions._catalog.index import TESTS, Span, time_span
+from accelsched.partitions._catalog.route import Rule, objection, route
+from accelsched.partitions._catalog.values import Catalog, Partition
 from accelsched.partitions._job import Figure, Job, Share
-from accelsched.partitions._route import Rule, objection, route
 from accelsched.partitions._units import amount_text, listed
 
 

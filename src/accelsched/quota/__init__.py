@@ -45,15 +45,21 @@ from accelsched.quota._status_values import (
 from accelsched.quota._workload import Assignment, GroupAssignment, Reservation, Workload
 
 if TYPE_CHECKING:
-    from accelsched.quota._compare import Comparison, JobChange, OutcomeChange, QueueChange, compare
-    from accelsched.quota._overruns import Overrun
-    from accelsched.quota._replay import Arrival, JobHistory, Replay, Stint
-    from accelsched.quota._simulate import simulate
-    from accelsched.quota._summary import Figures, ResourceUse, Summary, Waits, summarize
-    from accelsched.quota._timeline import Series, Timeline, timelines
+    from accelsched.quota._replay.compare import Comparison, JobChange, OutcomeChange, QueueChange, compare
+    from accelsched.quota._replay.overruns import Overrun
+    from accelsched.quota._replay.simulate import simulate
+    from accelsched.quota._replay.summary import Figures, ResourceUse, Summary, Waits, summarize
+    from accelsched.quota._replay.timeline import Series, Timeline, timelines
+    from accelsched.quota._replay.values import Arrival, JobHistory, Replay, Stint
 else:
     __getattr__, __dir__ = on_demand(
-        __name__, "_replay", "_simulate", "_timeline", "_summary", "_overruns", "_compare"
+        __name__,
+        "_replay.values",
+        "_replay.simulate",
+        "_replay.timeline",
+        "_replay.summary",
+        "_replay.overruns",
+        "_replay.compare",
     )
 
 __all__ = [

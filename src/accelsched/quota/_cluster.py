@@ -10,11 +10,11 @@ from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node, NodeTree, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
-from accelsched.quota._entry import Entry, Run, Stray, outstanding_checks
-from accelsched.quota._layout import Config
-from accelsched.quota._rebuild import build, memories, reconfigure, unrest
+from accelsched.quota._engine.entry import Entry, Run, Stray, outstanding_checks
+from accelsched.quota._engine.layout import Config
+from accelsched.quota._engine.rebuild import build, memories, reconfigure, unrest
+from accelsched.quota._engine.state import Record, State, afresh, run_for
 from accelsched.quota._settings import Settings
-from accelsched.quota._state import Record, State, afresh, run_for
 from accelsched.quota._status import status_of
 from accelsched.quota._status_values import Status
 from accelsched.quota._workload import Assignment, Reservation, Workload

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterable
 
 from accelsched._frozen import FrozenMap
-from accelsched.quota._assign import Head
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Decision, Never, Unknown, Wait
-from accelsched.quota._entry import Entry, Stray
-from accelsched.quota._explain import Explainer, Known, doubted, granted, unqueued
+from accelsched.quota._engine.assignment.assign import Head
+from accelsched.quota._engine.entry import Entry, Stray
+from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.tree import Tree
+from accelsched.quota._explain.decisions import Explainer, Known, doubted, granted, unqueued
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._schedule import cycles
-from accelsched.quota._state import State, TreeState
-from accelsched.quota._tree import Tree
 from accelsched.quota._workload import Workload
 
 _MAX_NAMED = 3

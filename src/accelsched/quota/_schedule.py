@@ -7,15 +7,15 @@ import attrs
 from accelsched._checks import check_count, shown
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.quota._assign import Head
 from accelsched.quota._cluster import Cluster, sealed
-from accelsched.quota._cycle import run_cycle
 from accelsched.quota._decisions import Admit, Decision, Preempt
-from accelsched.quota._entry import Run, Stray
-from accelsched.quota._explain import Explainer, doubted, granted, unqueued
-from accelsched.quota._loops import LoopWatch, fingerprint
-from accelsched.quota._state import State, afresh
-from accelsched.quota._tree import Tree
+from accelsched.quota._engine.assignment.assign import Head
+from accelsched.quota._engine.cycle import run_cycle
+from accelsched.quota._engine.entry import Run, Stray
+from accelsched.quota._engine.loops import LoopWatch, fingerprint
+from accelsched.quota._engine.state import State, afresh
+from accelsched.quota._engine.tree import Tree
+from accelsched.quota._explain.decisions import Explainer, doubted, granted, unqueued
 from accelsched.quota._workload import Reservation, Workload
 
 _PATIENCE = 200

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from accelsched._frozen import FrozenMap
 from accelsched.quota._config import LocalQueue, each_quota
-from accelsched.quota._entry import Entry, Run, Stray
-from accelsched.quota._ledger import Usage, dominant_share, room
-from accelsched.quota._state import State, TreeState
+from accelsched.quota._engine.entry import Entry, Run, Stray
+from accelsched.quota._engine.ledger import Usage, dominant_share, room
+from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.tree import ZERO_WEIGHT, Cell, Node, Queue
 from accelsched.quota._status_values import (
     CohortStatus,
     CohortUsage,
@@ -18,7 +19,6 @@ from accelsched.quota._status_values import (
     Share,
     Status,
 )
-from accelsched.quota._tree import ZERO_WEIGHT, Cell, Node, Queue
 from accelsched.resources import Quantity, ResourceMap
 
 

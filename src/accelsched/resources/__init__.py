@@ -8,14 +8,14 @@ from accelsched.resources._pod import Container, PodResources, pod_requests
 from accelsched.resources._quantity import Quantity, QuantityFormat, QuantityLike
 
 if TYPE_CHECKING:
-    from accelsched.resources._flyte_files import read_task_policy, read_task_resources
-    from accelsched.resources._launch import FinalValue, ResolvedTask
-    from accelsched.resources._registration import TaskRefusal
-    from accelsched.resources._task import TaskDefaults, TaskResources
-    from accelsched.resources._task_policy import TaskPolicy
+    from accelsched.resources._flyte.files import read_task_policy, read_task_resources
+    from accelsched.resources._flyte.launch import FinalValue, ResolvedTask
+    from accelsched.resources._flyte.policy import TaskPolicy
+    from accelsched.resources._flyte.registration import TaskRefusal
+    from accelsched.resources._flyte.task import TaskDefaults, TaskResources
 else:
     __getattr__, __dir__ = on_demand(
-        __name__, "_task", "_launch", "_registration", "_task_policy", "_flyte_files"
+        __name__, "_flyte.task", "_flyte.launch", "_flyte.registration", "_flyte.policy", "_flyte.files"
     )
 
 __all__ = [

@@ -1,0 +1,149 @@
+"""Lint: jobs that would not be admitted however long they waited."""
+
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from accelsched import quota
+from accelsched.advice._lint.scope import Ref, Scope, named
+from accelsched.findings import Finding
+from accelsched.manifests._kueue.context import QUEUE_LABEL
+
+_FOUND_AT_THE_QUEUE = frozenset(
+    {
+        "queue-missing",
+        "flavor-missing",
+        "topology-missing",
+        "check-missing",
+        "check-inactive",
+        "cohort-cycle",
+        "namespace-selector-missing",
+        "namespace-mismatch",
+    }
+)
+"""Obstacles that have one finding of their own, and need none for each job."""
+_DELIBERATE = frozenset({"local-queue-stopped", "queue-stopped", "queue-terminating"})
+
+
+def check_jobs(
+    scope: Scope, jobs: Iterable[tuple[Ref, quota.Workload]], configured: bool
+) -> Iterator[Finding]:
+    """`configured` says whether Kueue's settings are known."""
+    emptied: quota.Cluster | None = None
+    decisions: dict[object, quota.Decision] = {}
+    unknown = []
+    for ref, each in jobs:
+        if not each.active:
+            continue
+        emptied = emptied or scope.cluster.emptied()
+        shape = (each.namespace, each.queue, each.gang, each.reclaimable, each.violations, each.unmodelled)
+        if shape not in decisions:
+            decisions[shape] = _decide(emptied, each)
+        decision = decisions[shape]
+        if isinstance(decision, quota.Never):
+            yield from _never(scope, ref, each, decision.reasons, configured)
+        elif isinstance(decision, quota.Unknown):
+            unknown.append(str(ref))
+    scope.assume("Whether these can be admitted depends on something absent or not modelled", unknown)
+
+
+def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
+    """Delays and check results pass. A namespace that is not given can only add to a refusal."""
+    if workload.checks or workload.backoff:
+        workload = attrs.evolve(workload, checks={}, backoff=False)
+    decision = quota.decide(cluster, workload)
+    if isinstance(decision, quota.Unknown) and set(map(_kind, decision.reasons)) == {"namespace-unknown"}:
+        return decision.otherwise or decision
+    return decision
+
+
+def _kind(reason: quota.Reason) -> str:
+    return reason.kind if isinstance(reason, quota.Obstacle) else ""
+
+
+def _never(
+    scope: Scope, ref: Ref, workload: quota.Workload, reasons: tuple[quota.Reason, ...], configured: bool
+) -> Iterator[Finding]:
+    kinds = set(map(_kind, reasons))
+    path = "spec.queueName" if ref.kind == "Workload" else f"metadata.labels[{QUEUE_LABEL}]"
+    so = "the job is never admitted"
+    if "local-queue-missing" in kinds and not workload.queue and ref.kind == "Workload":
+        message = f"it names no LocalQueue, so {so}"
+        yield scope.find("missing-local-queue", "error", ref, path, message, "name one in its namespace")
+    elif "local-queue-missing" in kinds:
+        absent = Ref("LocalQueue", f"{workload.namespace}/{workload.queue or 'default'}")
+        yield scope.missing("missing-local-queue", ref, path, absent, scope.cluster.local_queues, so)
+    elif "queue-missing" in kinds and workload.namespace is None:
+        absent = Ref("ClusterQueue", workload.queue)
+        yield scope.missing("missing-cluster-queue", ref, path, absent, scope.cluster.queues, so)
+    elif not kinds or not kinds <= _FOUND_AT_THE_QUEUE:
+        yield _refused(scope, ref, path if kinds & _DELIBERATE else "spec", workload, reasons, configured)
+
+
+def _refused(
+    scope: Scope,
+    ref: Ref,
+    path: str,
+    workload: quota.Workload,
+    reasons: tuple[quota.Reason, ...],
+    configured: bool,
+) -> Finding:
+    local = scope.cluster.local_queues.get(f"{workload.namespace}/{workload.queue}")
+    queue = scope.cluster.queues.get(local.cluster_queue if local else workload.queue)
+    doubts = [] if scope.complete else [d for each in reasons if (d := _doubt(each, queue, configured))]
+    unless = f", unless {' or '.join(dict.fromkeys(doubts))}" if doubts else ""
+    is_fault = not doubts and _DELIBERATE.isdisjoint(map(_kind, reasons))
+    needs_all = all(isinstance(each, quota.NotCovered | quota.Obstacle) for each in reasons)
+    short = next((each for each in reasons if isinstance(each, quota.Shortage)), None)
+    return scope.find(
+        "never-admitted",
+        "error" if is_fault else "warning",
+        ref,
+        path,
+        f"it is not admitted even on an empty cluster{unless}: {named(map(str, reasons), '; ')}",
+        named(map(_fix, reasons), "; and " if needs_all else "; or ") or "run `accelsched explain` on it",
+        group=short and short.group,
+        resource=short and short.resource,
+        needed=short and short.asked,
+        given=short and short.potential,
+    )
+
+
+def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: bool) -> str:
+    """What the rest of a cluster could hold that would lift the reason."""
+    match reason:
+        case quota.Shortage() if queue and queue.cohort and not _is_above_own_limit(reason, queue):
+            return "the cohort has more members than the input"
+        case quota.NotCovered() if not configured:
+            return "Kueue's Configuration lets the resource through"
+        case quota.NoRoom():
+            return "there are more nodes than the input has"
+    return ""
+
+
+def _is_above_own_limit(short: quota.Shortage, queue: quota.ClusterQueue) -> bool:
+    own = queue.quota_of(short.flavor, short.resource)
+    return own.borrowing_limit is not None and short.asked > own.nominal + own.borrowing_limit
+
+
+def _fix(reason: quota.Reason) -> str:
+    match reason:
+        case quota.Shortage(resource=resource, flavor=flavor, limit=limit):
+            what = "quota" if limit.kind in ("nominal", "cohort-total") else limit.kind.replace("-", " ")
+            less = f"ask for at most {reason.potential} {resource}"
+            return f"{less}, or raise the {what} of {limit.owner} on {flavor}"
+        case quota.NotCovered(resource=resource):
+            return f"add {resource} to the queue's coveredResources, or to Kueue's excludeResourcePrefixes"
+        case quota.Untolerated():
+            return f"tolerate {reason.taint}"
+        case quota.SelectorConflict():
+            return f"drop the pods' demand for {reason.requirement}"
+        case quota.NoRoom():
+            return "ask for fewer or smaller pods, or for a wider topology level"
+    if reason.kind in _DELIBERATE:
+        return "send it to another queue, or reopen this one"
+    if reason.kind in ("request-above-limit", "limit-range"):
+        return "correct the pods' requests and limits"
+    if reason.kind in _FOUND_AT_THE_QUEUE:
+        return "see the queue's own finding"
+    return "make the pods' topology annotations and the queue's flavors agree"

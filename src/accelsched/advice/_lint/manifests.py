@@ -1,0 +1,128 @@
+"""Lint: what only a job's own manifest shows."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from accelsched import quota
+from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
+from accelsched.advice._lint.scope import Ref, Scope
+from accelsched.errors import InvalidInputError
+from accelsched.findings import Finding
+from accelsched.manifests import FoundJob, Inventory, check_task_groups
+from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
+from accelsched.manifests._jobs import named_priority_class
+from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._reading.documents import Object, Objects
+from accelsched.manifests._tpu.check import check_object, top_level, uses_tpus
+
+_NO_CLASS = quota.Obstacle("depends-on", "its priority class")
+_MAX_DEPTH = 20
+"""No field of a pod lies deeper in any kind of job."""
+
+
+def _ref(scope: Scope, job: FoundJob) -> Ref:
+    """A job's own object or, if the input lacks that, its Workload."""
+    ref = Ref(job.kind, job.replica_of or job.key)
+    return ref if ref in scope.objects or job.workload is None else Ref("Workload", job.workload.key)
+
+
+def pending(scope: Scope, inventory: Inventory) -> dict[Ref, quota.Workload]:
+    """What each job that holds no quota yet asks for. One replica stands for all."""
+    jobs = (job for job in inventory.jobs if job.state in ("new", "waiting", "held"))
+    running = scope.cluster.running
+    return {
+        _ref(scope, job): job.workload
+        for job in jobs
+        if job.workload and not (job.state == "held" and job.workload.key in running)
+    }
+
+
+def check_manifests(
+    scope: Scope, inventory: Inventory, objects: Objects, context: JobContext
+) -> Iterator[Finding]:
+    """Check the jobs that have not started, whether Kueue manages them or not."""
+    jobs = {(job.kind, job.replica_of or job.key): job for job in inventory.jobs}
+    around: dict[str, list[Mapping[str, Any]]] = {}
+    for each in (*objects.by_kind["RuntimeClass"], *objects.by_kind["LimitRange"]):
+        around.setdefault(each.namespace, []).append(each.manifest.data)
+        yield from check_pod_units(scope, Ref.to(each), _mappings(each))
+    for each in top_level(objects.others):
+        ref = Ref.to(each)
+        job = jobs.get(ref)
+        if job and job.state in ("running", "finished"):
+            continue
+        if uses_tpus(each):
+            yield from (scope.place(ref, found) for found in check_object(each).findings)
+        mappings = list(_mappings(each)) if job or each.is_job else []
+        yield from check_pod_units(scope, ref, mappings)
+        if each.is_job and _has_task_groups(each, mappings):
+            defaults = [*around.get("", ()), *around.get(each.namespace, ())]
+            yield from (scope.place(ref, found) for found in _task_groups(each, defaults))
+        if job and _NO_CLASS in job.reasons:
+            yield from _priority_class(scope, each, context)
+
+
+def note_unchecked(scope: Scope, inventory: Inventory) -> None:
+    """Say what in the input was not judged."""
+    unknown = [f"{job.kind}/{job.key}" for job in inventory.jobs if job.state == "unknown"]
+    scope.assume("These could not be put to their queues", unknown)
+    kinds = [kind for kind in inventory.passed_over if kind != "Node"]
+    scope.assume("Objects of these kinds are searched only for TPUs", kinds)
+
+
+def check_workloads(scope: Scope, workloads: Mapping[Ref, quota.Workload]) -> Iterator[Finding]:
+    """Check the Workloads that have no job in the input."""
+    is_suspect = functools.cache(has_tiny_amounts)
+    for ref, workload in workloads.items():
+        if ref.kind == "Workload" and is_suspect(workload.gang):
+            yield from check_pod_units(scope, ref, _mappings(scope.objects[ref]))
+
+
+def _mappings(each: Object) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+    """Every mapping in an object's spec, with its path. What an alias repeats is entered once."""
+    stack: list[tuple[str, Any, int]] = [("spec", each.manifest.data.get("spec"), 0)]
+    seen = set()
+    while stack:
+        path, value, depth = stack.pop()
+        if id(value) in seen or depth > _MAX_DEPTH:
+            continue
+        seen.add(id(value))
+        if isinstance(value, list | tuple):
+            below = [
+                (f"{path}[{i}]", item, depth + 1) for i, item in enumerate(value) if type(item) is not str
+            ]
+        elif type(value) is dict or isinstance(value, Mapping):
+            yield path, value
+            below = [(f"{path}.{str(k)[:80]}", v, depth + 1) for k, v in value.items() if type(v) is not str]
+        else:
+            continue
+        stack += reversed(below)
+
+
+def _has_task_groups(each: Object, mappings: list[tuple[str, Mapping[Any, Any]]]) -> bool:
+    """Spark's settings have the annotation's key behind a prefix."""
+    marks = [each.metadata.mapping("annotations")]
+    marks += (found for path, found in mappings if path.endswith((".annotations", ".sparkConf")))
+    return any(str(key).endswith(TASK_GROUPS) for found in marks for key in found)
+
+
+def _task_groups(each: Object, defaults: list[Mapping[str, Any]]) -> tuple[Finding, ...]:
+    reading = each.manifest.reading
+    try:
+        found = check_task_groups(
+            each.manifest.data, defaults, namespace=each.namespace, ignore_keys=reading.ignore
+        )
+    except InvalidInputError as error:
+        reading.faults += (attrs.evolve(fault, source=each.manifest.source) for fault in error.faults)
+        return ()
+    return found or ()
+
+
+def _priority_class(scope: Scope, each: Object, context: JobContext) -> Iterator[Finding]:
+    if named := named_priority_class(each.manifest):
+        (kind, name), path = attrs.astuple(named[0]), named[1]
+        known, so = context.class_names(kind), "Kueue makes no Workload for the job"
+        yield scope.missing("missing-priority-class", Ref.to(each), path, Ref(kind, name), known, so)

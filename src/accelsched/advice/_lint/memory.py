@@ -1,0 +1,93 @@
+"""Lint: bytes written with `m`, which means thousandths."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from accelsched.advice._lint.pools import Pools
+from accelsched.advice._lint.scope import Ref, Scope
+from accelsched.errors import InvalidInputError
+from accelsched.findings import Finding
+from accelsched.gang import Gang
+from accelsched.resources import Quantity
+
+_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
+_BLOCKS = frozenset({"requests", "limits", "overhead", "default", "defaultRequest", "max", "min"})
+_LEAST_MEANT = Quantity.parse("1Mi")
+"""From here up `m` is no slip: the API server itself writes 1.1Gi as 1181116006400m."""
+
+
+def _is_tiny(resource: object, amount: Quantity) -> bool:
+    return (
+        isinstance(resource, str)
+        and resource.startswith(_IN_BYTES)
+        and bool(amount)
+        and amount < _LEAST_MEANT
+    )
+
+
+def _finding(scope: Scope, ref: Ref, path: str, resource: str, amount: Quantity) -> Finding:
+    message = f"{amount.milli}m of {resource} is {float(amount):g} bytes: m means thousandths"
+    fix = f"write {amount.milli}Mi or {amount.milli}M"
+    return scope.find("memory-in-m", "error", ref, path, message, fix, resource=resource, given=amount)
+
+
+def _is_slip(amount: Quantity, written: object) -> bool:
+    """Where the text is lost, only a fraction of a byte shows that `m` was written."""
+    return bool(amount.milli % 1000) if written is None else str(written).endswith("m")
+
+
+def check_quota_units(scope: Scope, pools: Pools) -> Iterator[Finding]:
+    for pool in pools.all:
+        for line in pool.lines:
+            if not line.resource.startswith(_IN_BYTES):
+                continue
+            fields = {
+                "nominalQuota": line.spec.nominal,
+                "borrowingLimit": line.spec.borrowing_limit,
+                "lendingLimit": line.spec.lending_limit,
+            }
+            for field, amount in fields.items():
+                if amount and _is_tiny(line.resource, amount):
+                    path = f"{line.path}.{field}"
+                    if _is_slip(amount, _written(scope, pool.ref, path)):
+                        yield _finding(scope, pool.ref, path, line.resource, amount)
+
+
+def _written(scope: Scope, ref: Ref, path: str) -> object:
+    """What the manifest has at a quota's path, which is known to be there."""
+    if ref not in scope.objects:
+        return None
+    value: Any = scope.objects[ref].manifest.data
+    for step in path.replace("[", ".").replace("]", "").split("."):
+        value = value[int(step) if step.isdigit() else step]
+    return value
+
+
+def has_tiny_amounts(gang: Gang) -> bool:
+    """Whether the manifest of a gang is worth searching."""
+    pods = [group.pod for group in gang.groups]
+    containers = [
+        each for pod in pods for each in (*pod.resources.containers, *pod.resources.init_containers)
+    ]
+    blocks = [
+        *(pod.requests for pod in pods),
+        *(b for each in containers for b in (each.requests, each.limits)),
+    ]
+    return any(_is_tiny(*item) for block in blocks for item in block.items())
+
+
+def check_pod_units(
+    scope: Scope, ref: Ref, mappings: Iterable[tuple[str, Mapping[Any, Any]]]
+) -> Iterator[Finding]:
+    """Only Kubernetes' own blocks are looked at. To Spark, `512m` is mebibytes."""
+    for path, block in mappings:
+        if path.rpartition(".")[2] not in _BLOCKS:
+            continue
+        for resource, written in block.items():
+            if isinstance(written, str) and written.endswith("m"):
+                try:
+                    amount = Quantity.parse(written)
+                except InvalidInputError:
+                    continue  # Not in a field that is read, or it would have been refused.
+                if _is_tiny(resource, amount):
+                    yield _finding(scope, ref, f"{path}[{resource}]", resource, amount)

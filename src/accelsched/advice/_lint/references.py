@@ -1,0 +1,133 @@
+"""Lint: the names by which objects lead to each other, from a namespace up to the root cohort."""
+
+from collections.abc import Iterator
+
+from accelsched import quota
+from accelsched.advice._lint.scope import Ref, Scope, flavor_paths, named
+from accelsched.findings import Finding, Severity
+
+_INACTIVE = "the queue admits nothing"
+
+
+def check_references(scope: Scope) -> Iterator[Finding]:
+    yield from _local_queues(scope)
+    yield from _topologies(scope)
+    yield from _cycles(scope)
+    yield from _lone_cohorts(scope)
+    for queue in scope.cluster.queues.values():
+        yield from _selector(scope, queue)
+        yield from _flavors(scope, Ref("ClusterQueue", queue.name), queue.resource_groups, _INACTIVE)
+        yield from _checks(scope, queue)
+    for cohort in scope.cluster.cohorts.values():
+        so = "no queue can use this quota"
+        yield from _flavors(scope, Ref("Cohort", cohort.name), cohort.resource_groups, so)
+
+
+def _selector(scope: Scope, queue: quota.ClusterQueue) -> Iterator[Finding]:
+    if queue.namespace_selector is None and queue.name in scope.entrances:
+        users = named(each.key for each in scope.entrances[queue.name])
+        yield scope.find(
+            "no-namespace-selector",
+            "error",
+            Ref("ClusterQueue", queue.name),
+            "spec.namespaceSelector",
+            f"an absent selector matches no namespace, so nothing sent to LocalQueue {users} is admitted",
+            "write `namespaceSelector: {}` to admit every namespace, or select those that may use it",
+        )
+
+
+def _local_queues(scope: Scope) -> Iterator[Finding]:
+    queues, unknown = scope.cluster.queues, []
+    for local in scope.cluster.local_queues.values():
+        ref, queue = Ref("LocalQueue", local.key), queues.get(local.cluster_queue)
+        if queue is None:
+            absent, so = Ref("ClusterQueue", local.cluster_queue), "no job sent here is admitted"
+            yield scope.missing("missing-cluster-queue", ref, "spec.clusterQueue", absent, queues, so)
+        elif (selector := queue.namespace_selector) is not None:
+            selected = scope.cluster._state.layout._selects(selector, local.namespace)
+            if selected is None:
+                unknown.append(local.namespace)
+            elif not selected:
+                yield _mismatch(scope, ref, local, " and ".join(map(str, selector.requirements)))
+    scope.assume("Namespaces that are not in the input are assumed to match their queues' selectors", unknown)
+
+
+def _mismatch(scope: Scope, ref: Ref, local: quota.LocalQueue, selector: str) -> Finding:
+    message = (
+        f"ClusterQueue {local.cluster_queue} admits no job from namespace {local.namespace}: "
+        f"it selects {selector}"
+    )
+    fix = "label the namespace, widen the queue's namespaceSelector, or point at another ClusterQueue"
+    severity: Severity = "error"
+    if not scope.complete and ref in scope.objects and not scope.objects[ref].metadata.text("namespace", ""):
+        severity, fix = "warning", f"set metadata.namespace, for which {local.namespace} was assumed"
+    return scope.find("namespace-mismatch", severity, ref, "spec.clusterQueue", message, fix)
+
+
+def _flavors(scope: Scope, ref: Ref, groups: tuple[quota.ResourceGroup, ...], so: str) -> Iterator[Finding]:
+    known = scope.cluster.flavors
+    # A cluster that is built by hand makes up only the flavors that its queues name.
+    for path, flavor in flavor_paths(groups if scope.objects or ref.kind != "Cohort" else ()):
+        if flavor.name not in known:
+            absent = Ref("ResourceFlavor", flavor.name)
+            yield scope.missing("missing-flavor", ref, f"{path}.name", absent, known, so)
+
+
+def _topologies(scope: Scope) -> Iterator[Finding]:
+    known, so = scope.cluster.topologies, "a queue with this flavor admits nothing"
+    for flavor in scope.cluster.flavors.values():
+        if flavor.topology and flavor.topology not in known:
+            ref, absent = Ref("ResourceFlavor", flavor.name), Ref("Topology", flavor.topology)
+            yield scope.missing("missing-topology", ref, "spec.topologyName", absent, known, so)
+
+
+def _checks(scope: Scope, queue: quota.ClusterQueue) -> Iterator[Finding]:
+    ref, known = Ref("ClusterQueue", queue.name), scope.cluster.checks
+    is_plain = scope.is_v1beta1(ref) and scope.objects[ref].manifest.child("spec").items("admissionChecks")
+    field = "admissionChecks[{}]" if is_plain else "admissionChecksStrategy.admissionChecks[{}].name"
+    for index, rule in enumerate(queue.checks):
+        path = f"spec.{field.format(index)}"
+        if rule.name not in known:
+            absent = Ref("AdmissionCheck", rule.name)
+            yield scope.missing("missing-admission-check", ref, path, absent, known, _INACTIVE)
+        elif not known[rule.name].active:
+            message = f"AdmissionCheck {rule.name} is not active, so {_INACTIVE}"
+            fix = "see that the check's controller runs and accepts its parameters, or remove the check"
+            yield scope.find("inactive-admission-check", "error", ref, path, message, fix)
+
+
+def _cycles(scope: Scope) -> Iterator[Finding]:
+    """One finding for each cycle, at the first of its cohorts by name."""
+    parents = {name: each.parent for name, each in scope.cluster.cohorts.items() if each.parent}
+    for start in sorted(parents):
+        trail, name = [], start
+        while name in parents:
+            trail.append(name)
+            name = parents.pop(name)
+        if name in trail:
+            cycle = sorted(trail[trail.index(name) :])
+            yield scope.find(
+                "cohort-cycle",
+                "error",
+                Ref("Cohort", cycle[0]),
+                "spec.parentName",
+                f"the parents of {named(cycle)} form a cycle, so no queue below admits anything",
+                "remove parentName from the cohort that is meant as the root",
+            )
+
+
+def _lone_cohorts(scope: Scope) -> Iterator[Finding]:
+    queues = scope.cluster.queues.values()
+    known = {each.cohort for each in queues if each.cohort}.union(scope.cluster.cohorts)
+    members = [
+        *((Ref("ClusterQueue", each.name), each.cohort) for each in queues),
+        *((Ref("Cohort", each.name), each.parent) for each in scope.cluster.cohorts.values()),
+    ]
+    for ref, cohort in members:
+        if cohort and cohort in scope.lone_cohorts:
+            field = (
+                "parentName" if ref.kind == "Cohort" else "cohort" if scope.is_v1beta1(ref) else "cohortName"
+            )
+            message = f"nothing else in the input is in cohort {cohort}, so there is nobody to share with"
+            fix = f"correct the name, or add the other members{scope.hint(Ref('Cohort', cohort), known)}"
+            yield scope.find("lone-cohort", "warning", ref, f"spec.{field}", message, fix)

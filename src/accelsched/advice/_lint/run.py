@@ -1,0 +1,123 @@
+"""Find what is valid, but will not work as meant."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+
+import attrs
+
+from accelsched import quota
+from accelsched.advice._lint.jobs import check_jobs
+from accelsched.advice._lint.manifests import check_manifests, check_workloads, note_unchecked, pending
+from accelsched.advice._lint.memory import check_quota_units
+from accelsched.advice._lint.nodes import check_nodes
+from accelsched.advice._lint.pools import Pools
+from accelsched.advice._lint.preemption import check_preemption
+from accelsched.advice._lint.quotas import check_quotas
+from accelsched.advice._lint.references import check_references
+from accelsched.advice._lint.scope import Ref, Scope
+from accelsched.advice._lint.silences import Silences
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.findings import Finding
+from accelsched.gang import Node
+from accelsched.manifests import Document, Inventory
+from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._inventory.read import take_inventory
+from accelsched.manifests._kueue.nodes import nodes_with
+from accelsched.manifests._reading.documents import Documents, Objects
+from accelsched.manifests._reading.fields import Reading
+from accelsched.manifests._tpu.check import uses_tpus
+
+
+@attrs.frozen(kw_only=True)
+class LintReport:
+    """What lint found.
+
+    Attributes:
+        findings: The errors and then the warnings, each by file and object.
+        silenced: The findings that were silenced, in the same order.
+        assumptions: What had to be assumed or could not be checked, in words.
+    """
+
+    findings: tuple[Finding, ...]
+    silenced: tuple[Finding, ...]
+    assumptions: tuple[str, ...]
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        """The findings that are faults for certain."""
+        return tuple(each for each in self.findings if each.severity == "error")
+
+
+def lint(
+    given: Documents | Mapping[str, object] | Document | quota.Cluster,
+    *,
+    complete: bool | None = None,
+    silence: Iterable[str] = (),
+    namespace: str = "default",
+    ignore_keys: Iterable[str] = (),
+    assume_checks_active: bool = True,
+) -> LintReport:
+    """Check queues, quotas and jobs against each other. The last three options are `manifests.read`'s.
+
+    >>> cluster = quota.Cluster([quota.ClusterQueue("ml", {"a100": {"gpu": 8}}, cohort="lab")])
+    >>> [(each.code, each.object) for each in lint(cluster).findings]
+    [('lone-cohort', 'ClusterQueue/ml')]
+
+    Args:
+        given: Manifests, as `manifests.read` takes them, or a cluster.
+        complete: Whether this is the whole cluster, so that a name that leads nowhere is an error.
+            By default a `Cluster` is, and manifests are not.
+        silence: Each is `CODE`, `CODE:Kind/name` or `CODE:Kind/namespace/name`.
+
+    Raises:
+        InvalidInputError: For objects that the API would refuse, for manifests with nothing to check, and
+            for a silence with an unknown code.
+    """
+    silences = Silences(silence)
+    if isinstance(given, Inventory):
+        cause = "an Inventory keeps no files, fields or annotations; give the documents, or its cluster"
+        raise InvalidInputError(Fault("wrong-type", cause))
+    if isinstance(given, quota.Cluster):
+        scope = Scope(given, complete=complete is not False)
+        waiting = ((Ref("Workload", key), each) for key, each in given.waiting.items())
+        found = [*_of_cluster(scope, list(given.nodes.values())), *check_jobs(scope, waiting, True)]
+        return _report(found, silences, scope.assumptions)
+    reading = Reading(ignore_keys)
+    objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
+    setup = Setup(objects, namespace, assume_checks_active)
+    inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active)
+    scope = Scope(
+        inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=bool(complete)
+    )
+    silences.read(scope.objects)
+    jobs = pending(scope, inventory)
+    found = [
+        *_of_cluster(scope, setup.nodes or nodes_with(objects.by_kind["Node"], ())),
+        *check_jobs(scope, jobs.items(), inventory.configuration is not None),
+        *check_workloads(scope, jobs),
+        *check_manifests(scope, inventory, objects, setup.context),
+    ]
+    reading.finish()
+    is_read = inventory.jobs or inventory.configuration or any(objects.by_kind.values())
+    if not (is_read or any(map(uses_tpus, objects.others))):
+        raise InvalidInputError(Fault("not-found", "nothing to check: the input has no Kueue object or job"))
+    note_unchecked(scope, inventory)
+    return _report(found, silences, [*inventory.assumptions, *scope.assumptions])
+
+
+def _of_cluster(scope: Scope, nodes: Sequence[Node]) -> Iterator[Finding]:
+    pools = Pools(scope)
+    yield from check_references(scope)
+    yield from check_quotas(scope, pools)
+    yield from check_quota_units(scope, pools)
+    yield from check_preemption(scope, pools)
+    yield from check_nodes(scope, pools, nodes)
+
+
+def _report(found: list[Finding], silences: Silences, assumptions: Iterable[str]) -> LintReport:
+    found.sort(key=lambda each: (each.severity, each.file, each.object))
+    return LintReport(
+        findings=tuple(each for each in found if not silences.cover(each)),
+        silenced=tuple(filter(silences.cover, found)),
+        assumptions=tuple(assumptions),
+    )

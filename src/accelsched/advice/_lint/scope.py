@@ -1,0 +1,141 @@
+"""What lint looks at, and how a finding gets its object, file and field."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import attrs
+
+from accelsched import quota
+from accelsched._checks import suggestion
+from accelsched.findings import Finding, Severity
+from accelsched.manifests._reading.documents import Object
+from accelsched.manifests._reading.fields import describe
+from accelsched.manifests._reading.schema import conditions, is_false
+
+_MAX_NAMED = 3
+_MAX_COMPARISONS = 5000
+"""How many names are searched for near ones, in all. Without a bound, hints would take quadratic time."""
+
+
+class Ref(NamedTuple):
+    """An object's kind, and its `name` or `namespace/name`."""
+
+    kind: str
+    name: str
+
+    @staticmethod
+    def to(each: Object) -> "Ref":
+        return Ref(each.kind, each.key.removeprefix("/"))
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+def named(names: Iterable[str], between: str = ", ") -> str:
+    """The first few names, for a message."""
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - _MAX_NAMED
+    return between.join(distinct[:_MAX_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def flavor_paths(groups: Iterable[quota.ResourceGroup]) -> Iterator[tuple[str, quota.FlavorQuotas]]:
+    """Each flavor of a queue or cohort, with its field."""
+    for i, group in enumerate(groups):
+        for j, flavor in enumerate(group.flavors):
+            yield f"spec.resourceGroups[{i}].flavors[{j}]", flavor
+
+
+class Scope:
+    """A cluster, and the objects from which it was read.
+
+    Attributes:
+        complete: Whether what is not in the input does not exist.
+        objects: Empty for a cluster that was built by hand.
+        assumptions: What could not be checked, in words.
+    """
+
+    def __init__(self, cluster: quota.Cluster, objects: Iterable[Object] = (), *, complete: bool) -> None:
+        self.cluster, self.complete = cluster, complete
+        self.objects = {Ref.to(each): each for each in objects}
+        self.assumptions: list[str] = []
+        self._hints: dict[tuple[str, str], str] = {}
+        self._comparisons = 0
+
+    @cached_property
+    def entrances(self) -> Mapping[str, list[quota.LocalQueue]]:
+        """The local queues that point at each cluster queue."""
+        found: dict[str, list[quota.LocalQueue]] = {}
+        for each in self.cluster.local_queues.values():
+            found.setdefault(each.cluster_queue, []).append(each)
+        return found
+
+    @cached_property
+    def lone_cohorts(self) -> Collection[str]:
+        """The cohorts with one member, no parent and no quota."""
+        cohorts = self.cluster.cohorts.values()
+        members = Counter(each.cohort for each in self.cluster.queues.values())
+        members.update(each.parent for each in cohorts)
+        more = {each.name for each in cohorts if each.parent or each.resource_groups}
+        return {name for name, count in members.items() if name and count == 1 and name not in more}
+
+    def why_closed(self, queue: quota.ClusterQueue) -> str:
+        """Why no job is meant to reach the queue; empty if one may."""
+        if queue.name in self.entrances:
+            return ""
+        if queue.namespace_selector is None:
+            return "it has no namespaceSelector"
+        return "no LocalQueue points at it" if self.complete and self.objects else ""
+
+    def is_v1beta1(self, ref: Ref) -> bool:
+        return ref in self.objects and self.objects[ref].is_v1beta1
+
+    def assume(self, text: str, names: Collection[str]) -> None:
+        """Note what was not checked of these, if there are any."""
+        if names:
+            self.assumptions.append(f"{text}: {named(names)}")
+
+    def hint(self, absent: Ref, known: Collection[str]) -> str:
+        """Return "; did you mean ...?" if another of the known names is near."""
+        if absent not in self._hints and self._comparisons < _MAX_COMPARISONS:
+            self._comparisons += len(known)
+            self._hints[absent] = suggestion(absent.name, (each for each in known if each != absent.name))
+        return self._hints.get(absent, "")
+
+    def place(self, ref: Ref, finding: Finding) -> Finding:
+        """The finding, with its object and file."""
+        file = ""
+        if (each := self.objects.get(ref)) is not None:
+            file = each.manifest.source.removesuffix(describe(each.manifest.data)).removesuffix(": ")
+        return attrs.evolve(finding, object=str(ref), file=file)
+
+    def find(
+        self, code: str, severity: Severity, ref: Ref, path: str, message: str, fix: str, **numbers: Any
+    ) -> Finding:
+        return self.place(ref, Finding(code, severity, path, message, fix, **numbers))
+
+    def missing(
+        self, code: str, ref: Ref, path: str, absent: Ref, known: Collection[str], so: str
+    ) -> Finding:
+        """A name that leads nowhere. In part of a cluster that may be no fault."""
+        hint, fix = self.hint(absent, known), f"correct the name, or add the {absent.kind}"
+        what = f"{absent.kind} {absent.name}"
+        if self.complete or self._is_reported(ref, absent):
+            return self.find(code, "error", ref, path, f"there is no {what}, so {so}", fix + hint)
+        message = f"{what} is not in the input; unless it exists elsewhere, {so}"
+        return self.find(code, "warning", ref, path, message, fix + hint)
+
+    def _is_reported(self, ref: Ref, absent: Ref) -> bool:
+        """Whether a live queue's own status says that it misses the object."""
+        if ref.kind not in ("ClusterQueue", "LocalQueue") or ref not in self.objects:
+            return False
+        active = conditions(self.objects[ref].manifest.child("status")).get("Active")
+        if active is None or not is_false(active):
+            return False
+        reason = active.text("reason", "")
+        if ref.kind == "LocalQueue":
+            return reason == "ClusterQueueDoesNotExist"
+        words = (word.rstrip(".") for word in re.split(r"[\s,]+", active.text("message", "")))
+        return reason.endswith("NotFound") and absent.name in words

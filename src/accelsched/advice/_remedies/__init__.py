@@ -1,0 +1,1 @@
+"""What would get a job in, and who can do it."""

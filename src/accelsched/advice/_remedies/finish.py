@@ -1,0 +1,70 @@
+"""Find running workloads whose end would let a workload in."""
+
+import functools
+import heapq
+from collections.abc import Callable, Iterator
+
+from accelsched.advice._remedies.cluster_changes import Finish
+from accelsched.advice._remedies.quota import Demand, demands, shortfall
+from accelsched.advice._remedies.remedy import Remedy
+from accelsched.advice._remedies.search import Case, least
+from accelsched.quota._engine.assignment.booking import Booking
+from accelsched.quota._engine.entry import Entry, Run
+from accelsched.quota._engine.state import TreeState
+from accelsched.quota._whatif.trial import submitted
+
+_MOST = 256
+
+
+def finish(case: Case) -> Iterator[Remedy]:
+    """One set, from which none can be left out."""
+    state, entry = submitted(case.cluster, case.workload)
+    if entry is None or entry.block:
+        return
+    tree = state.trees[entry.queue.tree]
+    trial = functools.cache(lambda keys: case.started_by(Finish(keys)) if keys else None)
+    for demand in demands(tree, entry):
+        keys = _candidates(tree, entry, demand)
+        sizes = (min(len(keys), 4**power) for power in range(5))
+        if size := next((size for size in sizes if trial(keys[:size])), 0):
+            yield from filter(None, [trial(_fewest(trial, keys[:size]))])
+            return
+
+
+def _fewest(works: Callable[[tuple[str, ...]], object], enough: tuple[str, ...]) -> tuple[str, ...]:
+    keys, before = enough[: least(lambda size: works(enough[:size]), len(enough))], None
+    while keys != before:
+        before = keys
+        for key in reversed(before):
+            rest = tuple(each for each in keys if each != key)
+            keys = rest if works(rest) else keys
+    return keys
+
+
+def _candidates(tree: TreeState, entry: Entry, demand: Demand) -> tuple[str, ...]:
+    """Those that free the most of what is lacking first. Where only room on nodes is, neighbours together."""
+    short = {cell.pair: lack for cell, amount in demand.items() if (lack := shortfall(tree, cell, amount))}
+    wanted = short or {cell.pair: amount for cell, amount in demand.items()}
+    # What is freed elsewhere is of no use while the queue is at a limit of its own.
+    own_first = not short or any(tree.usage[cell.index] + n > cell.potential for cell, n in demand.items())
+
+    @functools.cache
+    def worth(booking: Booking) -> float:
+        return sum(
+            min(amount, tree.usage[cell.index] - (0 if cell.node is entry.queue else cell.kept), want) / want
+            for cell, amount in booking.charges
+            if (want := wanted.get(cell.pair))
+        )
+
+    def rank(run: Run) -> tuple[object, ...]:
+        spots, other = run.booking.spots, run.queue is not entry.queue
+        if tree.floor and not short:
+            return (
+                not spots,
+                [at.values for each in spots[:1] for at in each.placement.domains[:1]],
+                run.order,
+            )
+        return other and own_first, -worth(run.booking), other, run.order
+
+    runs = (run for line in tree.lines for run in line.running)
+    return tuple(run.key for run in heapq.nsmallest(_MOST, runs, key=rank))

@@ -1,0 +1,151 @@
+"""`accelsched explain`."""
+
+import argparse
+import functools
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from accelsched import advice
+from accelsched._checks import check_choice
+from accelsched.cli._exit import Exit
+from accelsched.cli.input.files import SUFFIXES
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
+from accelsched.cli.output.basis import basis_members, write_basis
+from accelsched.cli.output.decision_text import describe, describe_remedies
+from accelsched.cli.output.json import Rows, plain, show_json
+from accelsched.cli.output.placement_text import PlacementText
+from accelsched.cli.output.terminal import Page, Style, counted
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.manifests import Inventory
+from accelsched.quota import Never, Wait
+
+_FEW = 10
+
+_STYLES: dict[advice.Outcome, Style] = {
+    "admit": "green",
+    "preempt": "green",
+    "wait": "yellow",
+    "never": "red",
+    "unknown": "magenta",
+    "unmanaged": "bold",
+    "running": "bold",
+    "finished": "bold",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="a job or Workload, as name or namespace/name (default: all that have not started)",
+    )
+    add_files(parser)
+    add_output(parser)
+    parser.add_argument(
+        "--together", action="store_true", help="submit the new jobs all at once, not each as the only one"
+    )
+    parser.add_argument(
+        "--remedies",
+        action=argparse.BooleanOptionalAction,
+        help=f"say what would get each job in (default: for named jobs, or if at most {_FEW} are kept out)",
+    )
+    parser.add_argument(
+        "--fail-on",
+        type=_outcomes,
+        action="extend",
+        metavar="OUTCOMES",
+        help="the outcomes that give exit code 1, with commas between, or none (default: wait,never)",
+    )
+    add_reading(parser)
+
+
+def _outcomes(text: str) -> list[str]:
+    outcomes = [word.strip() for word in text.split(",")]
+    for outcome in outcomes:
+        for fault in check_choice(outcome, (*_STYLES, "none"), ""):
+            raise argparse.ArgumentTypeError(fault.message)
+    return outcomes
+
+
+def run(options: argparse.Namespace) -> Exit:
+    """Print what will happen to each job."""
+    inventory = read_inventory(options)
+    explanations = _explain(inventory, options)
+    if options.output == "json":
+        rows = Rows((_members(each), each.decision) for each in explanations)
+        show_json({"decisions": rows, **basis_members(inventory)})
+    else:
+        page = Page(sys.stdout)
+        _write_explanations(page, explanations, PlacementText(inventory.cluster))
+        if options.remedies is None and _lack_remedies(explanations):
+            page.paragraph("To see what would get a job in, name it, or give --remedies for all.")
+        write_basis(page, inventory)
+        page.show()
+    outcomes = {each.outcome for each in explanations}
+    if outcomes.intersection(options.fail_on or ("wait", "never")):
+        return Exit.NO
+    return Exit.UNKNOWN if "unknown" in outcomes else Exit.YES
+
+
+def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advice.Explanation]:
+    remedies = (bool(options.names) or _FEW) if options.remedies is None else options.remedies
+    try:
+        explanations = advice.explain(inventory, options.names, together=options.together, remedies=remedies)
+    except InvalidInputError as error:
+        # A shell turns `-f jobs/*.yaml` into one path and many names.
+        if error.code == "not-found" and any(name.endswith(SUFFIXES) for name in options.names):
+            hint = Fault("not-found", "put -f before each file, or give their folder")
+            raise InvalidInputError(*error.faults, hint) from None
+        raise
+    if explanations:
+        return explanations
+    cause = "every job in the input has started" if inventory.jobs else "the input has no job or Workload"
+    if inventory.passed_over:
+        cause += f" (passed over: {', '.join(inventory.passed_over)})"
+    raise InvalidInputError(Fault("not-found", f"nothing to decide: {cause}"))
+
+
+def _lack_remedies(explanations: Sequence[advice.Explanation]) -> bool:
+    return any(
+        isinstance(each.decision, Wait | Never) and each.decision.cause != "OnHold" and each.remedies is None
+        for each in explanations
+    )
+
+
+def _members(each: advice.Explanation) -> dict[str, Any]:
+    return {
+        "workload": each.workload,
+        "kind": each.kind,
+        "outcome": each.outcome,
+        "kueue_message": each.message,
+        "note": each.note,
+        "remedies": plain(each.remedies),
+    }
+
+
+def _write_explanations(
+    page: Page, explanations: Sequence[advice.Explanation], placements: PlacementText
+) -> None:
+    paragraphs = functools.cache(lambda decision: tuple(describe(decision, placements)))
+    for index, each in enumerate(explanations):
+        if index:
+            page.line()
+        page.line(f"{each.kind} ", (each.workload, "bold"), ": ", (each.outcome, _STYLES[each.outcome]))
+        if each.decision is not None:
+            for bullet, text in paragraphs(each.decision):
+                page.paragraph(text, lead=f"  {bullet}")
+        for bullet, text in describe_remedies(each.remedies) if each.remedies else ():
+            page.paragraph(text, lead=f"  {bullet}")
+        if each.note:
+            page.paragraph(each.note, lead="  Note: ")
+        if each.message:
+            page.paragraph(each.message, lead="  Kueue says: ")
+    if len(explanations) > 1:
+        counts = Counter(each.outcome for each in explanations)
+        summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _STYLES if counts[outcome])
+        page.line()
+        page.line((f"{counted(len(explanations), 'workload')}: {summary}", "bold"))

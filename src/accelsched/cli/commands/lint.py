@@ -1,0 +1,85 @@
+"""`accelsched lint`."""
+
+import argparse
+import sys
+from collections import Counter
+
+from accelsched import advice
+from accelsched.cli._exit import Exit
+from accelsched.cli.input.options import (
+    add_files,
+    add_output,
+    add_reading,
+    collector_paused,
+    read_documents,
+    reading_options,
+)
+from accelsched.cli.output.basis import write_section
+from accelsched.cli.output.json import fields, show_json
+from accelsched.cli.output.terminal import Page, counted
+
+_FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add_files(parser)
+    add_output(parser)
+    parser.add_argument(
+        "--complete",
+        action="store_true",
+        help="the input is the whole cluster, so a name that leads nowhere is an error",
+    )
+    parser.add_argument(
+        "--silence",
+        type=lambda text: text.split(","),
+        action="extend",
+        default=[],
+        metavar="CODE[:OBJECT]",
+        help="leave out a code, everywhere or for one Kind/name or Kind/namespace/name; may be repeated",
+    )
+    parser.add_argument(
+        "--fail-on",
+        choices=tuple(_FAILING),
+        default="error",
+        help="the least severity that gives exit code 1 (default: error)",
+    )
+    add_reading(parser)
+
+
+def run(options: argparse.Namespace) -> Exit:
+    """Print each finding with its fix."""
+    with collector_paused():
+        report = advice.lint(
+            read_documents(options.paths),
+            complete=options.complete,
+            silence=options.silence,
+            **reading_options(options),
+        )
+    if options.output == "json":
+        lists = {"findings": report.findings, "silenced": report.silenced}
+        rows = {name: [fields(each) for each in found] for name, found in lists.items()}
+        show_json({**rows, "assumptions": report.assumptions})
+    else:
+        _write(report)
+    return (
+        Exit.NO if any(each.severity in _FAILING[options.fail_on] for each in report.findings) else Exit.YES
+    )
+
+
+def _write(report: advice.LintReport) -> None:
+    page = Page(sys.stdout)
+    for each in report.findings:
+        severity = each.severity
+        page.line(
+            (severity, "red" if severity == "error" else "yellow"), f" {each.code}: ", (each.object, "bold")
+        )
+        page.paragraph(": ".join(filter(None, (each.file, each.path))), lead="  ", style="dim")
+        page.paragraph(each.message, lead="  ")
+        page.paragraph(each.fix, lead="  Fix: ")
+        page.line()
+    counts = Counter(each.severity for each in report.findings)
+    summary = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+    page.line((summary + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold"))
+    write_section(page, "Assumed:", report.assumptions)
+    page.show()

@@ -1,0 +1,111 @@
+"""`accelsched simulate`."""
+
+import argparse
+import math
+import sys
+from typing import Any
+
+from accelsched import quota
+from accelsched.cli._exit import Exit
+from accelsched.cli.input.replay import add_replay_options, read_input
+from accelsched.cli.output.basis import basis_members, write_basis
+from accelsched.cli.output.json import Rows, fields, plain, show_json
+from accelsched.cli.output.progress import progress_line
+from accelsched.cli.output.replay_text import (
+    ALL,
+    Unit,
+    span,
+    trace_members,
+    undecided,
+    unit_of,
+    usage_cells,
+    verdict,
+    wait_cells,
+    write_list,
+    write_table,
+)
+from accelsched.cli.output.terminal import Page, counted
+
+_HEADER = ("QUEUE", "JOBS", "STUCK", "P50", "P95", "MAX", "PREEMPTED", "USED", "BORROWED", "LOST")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    add_replay_options(parser)
+
+
+def run(options: argparse.Namespace) -> Exit:
+    """Replay the trace, and print the figures of each queue."""
+    given = read_input(options, needs_times=True)
+    with progress_line() as progress:
+        replay = quota.simulate(
+            given.cluster,
+            given.trace,
+            remaining=given.remaining,
+            requeue_delay=options.requeue_delay,
+            progress=progress,
+        )
+    summary = quota.summarize(replay)
+    unit = unit_of([summary], options.resource)
+    if options.plot:
+        from accelsched.cli.output.plot import draw
+
+        draw(options.plot, {"": replay}, unit)
+    if options.output == "json":
+        members = {
+            "end": summary.end,
+            "total": fields(summary.total),
+            "queues": Rows(({"queue": name}, figures) for name, figures in summary.queues.items()),
+            "jobs": Rows((_members(job), job.decision) for job in replay.jobs),
+            "endless": replay.endless,
+        }
+        show_json(members | trace_members(given.trace) | basis_members(given.inventory))
+    else:
+        page = Page(sys.stdout)
+        _write_figures(page, summary, unit)
+        _write_stuck(page, replay)
+        write_basis(page, given.inventory)
+        page.show()
+    unknown = len(undecided(replay))
+    return Exit.NO if summary.total.stuck > unknown else Exit.UNKNOWN if unknown else Exit.YES
+
+
+def _members(job: quota.JobHistory) -> dict[str, Any]:
+    return {
+        "workload": job.workload.key,
+        "queue": job.queue,
+        "fate": job.fate,
+        "arrived": job.arrived,
+        "started": job.started,
+        "finished": job.finished,
+        "wait": plain(math.inf) if job.fate == "waiting" else job.wait,
+        "preempted_by": [stint.preempted_by for stint in job.stints if stint.preempted_by is not None],
+        "outcome": job.decision and type(job.decision).__name__.lower(),
+    }
+
+
+def _write_figures(page: Page, summary: quota.Summary, unit: Unit) -> None:
+    total = summary.total
+    page.line((f"{total.finished} of {counted(total.jobs, 'job')} finished in {span(summary.end)}.", "bold"))
+    page.line()
+    rows = (
+        (
+            name,
+            str(each.jobs),
+            str(each.stuck),
+            *wait_cells(each),
+            str(each.preemptions),
+            *usage_cells(each, unit, summary.end),
+        )
+        for name, each in (*summary.queues.items(), (ALL, total))
+    )
+    write_table(page, _HEADER, rows)
+    page.line()
+    legend = "P50, P95 and MAX are waits. USED is of the nominal quota. BORROWED and LOST are in hours of"
+    page.paragraph(f"{legend} {unit.label}.", style="dim")
+
+
+def _write_stuck(page: Page, replay: quota.Replay) -> None:
+    left = [(job.workload.key, job.decision) for job in replay.jobs if job.decision is not None]
+    write_list(page, "Left waiting:", left, lambda each: f"{each[0]}: {verdict(each[1])}")
+    write_list(page, "These preempt each other for ever, so their cohort stops here:", replay.endless, str)

@@ -1,0 +1,129 @@
+"""Files, folders and standard input, as text and as documents."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
+
+from accelsched.cli.input.load_json import load_json
+from accelsched.cli.input.syntax import fault_at
+from accelsched.errors import Fault, InvalidInputError, refuse
+
+MAX_BYTES = 2**30
+SUFFIXES = (".yaml", ".yml", ".json")
+
+_STDIN = "-"
+_STARTS_LIKE_JSON = re.compile(r"\s*[{\[]")
+_RENDERERS = {
+    **dict.fromkeys(("kustomization.yaml", "kustomization.yml", "Kustomization"), "kubectl kustomize"),
+    "Chart.yaml": "helm template",
+}
+
+
+def _refusal(path: str, code: str, message: str) -> InvalidInputError:
+    return InvalidInputError(Fault(code, message, source=_name(path)))
+
+
+def _name(path: str) -> str:
+    return "<stdin>" if path == _STDIN else path
+
+
+def _unreadable(path: str, error: OSError) -> InvalidInputError:
+    hint = "; download it, or pipe it to '-f -'" if "://" in path else ""
+    return _refusal(path, "unreadable", f"cannot be read: {error.strerror}{hint}")
+
+
+def _read_bytes(stream: BinaryIO, path: str) -> bytearray:
+    data = bytearray()
+    size = os.path.getsize(path) if path != _STDIN else 0
+    while max(size, len(data)) <= MAX_BYTES:
+        if not (chunk := stream.read(2**20)):
+            return data
+        data += chunk
+    raise _refusal(path, "too-large", f"is larger than the limit, {MAX_BYTES // 2**20} MiB")
+
+
+def read_text(path: str) -> str:
+    """The text of a file, or of standard input for `-`. Like kubectl, it takes UTF-8 and UTF-16."""
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if path == _STDIN else open(path, "rb") as stream:
+            data = _read_bytes(stream, path)
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise fault_at(_name(path), line, "encoding", "is not UTF-8 text; save it as UTF-8") from None
+
+
+def _refuse_unrendered(path: str) -> None:
+    folder, name = os.path.split(path)
+    if name in _RENDERERS:
+        fix = f"{_RENDERERS[name]} {folder or '.'} | accelsched ... -f -"
+        raise _refusal(path, "unrendered", f"changes the files beside it; pass the rendered output: {fix}")
+
+
+def _files_below(top: str) -> Iterator[str]:
+    """The manifests in a folder and those under it, in order of name. Hidden ones are left out."""
+
+    def fail(error: OSError) -> None:
+        raise _unreadable(error.filename, error)
+
+    visited = set()
+    for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if name in _RENDERERS or (name.lower().endswith(SUFFIXES) and not name.startswith(".")):
+                yield os.path.join(folder, name)
+
+
+def _files(paths: Iterable[str]) -> Iterable[str]:
+    """Each file once, however many of the paths lead to it."""
+    files: dict[str, str] = {}
+    for path in paths:
+        found = list(_files_below(path)) if path != _STDIN and os.path.isdir(path) else [path]
+        if not found:
+            raise _refusal(path, "not-found", "has no .yaml, .yml or .json file")
+        for file in found:
+            _refuse_unrendered(file)
+            files.setdefault(file if file == _STDIN else os.path.realpath(file), file)
+    return files.values()
+
+
+def _parse(path: str, *, named: bool) -> list[tuple[int, Any]]:
+    # Files joined with `cat` keep their byte-order marks.
+    text = read_text(path).replace("\n\ufeff", "\n")
+    if named and (not text or text.isspace()):
+        raise _refusal(path, "empty", "is empty; did the command that wrote it fail?")
+    is_json = path.lower().endswith(".json")
+    if is_json or _STARTS_LIKE_JSON.match(text):
+        try:
+            return list(load_json(text, _name(path)))
+        except InvalidInputError as error:
+            # YAML can start with a brace too.
+            if is_json or error.code != "syntax":
+                raise
+    from accelsched.cli.input.load_yaml import load_yaml
+
+    return list(load_yaml(text, _name(path)))
+
+
+def load(paths: Sequence[str]) -> list[tuple[Any, str]]:
+    """Every document that is not empty, with its `file:line`. One error names all the bad files."""
+    documents: list[tuple[Any, str]] = []
+    faults: list[Fault] = []
+    for path in _files(paths):
+        try:
+            parsed = _parse(path, named=path in paths)
+            documents += ((data, f"{_name(path)}:{line}") for line, data in parsed if data is not None)
+        except InvalidInputError as error:
+            faults += error.faults
+    refuse(faults)
+    return documents

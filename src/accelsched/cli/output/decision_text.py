@@ -1,0 +1,90 @@
+"""A decision of the quota engine, in words."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from accelsched.cli.output.placement_text import PlacementText
+from accelsched.cli.output.terminal import counted
+from accelsched.quota import Admit, Assignment, Decision, Obstacle, Preempt, Unknown, Wait
+
+if TYPE_CHECKING:
+    from accelsched.advice import Remedy
+
+_MAX_NAMED = 5
+_ACTORS = {"owner": "The job's owner can:", "administrator": "An administrator can:"}
+_VICTIM_REASONS = {
+    "InClusterQueue": "it is in the same queue",
+    "InCohortReclamation": "its queue has borrowed quota, which is taken back",
+    "InCohortReclaimWhileBorrowing": "its queue has borrowed quota, and it has a lower priority",
+    "InCohortFairSharing": "its queue has more than its fair share",
+}
+
+
+def describe(decision: Decision, placements: PlacementText) -> Iterator[tuple[str, str]]:
+    """Paragraphs, each with its bullet or none."""
+    if isinstance(decision, Admit):
+        yield "", f"Gets quota now in {_queue(decision.assignment)}:"
+        yield from _groups(decision.assignment, placements)
+        if decision.checks:
+            yield "", f"Starts once these admission checks pass: {', '.join(decision.checks)}."
+    elif isinstance(decision, Preempt):
+        yield "", f"Gets quota in {_queue(decision.assignment)}:"
+        yield from _groups(decision.assignment, placements)
+        yield "", f"First stops {counted(len(decision.victims), 'workload')}:"
+        for victim in decision.victims:
+            yield "- ", f"{victim.workload}: {_VICTIM_REASONS[victim.reason]} ({victim.reason})"
+    else:
+        if isinstance(decision, Unknown):
+            yield "", "Cannot be decided from this input:"
+        elif isinstance(decision, Wait):
+            yield "", "Cannot start yet:"
+        else:
+            yield "", "Cannot start until the job or the configuration changes:"
+        yield from (("- ", str(reason)) for reason in decision.reasons)
+        if isinstance(decision, Unknown) and decision.otherwise is not None:
+            yield "", f"{_proviso(decision)}, the outcome would be {_outcome(decision.otherwise)}."
+            yield from describe(decision.otherwise, placements)
+
+
+def describe_remedies(remedies: "Iterable[Remedy]") -> Iterator[tuple[str, str]]:
+    """The alternatives, under whoever can act."""
+    for actor, own in groupby(remedies, key=lambda each: each.actor):
+        yield "", _ACTORS[actor]
+        yield from (("- ", f"{each}. {_then(each.decision)}.") for each in own)
+
+
+def _then(decision: Decision) -> str:
+    match decision:
+        case Admit(assignment):
+            flavors = dict.fromkeys(name for group in assignment.groups for name in group.flavors.values())
+            return "It then gets quota now" + (f", on {' and '.join(flavors)}" if flavors else "")
+        case Preempt(_, victims):
+            more = f" and {len(victims) - _MAX_NAMED} more" if len(victims) > _MAX_NAMED else ""
+            return f"It then preempts {', '.join(each.workload for each in victims[:_MAX_NAMED])}{more}"
+        case Unknown(otherwise=otherwise) if otherwise is not None:
+            return f"{_then(otherwise)}, if the nodes have room"
+    return "It then waits its turn"
+
+
+def _proviso(decision: Unknown) -> str:
+    only_nodes = all(isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons)
+    return "On quota alone" if only_nodes else "If that made no difference"
+
+
+def _outcome(decision: Decision) -> str:
+    return type(decision).__name__.lower()
+
+
+def _queue(assignment: Assignment) -> str:
+    return f"cluster queue {assignment.queue}" + (", by borrowing" if assignment.borrowing else "")
+
+
+def _groups(assignment: Assignment, placements: PlacementText) -> Iterator[tuple[str, str]]:
+    for group in assignment.groups:
+        by_flavor: dict[str, list[str]] = {}
+        for resource, amount in group.usage.items():
+            by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount} {resource}")
+        usage = "; ".join(f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items())
+        yield "- ", f"{group.name}, {counted(group.count, 'pod')}: {usage or 'needs no quota'}"
+        yield from (("    ", line) for line in placements.lines(group))

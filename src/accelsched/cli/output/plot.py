@@ -1,0 +1,133 @@
+"""A picture of usage against quota, and of waiting jobs, over time."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from accelsched import quota
+from accelsched.cli.output.plot_file import picture_format, write_whole
+from accelsched.cli.output.replay_text import Unit
+from accelsched.cli.output.terminal import printable
+from accelsched.quota._config import each_quota
+
+MAX_QUEUES = 5
+
+_COLOURS = {"": "#0072b2", "before": "#f0a860", "after": "#0072b2"}
+_TIME_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "agg.path.chunksize": 10_000,
+}
+
+
+class _Row(NamedTuple):
+    """One queue, or all, in one replay."""
+
+    usage: quota.Series
+    nominal: float
+    waiting: quota.Series
+
+
+def _row(lines: Sequence[quota.Timeline], resource: str) -> _Row:
+    pairs = [(line, pair) for line in lines for pair in line.usage if pair[1] == resource]
+    return _Row(
+        quota.Series.total(line.usage[pair] for line, pair in pairs),
+        sum(line.nominal[pair] for line, pair in pairs),
+        quota.Series.total(line.waiting for line in lines),
+    )
+
+
+def _area(steps: quota.Series, end: float) -> float:
+    spans = zip(steps.times, (*steps.times[1:], end), steps.values, strict=True)
+    return sum((stop - start) * value for start, stop, value in spans)
+
+
+def _notable(runs: Sequence[Mapping[str, quota.Timeline]], end: float) -> list[str]:
+    """The queues: of many, first those with most waiting or, with two runs, most change in it."""
+    waited: dict[str, float] = {}
+    for lines in runs:
+        for name, line in lines.items():
+            waited[name] = abs(_area(line.waiting, end) - waited.get(name, 0))
+    return sorted(waited, key=lambda name: -waited[name]) if len(waited) > MAX_QUEUES else sorted(waited)
+
+
+def _rows(
+    replays: Mapping[str, quota.Replay], resource: str, end: float
+) -> list[tuple[str, dict[str, _Row]]]:
+    runs = {label: quota.timelines(replay) for label, replay in replays.items()}
+    names = _notable(list(runs.values()), end)
+    rows = []
+    if len(names) != 1:
+        whole = {label: _row(list(lines.values()), resource) for label, lines in runs.items()}
+        for label, replay in replays.items():
+            quotas = (
+                each
+                for cohort in replay.cluster.cohorts.values()
+                for each in each_quota(cohort.resource_groups)
+            )
+            shared = sum(float(each.nominal) for _, name, each in quotas if name == resource)
+            whole[label] = whole[label]._replace(nominal=whole[label].nominal + shared)
+        which = "wait most" if len(runs) == 1 else "change most"
+        note = f" (below, the {MAX_QUEUES} of {len(names)} that {which})" if len(names) > MAX_QUEUES else ""
+        rows.append((f"All queues{note}", whole))
+    for name in names[:MAX_QUEUES]:
+        title = printable(name if len(name) <= 44 else f"{name[:26]}...{name[-15:]}")
+        rows.append(
+            (title, {label: _row([lines[name]], resource) for label, lines in runs.items() if name in lines})
+        )
+    return rows
+
+
+def _line(axes: Any, steps: quota.Series, scales: tuple[int, int], end: float, **style: Any) -> None:
+    times = [time / scales[0] for time in (*steps.times, end)]
+    values = [value / scales[1] for value in (*steps.values, steps.values[-1])]
+    axes.plot(times, values, drawstyle="steps-post", **style)
+
+
+def _figure(replays: Mapping[str, quota.Replay], unit: Unit) -> Figure:
+    end = max(replay.end for replay in replays.values()) * 1.02 or 1
+    tick, tick_name = next((each for each in _TIME_UNITS if end >= 3 * each[0]), (1, "seconds"))
+    rows = _rows(replays, unit.resource, end)
+    figure = Figure(figsize=(9, 0.9 + 1.45 * len(rows)), layout="constrained")
+    grid: Any = figure.subplots(len(rows), 2, sharex=True, squeeze=False, width_ratios=(3, 2))
+    for (title, runs), (left, right) in zip(rows, grid, strict=True):
+        for label, row in runs.items():
+            style = {"color": _COLOURS[label], "linewidth": 2.2 if label == "before" else 1.2}
+            _line(left, row.usage, (tick, unit.size), end, label=f"in use {label}".strip(), **style)
+            _line(right, row.waiting, (tick, 1), end, **style)
+            dashes = style | {
+                "linestyle": (0, (4, 3)),
+                "linewidth": 0.9,
+                "color": style["color"] if label else "k",
+            }
+            left.axhline(row.nominal / unit.size, label=f"nominal quota {label}".strip(), **dashes)
+        left.set_title(title, loc="left", fontweight="bold")
+        for axes in (left, right):
+            top = max(axes.dataLim.y1, 1) * 1.08
+            axes.set(xlim=(0, end / tick), ylim=(-0.03 * top, top))
+            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        right.set_ylabel("jobs waiting")
+    for axes in grid[-1]:
+        axes.set_xlabel(tick_name)
+    figure.supylabel(printable(unit.label)[:60], fontsize=10)
+    figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def draw(path: str, replays: Mapping[str, quota.Replay], unit: Unit) -> None:
+    """Draw one replay, whose label is empty, or `before` and `after`. The user's matplotlibrc has no say."""
+    picture = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        _figure(replays, unit).savefig(picture, format=picture_format(path), dpi=100)
+    write_whole(path, picture.getvalue())

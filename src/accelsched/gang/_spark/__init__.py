@@ -1,0 +1,1 @@
+"""The pods that a Spark application asks Kubernetes for."""

@@ -1,0 +1,178 @@
+"""The pods that a job of any kind really gets, as gang schedulers must know them."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import attrs
+
+from accelsched._checks import check_count, is_dns_label, shown
+from accelsched.errors import Fault
+from accelsched.gang import Gang, PodShape, TaskGroup
+from accelsched.manifests._gangs.member import Member
+from accelsched.manifests._gangs.spark import spark_members
+from accelsched.manifests._jobs import read_layout, read_pod
+from accelsched.manifests._kinds.real_pods import real_roles
+from accelsched.manifests._kinds.spark import SPARK
+from accelsched.manifests._kinds.startup import late_roles, leading_pods
+from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.known_kinds import open_objects
+
+Manifest: TypeAlias = Mapping[str, Any]
+
+
+def read_gang(
+    manifest: Manifest, objects: Iterable[Manifest] = (), *, ignore_keys: Iterable[str] = ()
+) -> Gang:
+    """The pods that a job really gets, whatever Kueue would make of it.
+
+    Args:
+        manifest: A job of any kind that `read_job` takes. A LeaderWorkerSet gives all its replicas' pods.
+        objects: The cluster's RuntimeClasses and LimitRanges, which can make pods larger.
+        ignore_keys: Unknown keys to pass over rather than refuse.
+
+    Raises:
+        InvalidInputError: With every fault found.
+    """
+    return GangJob(manifest, objects, ignore_keys=ignore_keys).gang()
+
+
+class GangJob:
+    """A manifest or a bare `Gang`, read for a gang scheduler. One that cannot be read is refused.
+
+    Attributes:
+        manifest: Where faults are noted. For a bare gang it is empty.
+        namespace: The job's own, else the one given, else empty.
+        notes: What its owner should know about the result, in words.
+    """
+
+    def __init__(
+        self,
+        job: Gang | Manifest,
+        objects: Iterable[Manifest],
+        namespace: str = "",
+        ignore_keys: Iterable[str] = (),
+    ) -> None:
+        reading = Reading(ignore_keys)
+        self.is_bare = isinstance(job, Gang)
+        self.manifest = reading.open({} if self.is_bare else job)
+        self.is_spark = (self.manifest.text("apiVersion", ""), self.manifest.text("kind", "")) == SPARK
+        self.namespace = self.manifest.child("metadata").text("namespace", "") or namespace
+        self.notes: list[str] = []
+        self._leading: Mapping[str, int] = {}
+        opened = list(open_objects(objects, reading))
+        self._context = JobContext(opened, namespace or "default") if opened else None
+        if isinstance(job, Gang):
+            self.members = [Member(g, Pod(g.pod), self.manifest, g.pod.labels, {}) for g in job.groups]
+        else:
+            members = spark_members(self.manifest) if self.is_spark else list(self._read_members())
+            self.members = [self._with_cluster_defaults(each) for each in members]
+        self.finish()
+        renames = {f"groups[{index}].name": "spec" for index in range(len(self.members))}
+        self.manifest.build(Gang, [each.group for each in self.members], renames=renames)
+        self.finish()
+
+    def finish(self, *faults: Fault) -> None:
+        """Raise one error for these faults and all those noted, if there are any."""
+        self.manifest.report(faults)
+        self.manifest.reading.finish()
+
+    def _read_members(self) -> Iterator[Member]:
+        layout = read_layout(self.manifest)
+        if layout is None:
+            return
+        if layout.replicas > 1:
+            self.notes.append(f"All {layout.replicas} replicas form one gang, as they share their templates")
+        late = late_roles(self.manifest, layout.roles)
+        self._leading = leading_pods(self.manifest, layout.roles)
+        for role in real_roles(self.manifest, layout.roles):
+            pod, metadata = read_pod(role), role.template.child("metadata")
+            group = role.template.build(
+                TaskGroup,
+                role.name,
+                role.count * layout.replicas,
+                pod.shape,
+                min_count=role.min_count,
+                from_start=role.name not in late,
+            )
+            if group is not None:
+                yield Member(group, pod, role.template, pod.shape.labels, metadata.string_map("annotations"))
+
+    def _with_cluster_defaults(self, member: Member) -> Member:
+        shape = self.as_created(member.pod)
+        if shape is member.group.pod:
+            return member
+        return member._replace(group=attrs.evolve(member.group, pod=shape))
+
+    def as_created(self, pod: Pod) -> PodShape:
+        """A pod with its RuntimeClass's overhead and its namespace's defaults."""
+        if self._context is None and not pod.runtime_class:
+            return pod.shape
+        context = self._context or JobContext()
+        # The API server lets limits stand in for requests before any LimitRange is applied.
+        shape = attrs.evolve(pod.shape, resources=pod.shape.resources.with_api_defaults())
+        adjusted = context.adjust(attrs.evolve(pod, shape=shape), context.namespace_of(self.manifest))
+        self.notes += (text for text in adjusted.assumptions if text not in self.notes)
+        return adjusted.shape
+
+    def gang(self) -> Gang:
+        """The groups. Pods that follow the first ones of their own template are a group apart."""
+        return Gang(part for each in self.members for part in self._split(each.group))
+
+    def _split(self, group: TaskGroup) -> Iterator[TaskGroup]:
+        first = self._leading.get(group.name, group.count)
+        if first >= group.count or not group.from_start:
+            yield group
+            return
+        yield attrs.evolve(group, count=first)
+        yield TaskGroup(f"{group.name}-followers", group.count - first, group.pod, from_start=False)
+
+    def prepare(self) -> None:
+        """Keep the members whose pods can be marked, and note a fault for what no scheduler would honour."""
+        if self.manifest.text("kind", "") == "RayJob":
+            self._drop_default_submitter()
+        for index, each in enumerate(self.members):
+            group, path = each.group, f"groups[{index}]" if self.is_bare else each.template.path
+            if not isinstance(group.name, str) or not is_dns_label(group.name):
+                rule = "use at most 63 lower-case letters, digits and '-'"
+                self.manifest.fault(path, "bad-name", f"{shown(group.name)} cannot name a group: {rule}")
+            if self.is_bare and group.from_start and not group.count:
+                self.manifest.fault(path, "no-members", "a group that starts with the gang needs a pod")
+        if not any(each.group.count for each in self.members if each.group.from_start):
+            self.manifest.fault("", "no-members", "no pod exists from the start, so there is no gang")
+
+    def _drop_default_submitter(self) -> None:
+        kept = [each for each in self.members if each.template.path != "spec.submitterPodTemplate"]
+        if len(kept) < len(self.members) and not self.manifest.child("spec").has("submitterPodTemplate"):
+            self.members = kept
+            self.notes.append("The submitter is left out: with no submitterPodTemplate it cannot be marked")
+
+    def name(self, argument: str, prefix: str = "", suffix: str = "") -> str:
+        """A DNS label made from the job's name. With none, the caller's `argument` is required."""
+        metadata = self.manifest.child("metadata")
+        given = metadata.text("name", "")
+        if not given and (given := metadata.text("generateName", "").rstrip("-.")):
+            self.notes.append("It has only a generateName: give each run a gang name of its own")
+        if not given:
+            self.finish(Fault("required", "is required", argument if self.is_bare else "metadata.name"))
+        name = f"{prefix}{given}{suffix}"
+        if len(name) <= 63 and "." not in name:
+            return name
+        return f"{name.replace('.', '-')[:54]}-{zlib.crc32(name.encode(errors='replace')):08x}"
+
+    def option(self, key: str) -> str | None:
+        """One of a SparkApplication's `batchSchedulerOptions`."""
+        return self.options.text(key, None)
+
+    @property
+    def options(self) -> Fields:
+        """A SparkApplication's `batchSchedulerOptions`; empty for other jobs."""
+        spec = self.manifest.child("spec")
+        return spec.child("batchSchedulerOptions") if self.is_spark else self.manifest.reading.open({})
+
+    def check_timeout(self, timeout: int | None) -> None:
+        """Both schedulers that have a timeout take zero or less for their default, without a word."""
+        if timeout is not None:
+            self.manifest.report(check_count(timeout, "timeout", 1))

@@ -1,0 +1,166 @@
+"""What must be created and set for a scheduler to treat some pods as a gang."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from accelsched._checks import check_count, is_dns_label, is_dns_subdomain, shown
+from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map, thaw
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.gang import Gang
+from accelsched.manifests._gangs.job import GangJob, Manifest
+from accelsched.manifests._gangs.member import Member
+from accelsched.manifests._kinds.spark import SPARK
+from accelsched.manifests._reading.copy import plain_copy
+from accelsched.resources import ResourceMap
+
+_MIB = 2**20
+_STEP = re.compile(r"[^.\[\]]+")
+
+
+@attrs.frozen
+class PodSettings:
+    """What to set on the pods of one group.
+
+    Attributes:
+        path: Where a manifest describes those pods, such as `spec.template`; None for a bare `Gang`.
+    """
+
+    group: str
+    scheduler_name: str
+    labels: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map)
+    annotations: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map)
+    path: str | None = None
+
+
+@attrs.frozen
+class GangPlan:
+    """What makes a job's pods a gang. It holds none of the job's environment or settings.
+
+    Attributes:
+        notes: What the job's owner should know, in words.
+    """
+
+    pods: tuple[PodSettings, ...]
+    notes: tuple[str, ...] = ()
+    _pod_group: FrozenMap[str, Any] | None = None
+
+    @property
+    def pod_group(self) -> dict[str, Any] | None:
+        """The PodGroup to create before the job, as a new plain mapping. YuniKorn needs none."""
+        return None if self._pod_group is None else dict(thaw(self._pod_group))
+
+    def patch(self, manifest: Manifest) -> list[dict[str, Any]]:
+        """The JSON Patch that `apply` carries out on the manifest for which the plan was made."""
+        return [
+            {"op": "remove", "path": _pointer(steps)}
+            if value is None
+            else {"op": "add", "path": _pointer(steps), "value": value}
+            for steps, value in self._edits(manifest)
+        ]
+
+    def apply(self, manifest: Manifest) -> dict[str, Any]:
+        """A copy of the manifest for which the plan was made, with the pods' settings in place.
+
+        A SparkApplication loses its `batchScheduler`, with which the operator would overwrite them.
+        """
+        edits = list(self._edits(manifest))
+        result: dict[str, Any] = plain_copy(manifest)
+        for (*above, last), value in edits:
+            owner: Any = result
+            for step in above:
+                owner = owner[step]
+            if value is None:
+                del owner[last]
+            else:
+                owner[last] = value
+        return result
+
+    def _edits(self, manifest: Manifest) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+        """Each place to set, with its value, or with None to remove it."""
+        is_spark = isinstance(manifest, Mapping) and manifest.get("kind") == SPARK[1]
+        for pod in self.pods:
+            if pod.path is None:
+                raise InvalidInputError(Fault("invalid", "the plan was made from a Gang, not a manifest"))
+            steps = tuple(int(step) if step.isdigit() else step for step in _STEP.findall(pod.path))
+            marks = {"labels": dict(pod.labels), "annotations": dict(pod.annotations)}
+            marks = {key: value for key, value in marks.items() if value}
+            scheduler = {"schedulerName": pod.scheduler_name}
+            try:
+                owner: Any = manifest
+                for step in steps[: -1 if is_spark else None]:
+                    owner = owner[step]
+                if is_spark:  # A role may be absent.
+                    yield from _merge(owner, {steps[-1]: marks | scheduler}, steps[:-1])
+                else:
+                    yield from _merge(owner, {"metadata": marks, "spec": scheduler}, steps)
+            except (LookupError, TypeError, AttributeError):
+                cause = "is not as in the manifest for which the plan was made"
+                raise InvalidInputError(Fault("invalid", cause, pod.path)) from None
+        if is_spark and self.pods and "batchScheduler" in manifest["spec"]:
+            yield ("spec", "batchScheduler"), None
+
+
+def _merge(
+    given: Any, wanted: Mapping[Any, Any], steps: tuple[str | int, ...]
+) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+    for key, value in wanted.items():
+        if isinstance(value, dict) and given.get(key) is not None:
+            yield from _merge(given[key], value, (*steps, key))
+        elif given.get(key) != value:
+            yield (*steps, key), value
+
+
+def _pointer(steps: Iterable[str | int]) -> str:
+    return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in steps)
+
+
+def pod_settings(
+    job: GangJob, member: Member, scheduler: str, labels: Mapping[str, str], annotations: Mapping[str, str]
+) -> PodSettings:
+    """The settings for one member of a job."""
+    path = None if job.is_bare else member.template.path
+    return PodSettings(member.group.name, scheduler, labels, annotations, path)
+
+
+def spelled(resources: ResourceMap) -> dict[str, str]:
+    """Amounts in order of name: CPU in cores or millicores, bytes in `Mi` if exact, and the rest plain."""
+    return {name: _spelled(name, amount) for name, amount in sorted(resources.amounts().items())}
+
+
+def _spelled(name: str, amount: int) -> str:
+    if name == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    # Kubernetes caps a quantity with a binary suffix at 63 bits.
+    in_mib = name in ("memory", "ephemeral-storage") and amount % _MIB == 0 and amount < 2**63
+    return f"{amount // _MIB}Mi" if in_mib else str(amount)
+
+
+def starting_members(job: GangJob, gang: Gang) -> dict[str, int]:
+    """How many pods of each group a PodGroup may wait for: only those that exist from the start."""
+    if late := [group.name for group in gang.groups if group.count and not group.from_start]:
+        job.notes.append(f"minMember leaves out pods that are made only after others: {', '.join(late)}")
+    return {group.name: group.least for group in gang.groups if group.from_start and group.count}
+
+
+def check_name(job: GangJob, name: str, path: str, *, is_label: bool = False) -> None:
+    """The name of an object, which may also have to fit in a label."""
+    most = 63 if is_label else 253
+    if not isinstance(name, str) or not is_dns_subdomain(name) or len(name) > most:
+        rule = f"use at most {most} lower-case letters, digits, '-' and '.'"
+        job.manifest.fault(path, "bad-name", f"{shown(name)} cannot be used: {rule}")
+
+
+def pod_group_plan(
+    job: GangJob, version: str, name: str, spec: Mapping[str, Any], pods: Iterable[PodSettings]
+) -> GangPlan:
+    """A plan with a PodGroup, in whose `spec` None means unset. All faults so far are raised first."""
+    if job.namespace and not is_dns_label(job.namespace):
+        job.manifest.fault("namespace", "bad-name", f"{shown(job.namespace)} cannot name a namespace")
+    job.finish(*check_count(spec["minMember"], "minMember"))
+    metadata = {"name": name, "namespace": job.namespace} if job.namespace else {"name": name}
+    spec = {key: value for key, value in spec.items() if value}
+    pod_group = {"apiVersion": version, "kind": "PodGroup", "metadata": metadata, "spec": spec}
+    return GangPlan(tuple(pods), tuple(job.notes), freeze(pod_group))

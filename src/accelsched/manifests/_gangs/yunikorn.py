@@ -1,0 +1,177 @@
+"""YuniKorn's labels and annotations for a gang."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
+
+from accelsched._checks import check_choice, check_label_value, check_labels, is_dns_subdomain, shown
+from accelsched.errors import Fault
+from accelsched.gang import Gang
+from accelsched.manifests._gangs.job import GangJob, Manifest
+from accelsched.manifests._gangs.member import Member
+from accelsched.manifests._gangs.plan import GangPlan, pod_settings, spelled
+from accelsched.manifests._gangs.yunikorn_json import encode, group_entry
+from accelsched.manifests._kinds.layout import KUEUE
+from accelsched.resources import Quantity, pod_requests
+
+_PREFIX = "yunikorn.apache.org/"
+TASK_GROUPS = f"{_PREFIX}task-groups"
+GROUP_NAME = f"{_PREFIX}task-group-name"
+POLICY = f"{_PREFIX}schedulingPolicyParameters"
+TIMEOUT = "placeholderTimeoutInSeconds"
+STYLE = "gangSchedulingStyle"
+STYLES = ("Soft", "Hard")
+
+# The places in which YuniKorn looks, in order.
+_APP_ID = (
+    ("labels", f"{_PREFIX}app-id"),
+    ("annotations", f"{_PREFIX}app-id"),
+    ("labels", "applicationId"),
+    ("labels", "spark-app-selector"),
+)
+_QUEUE = (("labels", f"{_PREFIX}queue"), ("annotations", f"{_PREFIX}queue"), ("labels", "queue"))
+_QUEUE_PART = re.compile(r"[A-Za-z0-9_:#/@-]{1,64}")
+
+_Marks = dict[tuple[str, str], str]
+
+
+def for_yunikorn(
+    job: Gang | Manifest,
+    objects: Iterable[Manifest] = (),
+    *,
+    app_id: str | None = None,
+    namespace: str = "",
+    queue: str | None = None,
+    timeout: int | None = None,
+    style: Literal["Soft", "Hard"] | None = None,
+    ignore_keys: Iterable[str] = (),
+) -> GangPlan:
+    """The task groups of a gang or a job, with the labels and annotations that each pod needs.
+
+    Args:
+        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
+        app_id: The application's id. A `Gang` needs one. A manifest keeps the one that its pods have,
+            or else gets one made from its namespace and name. Spark sets its own.
+        namespace: The namespace, if the job names none.
+        queue: A queue's path. By default, the one in a SparkApplication's `batchSchedulerOptions`.
+        timeout: How many seconds placeholders wait. YuniKorn's default is 900.
+        style: At the timeout, `Hard` fails the application; `Soft`, the default, lets it go on with no gang.
+
+    Raises:
+        InvalidInputError: For a bad manifest, and for whatever YuniKorn would pass over.
+    """
+    read = GangJob(job, objects, namespace, ignore_keys)
+    read.prepare()
+    read.check_timeout(timeout)
+    read.finish(*(() if style is None else check_choice(style, STYLES, "style")))
+    marks = _app_id_marks(read, app_id) | _queue_marks(read, queue)
+    labels = {key: value for (field, key), value in marks.items() if field == "labels"}
+    shared = {key: value for (field, key), value in marks.items() if field == "annotations"}
+    own = _placeholder_labels(read, labels)
+    entries = [_entry(read, each, own[each.group.name]) for each in read.members if each.group.count]
+    text = read.manifest.build(encode, entries) or ""
+    read.finish()
+    pods = []
+    for each in read.members:
+        annotations = {GROUP_NAME: each.group.name, **shared}
+        if each.group.from_start:  # YuniKorn reads these from whichever pod it sees first.
+            annotations |= {TASK_GROUPS: text, **_policy(each, timeout, style)}
+        pods.append(pod_settings(read, each, "yunikorn", labels, annotations))
+    return GangPlan(tuple(pods), tuple(read.notes))
+
+
+def _placeholder_labels(job: GangJob, added: Mapping[str, str]) -> dict[str, Mapping[str, str]]:
+    """The labels of each group's placeholders."""
+    pods = {each.group.name: each.group.pod for each in job.members}
+    if job.is_bare:
+        return {name: pod.labels for name, pod in pods.items()}
+    if job.is_spark:  # As the operator does it, the queue's label too.
+        return {
+            each.group.name: {**each.group.pod.labels, **added} if each.template.has("labels") else {}
+            for each in job.members
+        }
+    # A Service would send traffic to a placeholder with its pods' labels, so only placement may call for
+    # them. With Kueue's labels it would be held for admission, and YuniKorn sets its own.
+    needed = any(
+        pod.topology_spread or (pod.affinity and pod.affinity.other.keys() - {"nodeAffinity"})
+        for pod in pods.values()
+    )
+    return {
+        name: {
+            key: value for key, value in pod.labels.items() if needed and not key.startswith((KUEUE, _PREFIX))
+        }
+        for name, pod in pods.items()
+    }
+
+
+def _entry(job: GangJob, member: Member, labels: Mapping[str, str]) -> dict[str, Any]:
+    total = pod_requests(member.group.pod.resources)
+    resources = spelled(total)
+    if member.cpu_text and Quantity.parse(member.cpu_text) == total["cpu"]:
+        resources["cpu"] = member.cpu_text
+    is_template = not (job.is_spark or job.is_bare)
+    place = member.template.child("spec") if is_template else member.template
+    entry = place.build(group_entry, member.group, resources, labels, job.manifest.reading.ignore) or {}
+    place.report(check_labels(entry.get("nodeSelector", {}), "nodeSelector"))
+    return entry
+
+
+def _found(member: Member, places: Iterable[tuple[str, str]]) -> _Marks:
+    marks = {"labels": member.labels, "annotations": member.annotations}
+    return {(field, key): value for field, key in places if (value := marks[field].get(key))}
+
+
+def app_id_of(member: Member) -> str:
+    """The application id that a member's pods have; empty if none."""
+    return next(iter(_found(member, _APP_ID).values()), "")
+
+
+def check_placeholder_name(app_id: str, group: str, path: str) -> Iterator[Fault]:
+    """YuniKorn puts both into a pod's name as they are, and gives up the gang if that is refused."""
+    name = f"tg-{app_id[:28]}-{group[:20]}-"
+    if not is_dns_subdomain(f"{name}0"):
+        cause = f"no placeholder can be named {shown(name + '...')}: use lower-case letters, digits and '-'"
+        yield Fault("bad-name", cause, path)
+
+
+def _app_id_marks(job: GangJob, app_id: str | None) -> _Marks:
+    own = list(map(app_id_of, job.members))
+    app_id = app_id or next(filter(None, own), None)
+    if app_id is None and job.is_spark:
+        return {}
+    app_id = app_id or job.name("app_id", f"{job.namespace}-" if job.namespace else "")
+    if not isinstance(app_id, str):
+        job.finish(Fault("wrong-type", "must be text", "app_id"))
+    job.manifest.report(check_placeholder_name(app_id, "group", "app_id"))
+    return {} if set(own) == {app_id} and not job.is_bare else _marks(job, _APP_ID, _APP_ID[0], app_id)
+
+
+def _queue_marks(job: GangJob, queue: str | None) -> _Marks:
+    chosen = queue or job.option("queue")
+    if chosen is None:
+        return {}
+    if not isinstance(chosen, str) or (chosen and not all(map(_QUEUE_PART.fullmatch, chosen.split(".")))):
+        rule = "names of 1 to 64 letters, digits and _:#/@- with dots between"
+        path = "queue" if queue else f"{job.options.path}.queue"
+        job.finish(Fault("bad-name", f"{shown(chosen)} is not a queue's path: {rule}", path))
+    if not queue and not any(check_label_value(chosen, "")):
+        return {_QUEUE[2]: chosen}  # As the operator does it: a pod's own, stronger setting stands.
+    return _marks(job, _QUEUE, _QUEUE[2 if job.is_spark else 0], chosen)
+
+
+def _marks(job: GangJob, places: tuple[tuple[str, str], ...], label: tuple[str, str], value: str) -> _Marks:
+    """Set a value in `label`, and wherever else the pods have one, so that no two places disagree."""
+    used = [place for each in job.members for place in _found(each, places)]
+    if not any(check_label_value(value, "")):
+        return dict.fromkeys((label, *used), value)
+    for field, key in used:
+        if field == "labels":
+            job.manifest.fault("", "conflict", f"{shown(value)} does not fit in the pods' label {key}")
+    return {places[1]: value}
+
+
+def _policy(member: Member, timeout: int | None, style: str | None) -> dict[str, str]:
+    """The pod's own parameters, with those that were asked for in place of their namesakes."""
+    chosen = {key: value for key, value in ((TIMEOUT, timeout), (STYLE, style)) if value}
+    kept = [item for item in member.annotations.get(POLICY, "").split() if item.split("=")[0] not in chosen]
+    return {POLICY: " ".join([*kept, *(f"{key}={value}" for key, value in chosen.items())])} if chosen else {}

@@ -1,0 +1,191 @@
+"""An existing task-groups annotation, held against the pods that will come."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from accelsched._checks import shown, suggestion
+from accelsched.errors import InvalidInputError
+from accelsched.findings import Finding, Severity
+from accelsched.gang import Gang, TaskGroup
+from accelsched.manifests._gangs.job import GangJob, Manifest
+from accelsched.manifests._gangs.member import Member
+from accelsched.manifests._gangs.yunikorn import (
+    GROUP_NAME,
+    POLICY,
+    STYLE,
+    STYLES,
+    TASK_GROUPS,
+    TIMEOUT,
+    app_id_of,
+    check_placeholder_name,
+)
+from accelsched.manifests._gangs.yunikorn_json import read_task_groups
+from accelsched.manifests._kinds.layout import parse_integer
+from accelsched.manifests._pods.spec import Pod
+from accelsched.resources import Quantity, pod_requests
+
+CODES: Mapping[str, tuple[Severity, str]] = {
+    "placeholder-too-small": ("error", "raise the group's minResource to what the pod requests"),
+    "task-groups-invalid": ("error", "correct the list, or write it anew with `accelsched gang`"),
+    "placeholder-name": ("error", "choose an application id and group names that a pod's name can hold"),
+    "task-group-not-joined": ("error", f"set {GROUP_NAME} to one of the listed groups"),
+    "task-groups-overwritten": ("error", "remove batchScheduler, and set each role's schedulerName instead"),
+    "no-application-id": ("error", "give all the job's pods one applicationId label"),
+    "task-group-count": ("warning", "set minMember to the number of pods that must start together"),
+    "task-groups-not-first": ("warning", "give the same list to every pod that exists from the start"),
+    "placeholder-placement": ("warning", "copy the pod's constraints into its task group"),
+    "gang-parameter-ignored": ("warning", f"write, say, {TIMEOUT}=60 {STYLE}=Hard"),
+}
+"""Each code's severity and fix. With an error the gang or its reservation is lost."""
+
+
+def _finding(code: str, message: str, path: str, group: str | None = None, **numbers: Any) -> Finding:
+    severity, fix = CODES[code]
+    return Finding(code, severity, path, message, fix, group=group, **numbers)
+
+
+def check_task_groups(
+    job: Gang | Manifest,
+    objects: Iterable[Manifest] = (),
+    *,
+    annotation: str | None = None,
+    namespace: str = "",
+    ignore_keys: Iterable[str] = (),
+) -> tuple[Finding, ...] | None:
+    """Check a job's task-groups annotation against its real pods. None means that it has none.
+
+    Args:
+        job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
+        annotation: The text to check, in place of the manifest's own. Groups are then matched by name.
+        namespace: The namespace, if the job names none.
+
+    Raises:
+        InvalidInputError: For a bad manifest. A bad annotation is a finding.
+    """
+    read = GangJob(job, objects, namespace, ignore_keys)
+    if annotation is not None:
+        return tuple(_check_list(read, annotation, "", [each.group.name for each in read.members]))
+    carriers = [each for each in read.members if TASK_GROUPS in each.annotations]
+    if not carriers:
+        return None
+    first = min(carriers, key=lambda each: not each.group.from_start)
+    joined = [each.annotations.get(GROUP_NAME, "") for each in read.members]
+    return (
+        *_check_list(read, first.annotations[TASK_GROUPS], _path(read, first, TASK_GROUPS), joined),
+        *_check_marks(read, first),
+        *_check_policy(first, _path(read, first, POLICY)),
+    )
+
+
+def _path(job: GangJob, member: Member, key: str) -> str:
+    """Where one of a member's annotations is, or would go."""
+    place = member.template
+    if not job.is_spark:
+        place = place.child("metadata")
+    elif key in member.annotations and key not in place.mapping("annotations"):
+        setting = f"spark.kubernetes.{place.path.removeprefix('spec.')}.annotation.{key}"
+        if setting in job.manifest.child("spec").mapping("sparkConf"):
+            return f"spec.sparkConf[{setting}]"
+        place = place.child("template").child("metadata")
+    return f"{place.path}.annotations[{key}]"
+
+
+def _check_list(job: GangJob, text: str, path: str, joined: Sequence[str]) -> Iterator[Finding]:
+    try:
+        groups = {group.name: group for group in read_task_groups(text).groups}
+    except InvalidInputError as error:
+        for fault in error.faults:
+            yield _finding("task-groups-invalid", f"the list cannot be used: {fault}", path)
+        return
+    members: dict[str, list[Member]] = {name: [] for name in groups}
+    for each, name in zip(job.members, joined, strict=True):
+        if name in groups:
+            members[name].append(each)
+        elif each.group.count and (name or each.group.from_start or job.is_spark):
+            cause = f"the group {shown(name)}, which is not listed" if name else "no task group"
+            message = f"the pods of {each.group.name} name {cause}{suggestion(name, groups)}"
+            where = path and _path(job, each, GROUP_NAME)
+            yield _finding("task-group-not-joined", message, where, name or None)
+    app_id = next(filter(None, map(app_id_of, job.members)), "id")
+    for name, group in groups.items():
+        for fault in check_placeholder_name(app_id, name, path):
+            yield _finding("placeholder-name", fault.message, path, name)
+        yield from _check_count(group, members[name], path)
+        for each in members[name]:
+            yield from _check_size(job, group, each.group, path)
+            yield from _check_placement(group, each.group, path)
+
+
+def _check_count(listed: TaskGroup, members: Sequence[Member], path: str) -> Iterator[Finding]:
+    least, most = sum(each.group.least for each in members), sum(each.group.count for each in members)
+    if not least <= listed.count <= most:
+        needed = least if listed.count < least else most
+        effect = "the rest get no room" if listed.count < least else "the rest hold room for nothing"
+        message = f"{shown(listed.name)} has minMember {listed.count}, and a pod count of {needed}: {effect}"
+        amounts = {"needed": Quantity.of(needed), "given": Quantity.of(listed.count)}
+        yield _finding("task-group-count", message, path, listed.name, resource="pods", **amounts)
+
+
+def _check_size(job: GangJob, listed: TaskGroup, real: TaskGroup, path: str) -> Iterator[Finding]:
+    held = pod_requests(job.as_created(Pod(listed.pod)).resources)
+    for resource, amount in sorted(pod_requests(real.pod.resources).amounts().items()):
+        reserved = held.get(resource, Quantity.of(0))
+        if amount > reserved.amount(resource):
+            needed = Quantity.from_amount(resource, amount)
+            message = (
+                f"the placeholder of {shown(listed.name)} is {needed - reserved} short of {resource}: "
+                f"it has {reserved}, and the pod requests {needed}"
+            )
+            yield _finding(
+                "placeholder-too-small",
+                message,
+                path,
+                listed.name,
+                resource=resource,
+                needed=needed,
+                given=reserved,
+            )
+
+
+def _check_placement(listed: TaskGroup, real: TaskGroup, path: str) -> Iterator[Finding]:
+    held, pod = listed.pod, real.pod
+    terms = set(pod.affinity.node_terms if pod.affinity else ())
+    lacks = {
+        "nodeSelector": not pod.node_selector.items() <= held.node_selector.items(),
+        "required node affinity": terms and terms != set(held.affinity.node_terms if held.affinity else ()),
+        "tolerations": not _tolerations(real) <= _tolerations(listed),
+    }
+    if missing := " and ".join(name for name, lacking in lacks.items() if lacking):
+        message = f"the placeholder of {shown(listed.name)} lacks the pod's {missing}, so may get other nodes"
+        yield _finding("placeholder-placement", message, path, listed.name)
+
+
+def _tolerations(group: TaskGroup) -> set[tuple[str, ...]]:
+    return {(each.key, each.operator or "Equal", each.value, each.effect) for each in group.pod.tolerations}
+
+
+def _check_marks(job: GangJob, first: Member) -> Iterator[Finding]:
+    if job.is_spark and job.manifest.child("spec").data.get("batchScheduler") == "yunikorn":
+        message = "with this, the operator replaces the annotation by its own groups"
+        yield _finding("task-groups-overwritten", message, "spec.batchScheduler")
+    for each in job.members:
+        if not (each.group.from_start and each.group.count):
+            continue
+        if not _same_list(each.annotations.get(TASK_GROUPS, ""), first.annotations[TASK_GROUPS]):
+            message = f"a pod of {each.group.name} may be seen first, and does not have the same task groups"
+            yield _finding("task-groups-not-first", message, _path(job, each, TASK_GROUPS))
+        if not (job.is_spark or app_id_of(each)):
+            message = f"the pods of {each.group.name} have no application id, and so share their namespace's"
+            yield _finding("no-application-id", message, f"{each.template.child('metadata').path}.labels")
+
+
+def _same_list(one: str, other: str) -> bool:
+    return "".join(one.split()) == "".join(other.split())
+
+
+def _check_policy(first: Member, path: str) -> Iterator[Finding]:
+    for item in filter(None, first.annotations.get(POLICY, "").split(" ")):
+        key, _, value = item.partition("=")
+        if not ((key == STYLE and value in STYLES) or (key == TIMEOUT and (parse_integer(value) or 0) > 0)):
+            message = f"{shown(item)} is passed over"
+            yield _finding("gang-parameter-ignored", message, path)

@@ -1,0 +1,60 @@
+"""What was found in a set of manifests."""
+
+import attrs
+
+from accelsched import quota
+from accelsched._frozen import FrozenMap
+from accelsched.manifests._kueue.workloads import State
+
+
+@attrs.frozen
+class FoundJob:
+    """A job together with its Workload and its child objects, or one replica of a LeaderWorkerSet.
+
+    Attributes:
+        key: `namespace/name`: the job's name if there is a job, else the Workload's.
+        state: `new` if it is not submitted yet; `waiting` if it is in a queue; `held` if it is gated, is
+            on hold or awaits an admission check; else `running`, `finished`, `unmanaged` or `unknown`.
+        workload: What it asks of the cluster, where that was read.
+        reasons: What holds it, or why it is unknown.
+        message: What Kueue last recorded about it.
+        note: Why it is unmanaged, or what else there is to say.
+        aliases: Other keys that mean it: those of its Workload, its LeaderWorkerSet or its pods.
+        replica_of: The key of the LeaderWorkerSet of which it is one of several replicas.
+    """
+
+    key: str
+    kind: str
+    state: State
+    workload: quota.Workload | None = None
+    reasons: tuple[quota.Obstacle, ...] = ()
+    message: str = ""
+    note: str = ""
+    aliases: tuple[str, ...] = ()
+    replica_of: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Inventory:
+    """A cluster and the jobs around it.
+
+    Attributes:
+        cluster: The queues, with the Workloads that hold quota or wait for it. New jobs are not in it.
+        jobs: Those with a Workload, then those without, each in the order given.
+        namespace: The namespace of whatever named none.
+        assumptions: What had to be assumed, in words.
+        configuration: The object from which the settings were read; `None` if they are Kueue's defaults.
+        settings: The settings used, in words, under Kueue's names for them.
+        priority_classes: The value of each class that a job could be given: the WorkloadPriorityClasses,
+            which override the pods' own, or with none the PriorityClasses other than the system's.
+        passed_over: How many objects of each kind have no bearing on admission, or are not read.
+    """
+
+    cluster: quota.Cluster
+    jobs: tuple[FoundJob, ...]
+    namespace: str
+    assumptions: tuple[str, ...]
+    configuration: str | None
+    settings: FrozenMap[str, str]
+    priority_classes: FrozenMap[str, int]
+    passed_over: FrozenMap[str, int]

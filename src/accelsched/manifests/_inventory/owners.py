@@ -1,0 +1,139 @@
+"""Which objects are one job: a job, its Workloads and its children."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from accelsched.manifests._jobs import JOB_KINDS
+from accelsched.manifests._kinds.layout import KUEUE
+from accelsched.manifests._reading.documents import Object
+
+POD_GROUP = f"{KUEUE}pod-group-name"
+LWS = "LeaderWorkerSet"
+
+_JOB_KINDS = frozenset(kind for _, kind in JOB_KINDS)
+_MAX_ANCESTORS = 10
+
+
+class Ref(NamedTuple):
+    """What names an object, whether or not it is in the input."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    @staticmethod
+    def to(each: Object) -> "Ref":
+        return Ref(each.kind, each.namespace, each.name)
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Owners:
+    """The links between Workloads and all the objects that might be jobs."""
+
+    def __init__(self, objects: Iterable[Object], workloads: Sequence[Object]) -> None:
+        self._objects = {Ref.to(each): each for each in objects}
+        self._named: defaultdict[str, list[Object]] = defaultdict(list)
+        self._by_uid: dict[str, Object] = {}
+        for each in self._objects.values():
+            if name := each.marked(f"{KUEUE}prebuilt-workload-name") or each.marked(POD_GROUP):
+                self._named[f"{each.namespace}/{name}"].append(each)
+            if uid := each.metadata.text("uid", ""):
+                self._by_uid[uid] = each
+        self.job_of = {each.key: job for each in workloads if (job := self._find_job(each))}
+        """The job of each Workload that has one, by the Workload's key."""
+        self._submitted = set(self.job_of.values())
+        if self._named:
+            self._submitted.update(Ref.to(user) for each in workloads for user in self.users(each))
+        self._above_submitted = {
+            above
+            for ref, each in self._objects.items()
+            if ref in self._submitted
+            for above in self._ancestors(each)
+        }
+
+    def users(self, workload: Object) -> list[Object]:
+        """The objects that name a Workload as theirs, such as the pods of a group."""
+        return self._named.get(workload.key, []) if self._named else []
+
+    def members(self, group: str) -> tuple[str, ...]:
+        """The keys of the pods of a group."""
+        return tuple(each.key for each in self._named.get(group, ()))
+
+    def _find_job(self, workload: Object) -> Ref | None:
+        owners = _references(workload)
+        if annotations := workload.metadata.string_map("annotations"):
+            owners = _annotated(workload, annotations, owners)
+        if len(owners) == 1 and not (owners[0][0].kind == "Pod" and self.users(workload)):
+            return owners[0][0] if self._is_current(*owners[0]) else None
+        if self._by_uid and (job := self._by_uid.get(workload.marked(f"{KUEUE}job-uid"))):
+            return Ref.to(job)
+        return next((Ref.to(each) for each in self.users(workload) if each.kind != "Pod"), None)
+
+    def _is_current(self, ref: Ref, uid: str) -> bool:
+        """False if the object of that name in the input is a later one."""
+        given = self._objects.get(ref)
+        return given is None or not uid or given.metadata.text("uid", uid) == uid
+
+    def _ancestors(self, each: Object | None) -> Iterator[Ref]:
+        for _ in range(_MAX_ANCESTORS):
+            if each is None:
+                return
+            if each.kind != LWS and (name := each.marked("leaderworkerset.sigs.k8s.io/name")):
+                parent = Ref(LWS, each.namespace, name)
+            elif owners := _references(each):
+                parent = owners[0][0]
+            else:
+                return
+            yield parent
+            each = self._objects.get(parent)
+
+    def is_counted(self, each: Object) -> bool:
+        """Whether a Workload, or another object in the input, already stands for this one."""
+        ref = Ref.to(each)
+        if ref in self._submitted or (ref in self._above_submitted and not each.is_job):
+            return True
+        for above in self._ancestors(each):
+            owner = self._objects.get(above)
+            if above in self._submitted:
+                return True
+            if (
+                owner is not None
+                and owner.kind != "CronJob"
+                and (owner.has_queue or (owner.is_job and not each.has_queue))
+            ):
+                return True
+        return False
+
+    def absent_owner(self, each: Object) -> Ref | None:
+        """The job that this object is a child of, if that is not in the input."""
+        absent = (ref for ref in self._ancestors(each) if ref.kind in _JOB_KINDS and ref not in self._objects)
+        return next(absent, None)
+
+
+def _annotated(
+    workload: Object, annotations: Mapping[str, str], owners: list[tuple[Ref, str]]
+) -> list[tuple[Ref, str]]:
+    """A Workload's owners, narrowed to the job that its annotations name."""
+    if annotations.get(f"{KUEUE}is-group-workload") == "true":
+        owners = [each for each in owners if each[0].kind != "Pod"]
+    if name := annotations.get(f"{KUEUE}job-owner-name"):
+        kind = annotations.get(f"{KUEUE}job-owner-gvk", "").rpartition("Kind=")[2]
+        return [each for each in owners if each[0].kind == kind] or [
+            (Ref(kind, workload.namespace, name), "")
+        ]
+    return owners
+
+
+def _references(each: Object) -> list[tuple[Ref, str]]:
+    """An object's controller or, if it has none, all its owners; each with its uid."""
+    owners = each.metadata.children("ownerReferences")
+    if len(owners) > 1:
+        owners = [owner for owner in owners if owner.boolean("controller", False)] or owners
+    return [
+        (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))
+        for owner in owners
+    ]

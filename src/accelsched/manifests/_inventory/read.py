@@ -1,0 +1,125 @@
+"""A dump of a cluster, or a Git repository that holds part of one, read as a whole."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from accelsched._frozen import FrozenMap
+from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._inventory.found import FoundJob, Inventory
+from accelsched.manifests._inventory.owners import Owners
+from accelsched.manifests._inventory.submitted import submitted_jobs
+from accelsched.manifests._inventory.unsubmitted import Unsubmitted
+from accelsched.manifests._kueue.nodes import ready_condition
+from accelsched.manifests._kueue.queues import has_status
+from accelsched.manifests._reading.documents import Documents, Objects
+from accelsched.manifests._reading.fields import Reading
+
+
+def read(
+    documents: Documents,
+    *,
+    namespace: str = "default",
+    ignore_keys: Iterable[str] = (),
+    assume_checks_active: bool = True,
+) -> Inventory:
+    """Read a cluster and the jobs around it.
+
+    Args:
+        documents: Objects as loaded from YAML or JSON, each bare or in a `Document`. A `List` stands
+            for its items, and empty documents are skipped.
+        namespace: The namespace of whatever names none.
+        ignore_keys: Unknown keys to pass over rather than refuse.
+        assume_checks_active: Whether an AdmissionCheck with no `status` is active. To Kueue it is not.
+
+    Raises:
+        InvalidInputError: With every fault of every object.
+    """
+    reading = Reading(ignore_keys)
+    objects = Objects(documents, reading, namespace)
+    setup = Setup(objects, namespace, assume_checks_active)
+    return take_inventory(reading, objects, setup, namespace, assume_checks_active)
+
+
+def take_inventory(
+    reading: Reading, objects: Objects, setup: Setup, namespace: str, assume_checks_active: bool
+) -> Inventory:
+    """The rest of `read`, for a caller that keeps the objects. It finishes the reading."""
+    owners = Owners(objects.others, objects.by_kind["Workload"])
+    rest = Unsubmitted(setup, owners)
+    jobs = (
+        *submitted_jobs(setup.workloads, owners),
+        *(job for each in objects.others for job in rest.read(each)),
+    )
+    reading.finish()
+    assumed = [
+        *_about_settings(setup, jobs),
+        *_about_absent_objects(setup, objects, jobs, assume_checks_active),
+        *_about_nodes(setup, objects),
+        *_listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted),
+        *_listed(
+            "These jobs run but have no Workload in the input, so their quota is not counted", rest.uncounted
+        ),
+        *(text for each in setup.workloads for text in each.assumptions),
+        *rest.assumptions,
+    ]
+    return Inventory(
+        cluster=setup.cluster(),
+        jobs=jobs,
+        namespace=namespace,
+        assumptions=tuple(dict.fromkeys(assumed)),
+        configuration=setup.configuration.source,
+        settings=FrozenMap(setup.configuration.in_words()),
+        priority_classes=FrozenMap(_priority_classes(setup, objects)),
+        passed_over=FrozenMap(sorted(_passed_over(setup, objects, rest).items())),
+    )
+
+
+def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
+    """One sentence that ends in the first few names, if there are any."""
+    if ordered := sorted(set(names)):
+        more = f" and {len(ordered) - 5} more" if len(ordered) > 5 else ""
+        yield f"{text}: {', '.join(ordered[:5])}{more}"
+
+
+def _about_settings(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
+    if setup.configuration.source is None:
+        yield "There is no Kueue Configuration in the input, so Kueue's default settings are used"
+    elif not setup.configuration.frameworks:
+        kinds = (job.kind for job in jobs if job.state == "new" and job.kind != "Job")
+        yield from _listed("The Configuration lists no integrations, and these are assumed to be on", kinds)
+
+
+def _about_absent_objects(
+    setup: Setup, objects: Objects, jobs: Iterable[FoundJob], assume_active: bool
+) -> Iterator[str]:
+    silent = (
+        each.name for each in objects.by_kind["AdmissionCheck"] if assume_active and not has_status(each)
+    )
+    yield from _listed("AdmissionChecks with no status are assumed to be active", silent)
+    used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}
+    yield from _listed(
+        "Namespaces that are not in the input have only their name label", used - set(setup.namespaces)
+    )
+
+
+def _about_nodes(setup: Setup, objects: Objects) -> Iterator[str]:
+    if not setup.nodes:
+        return
+    if not setup.bound:
+        yield "No Pod in the input is bound to a node, so only Workloads take room on the nodes"
+    unusable = {node.name for node in setup.nodes if not node.schedulable}
+    silent = (
+        each.name for each in objects.by_kind["Node"] if each.name in unusable and not ready_condition(each)
+    )
+    yield from _listed("Nodes with no Ready condition take no pods", silent)
+
+
+def _priority_classes(setup: Setup, objects: Objects) -> Iterator[tuple[str, int]]:
+    kind = "WorkloadPriorityClass" if objects.by_kind["WorkloadPriorityClass"] else "PriorityClass"
+    for name in setup.context.class_names(kind):
+        if kind != "PriorityClass" or not name.startswith("system-"):
+            yield name, setup.context.priority_of(kind, name) or 0
+
+
+def _passed_over(setup: Setup, objects: Objects, rest: Unsubmitted) -> Counter[str]:
+    return rest.passed_over + Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})

@@ -1,0 +1,163 @@
+"""The objects around a job that decide its queue, its priority and the size of its pods."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeAlias
+
+import attrs
+
+from accelsched._checks import shown
+from accelsched.errors import Fault
+from accelsched.gang import PodShape
+from accelsched.manifests._kinds.layout import KUEUE
+from accelsched.manifests._pods.limit_ranges import LimitRange, merge_limit_ranges, read_limit_range
+from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.schema import keys, read_namespace_name
+from accelsched.resources import PodResources, ResourceMap
+
+QUEUE_LABEL = f"{KUEUE}queue-name"
+
+PriorityKind: TypeAlias = Literal["PriorityClass", "WorkloadPriorityClass"]
+
+_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+
+@attrs.frozen
+class PriorityClassRef:
+    """The class that a priority comes from."""
+
+    kind: PriorityKind
+    name: str
+
+
+@attrs.frozen
+class AdjustedPod:
+    """A pod as Kueue counts it.
+
+    Attributes:
+        violations: The LimitRange bounds that it breaks, with paths that start at its template.
+        assumptions: What had to be assumed because an object is absent.
+    """
+
+    shape: PodShape
+    violations: tuple[Fault, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+
+def _read_priority(manifest: Fields) -> tuple[int, bool]:
+    manifest.spelt(keys("value globalDefault"))
+    return manifest.require("value").integer("value", 0), manifest.boolean("globalDefault", False)
+
+
+def _read_overhead(manifest: Fields) -> ResourceMap:
+    overhead = manifest.spelt(keys("overhead")).child("overhead").only(frozenset({"podFixed"}))
+    pod = overhead.build(
+        PodResources, overhead=overhead.resource_map("podFixed"), renames={"overhead": "podFixed"}
+    )
+    return (pod or PodResources()).overhead
+
+
+CONTEXT_KINDS: dict[tuple[str, str], Callable[[Fields], Any]] = {
+    ("scheduling.k8s.io", "PriorityClass"): _read_priority,
+    ("kueue.x-k8s.io", "WorkloadPriorityClass"): _read_priority,
+    ("node.k8s.io", "RuntimeClass"): _read_overhead,
+    ("", "LimitRange"): read_limit_range,
+    ("kueue.x-k8s.io", "LocalQueue"): lambda manifest: None,
+}
+"""By API group and kind: what a `JobContext` takes from each object that it reads."""
+
+
+class JobContext:
+    """Built once from a cluster's objects, so that any number of jobs and Workloads can be read against it.
+
+    Args:
+        objects: Objects of any kind; all but the `CONTEXT_KINDS` are passed over.
+        namespace: The namespace of the objects and jobs that name none.
+    """
+
+    def __init__(self, objects: Iterable[Fields] = (), namespace: str = "default") -> None:
+        self._namespace = namespace
+        found = self._read(objects)
+        self._priorities: dict[tuple[str, str], int] = {
+            ("PriorityClass", name): value for name, value in _SYSTEM_PRIORITIES.items()
+        }
+        for kind in ("PriorityClass", "WorkloadPriorityClass"):
+            self._priorities |= {(kind, name): value for (_, name), (value, _) in found[kind].items()}
+        defaults = [
+            (value, name) for (_, name), (value, is_default) in found["PriorityClass"].items() if is_default
+        ]
+        self.default_priority_class = (
+            PriorityClassRef("PriorityClass", min(defaults)[1]) if defaults else None
+        )
+        self._overheads: dict[str, ResourceMap] = {name: v for (_, name), v in found["RuntimeClass"].items()}
+        self._with_default_queue = {space for space, name in found["LocalQueue"] if name == "default"}
+        self._ranges: dict[str, LimitRange] = {}
+        for (space, _), each in sorted(found["LimitRange"].items()):
+            self._ranges[space] = merge_limit_ranges([self._ranges.get(space, LimitRange()), each])
+        self._adjusted: dict[tuple[Pod, LimitRange | None], AdjustedPod] = {}
+
+    def _read(self, objects: Iterable[Fields]) -> dict[str, dict[tuple[str, str], Any]]:
+        """Each kind's objects by namespace and name."""
+        found: dict[str, dict[tuple[str, str], Any]] = {kind: {} for _, kind in CONTEXT_KINDS}
+        for manifest in objects:
+            kind = manifest.text("kind", "")
+            if kind not in found:
+                continue
+            read = CONTEXT_KINDS.get(
+                (manifest.require("apiVersion").text("apiVersion", "").rpartition("/")[0], kind)
+            )
+            if read is not None:
+                name = manifest.child("metadata").require("name").text("name", "")
+                space = self.namespace_of(manifest) if kind in ("LimitRange", "LocalQueue") else ""
+                value = read(manifest)
+                if found[kind].setdefault((space, name), value) != value:
+                    manifest.fault("metadata.name", "duplicate", f"another, different {kind} has this name")
+        return found
+
+    def namespace_of(self, manifest: Fields) -> str:
+        """An object's namespace."""
+        return read_namespace_name(manifest.child("metadata"), self._namespace)
+
+    def queue_of(self, job: Fields) -> str | None:
+        """The LocalQueue that a job names, or else its namespace's `default` if there is one."""
+        named = job.child("metadata").string_map("labels").get(QUEUE_LABEL)
+        return named or ("default" if self.namespace_of(job) in self._with_default_queue else None)
+
+    def priority_of(self, kind: str, name: str) -> int | None:
+        """A class's value, or None if there is no such class."""
+        return self._priorities.get((kind, name))
+
+    def class_names(self, kind: str) -> list[str]:
+        """The names of the priority classes of one kind."""
+        return [name for each, name in self._priorities if each == kind]
+
+    def limit_range_of(self, namespace: str) -> LimitRange | None:
+        """All of a namespace's LimitRanges as one."""
+        return self._ranges.get(namespace)
+
+    def adjust(self, pod: Pod, namespace: str) -> AdjustedPod:
+        """Add the RuntimeClass's overhead, and apply the namespace's LimitRanges."""
+        key = pod, self.limit_range_of(namespace)
+        adjusted = self._adjusted.get(key)
+        if adjusted is None:
+            adjusted = self._adjusted[key] = self._adjust(*key)
+        return adjusted
+
+    def _adjust(self, pod: Pod, limit_range: LimitRange | None) -> AdjustedPod:
+        resources = pod.shape.resources
+        assumptions: tuple[str, ...] = ()
+        if pod.runtime_class and not resources.overhead:
+            if pod.runtime_class in self._overheads:
+                resources = attrs.evolve(resources, overhead=self._overheads[pod.runtime_class])
+            else:
+                assumptions = (
+                    f"RuntimeClass {shown(pod.runtime_class)} is absent, and assumed to add no overhead",
+                )
+        if limit_range:
+            resources = limit_range.with_defaults(resources, has_pod_level=pod.has_pod_level)
+        shape = (
+            pod.shape if resources is pod.shape.resources else attrs.evolve(pod.shape, resources=resources)
+        )
+        return AdjustedPod(
+            shape, tuple(limit_range.violations(resources)) if limit_range else (), assumptions
+        )

@@ -1,0 +1,227 @@
+"""Kueue's flavors, queues, cohorts and admission checks, in v1beta2 and v1beta1."""
+
+from typing import Any, get_args
+
+from accelsched._checks import check_unique
+from accelsched.manifests._pods.spec import read_selector, read_taints, read_tolerations
+from accelsched.manifests._reading.documents import Object
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.schema import check_size, conditions, is_true, keys, reference, sized
+from accelsched.quota import _config as config
+from accelsched.quota._engine.layout import NAME_LABEL
+from accelsched.resources import Quantity
+
+_FLAVOR = keys("nodeLabels nodeTaints tolerations topologyName")
+_QUEUE = keys(
+    "admissionChecksStrategy admissionScope fairSharing flavorFungibility namespaceSelector preemption "
+    "queueingStrategy resourceGroups stopPolicy"
+)
+_QUEUE_V1BETA2 = _QUEUE | keys("cohortName concurrentAdmissionPolicy")
+_QUEUE_V1BETA1 = _QUEUE | keys("cohort admissionChecks")
+_GROUP = keys("coveredResources flavors")
+_FLAVOR_QUOTAS = keys("name resources")
+_QUOTA = keys("name nominalQuota borrowingLimit lendingLimit")
+_PREEMPTION = keys("withinClusterQueue reclaimWithinCohort borrowWithinCohort")
+_FUNGIBILITY = keys("whenCanBorrow whenCanPreempt preference")
+_USAGE_BASED = "UsageBasedAdmissionFairSharing"
+_RENAMES = {
+    "weight": "fairSharing",
+    "fungibility": "flavorFungibility",
+    "checks": "admissionChecksStrategy.admissionChecks",
+}
+
+
+def _spec(each: Object, known: frozenset[str]) -> Fields:
+    reference(each.metadata, "name")
+    return each.manifest.child("spec").only(known)
+
+
+def read_flavor(flavor: Object) -> config.Flavor | None:
+    """Read a ResourceFlavor."""
+    spec = _spec(flavor, _FLAVOR)
+    for key in ("nodeLabels", "nodeTaints", "tolerations"):
+        check_size(spec, key, 0, 8)
+    labels, topology = spec.string_map("nodeLabels"), reference(spec, "topologyName")
+    if topology and not labels:
+        spec.fault("nodeLabels", "required", "a flavor with a topology needs at least one node label")
+    for each in spec.children("tolerations"):
+        _check_toleration(each)
+    return spec.build(
+        config.Flavor,
+        flavor.name,
+        node_labels=labels,
+        node_taints=read_taints(spec, "nodeTaints"),
+        tolerations=read_tolerations(spec),
+        topology=topology or None,
+    )
+
+
+def _check_toleration(toleration: Fields) -> None:
+    exists = toleration.text("operator", "") == "Exists"
+    key, value = toleration.text("key", ""), toleration.text("value", "")
+    if not exists and not key:
+        toleration.fault("operator", "invalid", "must be Exists when there is no key")
+    if exists and value:
+        toleration.fault("value", "invalid", "must be empty when the operator is Exists")
+    if toleration.has("tolerationSeconds") and toleration.text("effect", "") != "NoExecute":
+        toleration.fault("effect", "invalid", "must be NoExecute when tolerationSeconds is set")
+
+
+def read_cluster_queue(queue: Object, *, usage_based: bool) -> config.ClusterQueue | None:
+    """Read a ClusterQueue. `usage_based` says whether admission fair sharing may be switched on."""
+    old = queue.is_v1beta1
+    spec = _spec(queue, _QUEUE_V1BETA1 if old else _QUEUE_V1BETA2)
+    scope = spec.child("admissionScope").only(keys("admissionMode"))
+    if scope:
+        scope.require("admissionMode")
+    mode = scope.choice("admissionMode", (_USAGE_BASED, "NoAdmissionFairSharing"), None)
+    features = {
+        "admission fair sharing": usage_based and mode == _USAGE_BASED,
+        "concurrent admission": spec.has("concurrentAdmissionPolicy"),
+    }
+    return spec.build(
+        config.ClusterQueue,
+        queue.name,
+        groups := _read_groups(spec),
+        cohort=reference(spec, "cohort" if old else "cohortName") or None,
+        strategy=spec.choice("queueingStrategy", get_args(config.QueueingStrategy), "BestEffortFIFO"),
+        preemption=_read_preemption(spec.child("preemption")),
+        fungibility=_read_fungibility(spec.child("flavorFungibility"), old),
+        weight=_read_weight(spec),
+        namespace_selector=read_selector(spec.child("namespaceSelector")),
+        checks=(spec.texts("admissionChecks") if old else ()) or _read_check_rules(spec, old),
+        stop_policy=_read_stop_policy(spec),
+        terminating=queue.metadata.has("deletionTimestamp"),
+        unmodelled=[name for name, used in features.items() if used],
+        renames=_RENAMES | _nominal_paths(groups),
+    )
+
+
+def read_cohort(cohort: Object) -> config.Cohort | None:
+    """Read a Cohort."""
+    spec = _spec(cohort, keys("parentName resourceGroups fairSharing"))
+    groups = _read_groups(spec)
+    parent, weight = reference(spec, "parentName") or None, _read_weight(spec)
+    renames = _RENAMES | _nominal_paths(groups)
+    return spec.build(config.Cohort, cohort.name, groups, parent=parent, weight=weight, renames=renames)
+
+
+def _nominal_paths(groups: list[config.ResourceGroup]) -> dict[str, str]:
+    """The manifest's path for each nominal quota that will be refused."""
+    return {
+        f"resource_groups[{i}].{path}": f"resourceGroups[{i}].{path}Quota"
+        for i, group in enumerate(groups)
+        for j, flavor in enumerate(group.flavors)
+        for k, (_, quota) in enumerate(flavor.resources)
+        if quota.nominal.nanos < 0 and (path := f"flavors[{j}].resources[{k}].nominal")
+    }
+
+
+def _read_groups(spec: Fields) -> list[config.ResourceGroup]:
+    groups = []
+    for group in sized(spec, "resourceGroups", 0, 16):
+        check_size(group.only(_GROUP).require(*sorted(_GROUP)), "coveredResources", 1, 64)
+        flavors = [
+            config.FlavorQuotas(
+                reference(flavor.only(_FLAVOR_QUOTAS).require("name", "resources"), "name"),
+                map(_read_quota, sized(flavor, "resources", 1, 64)),
+            )
+            for flavor in sized(group, "flavors", 1, 64)
+        ]
+        groups.append(config.ResourceGroup(group.texts("coveredResources"), flavors))
+    return groups
+
+
+def _read_quota(quota: Fields) -> tuple[str, config.Quota]:
+    quota.only(_QUOTA).require("name", "nominalQuota")
+    lending = quota.quantity("lendingLimit", None)
+    # One that cannot be read stands at the lending limit, so that no second fault follows from the first.
+    nominal = quota.quantity("nominalQuota", lending or Quantity(0))
+    borrowing = quota.quantity("borrowingLimit", None)
+    return quota.text("name", ""), config.Quota(nominal, borrowing_limit=borrowing, lending_limit=lending)
+
+
+def _read_weight(spec: Fields) -> float:
+    return float(spec.child("fairSharing").only(keys("weight")).quantity("weight", 1))
+
+
+def _read_stop_policy(spec: Fields) -> Any:
+    return spec.choice("stopPolicy", get_args(config.StopPolicy), "None")
+
+
+def _read_preemption(preemption: Fields) -> config.Preemption:
+    borrow = (
+        preemption.only(_PREEMPTION).child("borrowWithinCohort").only(keys("policy maxPriorityThreshold"))
+    )
+    reclaim: Any = "Any" if preemption.has("reclaimWithinCohort") else "Never"  # Misspelt, it is one fault.
+    return config.Preemption(
+        within_queue=preemption.choice("withinClusterQueue", get_args(config.WithinQueue), "Never"),
+        reclaim_within_cohort=preemption.choice("reclaimWithinCohort", get_args(config.Reclaim), reclaim),
+        borrow_within_cohort=borrow.choice("policy", get_args(config.Borrow), "Never"),
+        max_priority_threshold=borrow.integer("maxPriorityThreshold", None),
+    )
+
+
+def _read_fungibility(fungibility: Fields, old: bool) -> config.Fungibility:
+    def search(key: str, old_name: str, default: str) -> Any:
+        choices = (*get_args(config.FlavorSearch), *([old_name] if old else []))
+        chosen = fungibility.choice(key, choices, default)
+        return "MayStopSearch" if chosen == old_name else chosen
+
+    return config.Fungibility(
+        when_can_borrow=search("whenCanBorrow", "Borrow", "MayStopSearch"),
+        when_can_preempt=search("whenCanPreempt", "Preempt", "TryNextFlavor"),
+        preference=fungibility.only(_FUNGIBILITY).choice("preference", get_args(config.Preference), None),
+    )
+
+
+def _read_check_rules(spec: Fields, old: bool) -> list[config.CheckRule]:
+    strategy = spec.child("admissionChecksStrategy").only(keys("admissionChecks"))
+    if strategy and not old:
+        check_size(strategy.require("admissionChecks"), "admissionChecks", 1, 64)
+    rules = [
+        config.CheckRule(
+            each.only(keys("name onFlavors")).require("name").text("name", ""), each.texts("onFlavors")
+        )
+        for each in strategy.children("admissionChecks")
+    ]
+    if not old:
+        strategy.report(
+            check_unique((rule.name, f"admissionChecks[{i}].name") for i, rule in enumerate(rules))
+        )
+    return rules
+
+
+def read_local_queue(queue: Object) -> config.LocalQueue:
+    """Read a LocalQueue."""
+    spec = _spec(queue, keys("clusterQueue stopPolicy fairSharing"))
+    _read_weight(spec)
+    target, stop_policy = reference(spec, "clusterQueue"), _read_stop_policy(spec)
+    return config.LocalQueue(queue.name, target, namespace=queue.namespace, stop_policy=stop_policy)
+
+
+def has_status(each: Object) -> bool:
+    """Whether a cluster has reported on the object."""
+    return bool(each.manifest.child("status").data)
+
+
+def read_check(check: Object, *, assume_active: bool) -> config.AdmissionCheck:
+    """Read an AdmissionCheck. `assume_active` decides for one that has no status."""
+    spec = _spec(
+        check, keys("controllerName parameters") | keys("retryDelayMinutes" if check.is_v1beta1 else "")
+    )
+    if parameters := spec.child("parameters"):
+        parameters.only(keys("apiGroup kind name")).require("apiGroup", "kind", "name")
+    active = (
+        is_true(conditions(check.manifest.child("status")).get("Active"))
+        if has_status(check)
+        else assume_active
+    )
+    controller = spec.require("controllerName").text("controllerName", "")
+    return config.AdmissionCheck(check.name, active=active, controller=controller)
+
+
+def read_namespace(namespace: Object) -> config.Namespace:
+    """Read a Namespace, with the label that the API server gives every one."""
+    labels = {**namespace.metadata.string_map("labels"), NAME_LABEL: namespace.name}
+    return config.Namespace(namespace.name, labels)

@@ -1,0 +1,229 @@
+"""Kueue's Workload: what it asks for, and what the cluster has recorded about it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import attrs
+
+from accelsched._checks import shown
+from accelsched._frozen import EMPTY
+from accelsched.gang import Gang
+from accelsched.manifests._jobs import MAX_POD_SETS
+from accelsched.manifests._kinds.layout import KUEUE, read_count
+from accelsched.manifests._kueue.configuration import Configuration
+from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
+from accelsched.manifests._reading.documents import Object
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference
+from accelsched.manifests._reading.spelling import hint, is_near_any
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._workload import CheckState, Reservation, Workload
+
+State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "unknown"]
+
+GATED_BY = f"{KUEUE}admission-gated-by"
+
+_ELASTIC = f"{KUEUE}elastic-job"
+_SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
+_SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
+_SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
+_STATUS = keys("admission admissionChecks conditions reclaimablePods")
+_CONDITIONS = keys("QuotaReserved Admitted Finished Evicted Requeued PodsReady WaitingForReplacementPods")
+_CHECK_STATES = get_args(CheckState)
+_WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
+
+
+class Observed(NamedTuple):
+    """A Workload and its state.
+
+    Attributes:
+        reservation: The quota that it holds, whether it is running or held.
+        holds: What it waits for, if it is held.
+        message: What Kueue last said about it.
+    """
+
+    source: Object
+    workload: Workload
+    state: State
+    reservation: Reservation | None
+    holds: tuple[Obstacle, ...]
+    message: str
+    assumptions: tuple[str, ...]
+
+
+def read_workload(source: Object, context: JobContext, configuration: Configuration) -> Observed | None:
+    """Read a Workload. With a fault, which is noted, the result may be None."""
+    manifest, metadata = source.manifest, source.metadata
+    spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
+    status = manifest.child("status").spelt(_STATUS)
+    found = _read_conditions(status)
+    true = holding(found)
+    sets = read_pod_sets(spec, source.namespace, context)
+    if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
+        spec.require("priority")
+    if "maximumExecutionTimeSeconds" in spec.data:
+        read_count(spec, "maximumExecutionTimeSeconds", least=1)
+    reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
+    unmodelled = _unmodelled(source, spec, sets.uses_claims)
+    if configuration.gates:
+        unmodelled += gates_on(source, sets.gang, configuration)
+        unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
+    workload = manifest.build(
+        Workload,
+        source.name,
+        sets.gang,
+        reference(spec, "queueName"),
+        namespace=source.namespace,
+        priority=spec.integer("priority", 0),
+        created=metadata.timestamp("creationTimestamp", None),
+        uid=metadata.text("uid", ""),
+        requeued=_requeued(true["Evicted"], configuration) if "Evicted" in true else None,
+        reclaimable=reclaimable,
+        checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
+        active=spec.boolean("active", True),
+        backoff=is_false(found.get("Requeued")),
+        violations=sets.violations,
+        unmodelled=unmodelled,
+        renames=_WORKLOAD_PATHS,
+    )
+    reservation = None
+    if "QuotaReserved" in true:
+        reservation = _read_reservation(status, true, workload or _stand_in(sets.gang))
+    if workload is None:
+        return None
+    if "Finished" in true:
+        return Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
+    if reservation is not None and workload.active:
+        return _holding(source, reservation, status, found)
+    holds = _holds(source, found, configuration) if workload.active else ()
+    reserved = found.get("QuotaReserved")
+    message = (_message(reserved) if is_false(reserved) else "") or _message(true.get("Evicted"))
+    return Observed(source, workload, "held" if holds else "waiting", None, holds, message, sets.assumptions)
+
+
+def _read_conditions(status: Fields) -> dict[str, Fields]:
+    found = conditions(status)
+    if not _CONDITIONS.issuperset(found):
+        for kind, each in found.items():
+            if kind not in _CONDITIONS and (not kind or is_near_any(kind[:80], _CONDITIONS)):
+                cause = f"Kueue has no condition {shown(kind)}{hint(kind[:80], _CONDITIONS)}"
+                each.require("type").fault("type", "not-supported", cause)
+    return found
+
+
+def _stand_in(gang: Gang) -> Workload:
+    """What lets the admission of a faulty Workload be checked as well."""
+    return Workload("", Gang(attrs.evolve(group, min_count=None) for group in gang.groups), "")
+
+
+def _message(condition: Fields | None) -> str:
+    return "" if condition is None else condition.text("message", "")
+
+
+def _read_reclaimable(status: Fields) -> Mapping[str, int]:
+    return {
+        each.require("name", "count").text("name", ""): each.integer("count", 0)
+        for each in status.children("reclaimablePods")
+    }
+
+
+def _read_checks(status: Fields) -> Mapping[str, Any]:
+    return {
+        each.require("name", "state").text("name", ""): each.choice("state", _CHECK_STATES, "Pending")
+        for each in status.children("admissionChecks")
+    }
+
+
+def _requeued(evicted: Fields, configuration: Configuration) -> float | None:
+    reason = evicted.text("reason", "")
+    to_the_back = reason == "AdmissionCheck" or (
+        reason == "PodsReadyTimeout" and configuration.requeue_at_eviction
+    )
+    return evicted.timestamp("lastTransitionTime", None) if to_the_back else None
+
+
+def _unmodelled(source: Object, spec: Fields, uses_claims: bool) -> list[str]:
+    used = ["resource claims"] if uses_claims else []
+    if source.metadata.mapping("annotations").get(_ELASTIC) == "true":
+        used.append("elastic jobs")
+    if spec.data.get("preemptionGates"):
+        used.append("preemption gates")
+    return used
+
+
+def gates_on(source: Object, gang: Gang, configuration: Configuration) -> list[str]:
+    """The changed feature gates that bear on this job or Workload."""
+    if not configuration.gates:
+        return []
+    uses = {
+        "min-count": any(group.min_count is not None for group in gang.groups),
+        "boost": source.marked(f"{KUEUE}priority-boost"),
+        "gated": source.marked(GATED_BY),
+    }
+    return [gate for scope, gates in configuration.gates.items() if uses.get(scope) for gate in gates]
+
+
+def _read_reservation(status: Fields, true: Mapping[str, Fields], workload: Workload) -> Reservation | None:
+    admission = status.require("admission").child("admission")
+    if not admission:
+        return None
+    return admission.build(
+        Reservation,
+        workload,
+        read_assignment(admission, workload.gang),
+        since=true["QuotaReserved"].timestamp("lastTransitionTime", 0.0),
+        admitted="Admitted" in true,
+        pods_ready="PodsReady" in true,
+        evicted="Evicted" in true,
+        renames=_ASSIGNMENT_PATHS,
+    )
+
+
+_ASSIGNMENT_PATHS = {
+    "assignment.groups": "podSetAssignments",
+    **{f"assignment.groups[{i}].usage": f"podSetAssignments[{i}].resourceUsage" for i in range(MAX_POD_SETS)},
+}
+
+
+def _holding(
+    source: Object, reservation: Reservation, status: Fields, found: Mapping[str, Fields]
+) -> Observed:
+    """A Workload that holds quota is running, unless something is still to pass."""
+    workload = reservation.workload
+    message = _message(found.get("Evicted" if reservation.evicted else "QuotaReserved"))
+    if reservation.admitted:
+        return Observed(source, workload, "running", reservation, (), message, ())
+    holds = [
+        Obstacle("check-pending" if state == "Pending" else "check-failed", name)
+        for name, state in workload.checks.items()
+        if state != "Ready"
+    ]
+    if not holds and any(group.delayed for group in reservation.assignment.groups):
+        holds.append(Obstacle("on-hold", "its delayed topology assignment"))
+    said = [
+        _message(each) for each in status.children("admissionChecks") if each.text("state", "") != "Ready"
+    ]
+    state: State = "held" if holds else "running"
+    return Observed(
+        source, workload, state, reservation, tuple(holds), "; ".join(filter(None, said)) or message, ()
+    )
+
+
+def admission_gates(source: Object, configuration: Configuration) -> tuple[Obstacle, ...]:
+    """The controllers that must let a job or Workload go before Kueue looks at it."""
+    gates = source.metadata.mapping("annotations").get(GATED_BY)
+    if not gates or not isinstance(gates, str) or "gated" in configuration.gates:
+        return ()
+    return tuple(Obstacle("on-hold", f"the admission gate {gate.strip()}") for gate in gates.split(","))
+
+
+def _holds(source: Object, found: Mapping[str, Fields], configuration: Configuration) -> tuple[Obstacle, ...]:
+    """What keeps a Workload that has no quota out of its queue."""
+    holds = admission_gates(source, configuration)
+    reserved = found.get("QuotaReserved")
+    if reserved is not None and is_false(reserved) and reserved.text("reason", "") == "OnHold":
+        holds += (Obstacle("on-hold", "its job, which has put it on hold"),)
+    if is_true(found.get("WaitingForReplacementPods")):
+        holds += (Obstacle("on-hold", "pods of its group that have not been replaced yet"),)
+    return holds

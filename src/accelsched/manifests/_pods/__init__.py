@@ -1,0 +1,1 @@
+"""Pod specs and templates: what they request, and where they may run."""

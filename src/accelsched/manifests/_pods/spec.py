@@ -1,0 +1,195 @@
+"""Pod specs: their resources, and the constraints on where they run."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from typing import Any
+
+import attrs
+
+from accelsched._checks import check_label_value, check_qualified_name
+from accelsched.gang import Affinity, LabelSelector, NodeTerm, PodShape, Requirement, Taint, Toleration
+from accelsched.manifests._reading.fields import Fields, present
+from accelsched.resources import Container, PodResources
+
+MAX_DEPTH = 16
+MAX_VALUES = 100_000
+"""The limits on what is passed on unread: affinity, which really nests 9 deep, and topology spread."""
+
+_RESOURCES = frozenset({"requests", "limits", "claims"})
+_TOLERATION = frozenset({"key", "operator", "value", "effect", "tolerationSeconds"})
+_TAINT = frozenset({"key", "value", "effect", "timeAdded"})
+_REQUIREMENT = frozenset({"key", "operator", "values"})
+_SELECTOR = frozenset({"matchLabels", "matchExpressions"})
+_TERM = frozenset({"matchExpressions", "matchFields"})
+_AFFINITY = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NODE_AFFINITY = frozenset({REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"})
+_RESTART_POLICIES = ("Always", "OnFailure", "Never")
+
+
+@attrs.frozen(eq=False)
+class Pod:
+    """What was read from a pod template. Within one reading, equal templates give the same object.
+
+    Attributes:
+        uses_claims: Whether it asks for devices through resource claims, which are not modelled.
+        has_pod_level: Whether `spec.resources` is there, even if empty.
+    """
+
+    shape: PodShape
+    runtime_class: str = ""
+    priority_class: str = ""
+    uses_claims: bool = False
+    has_pod_level: bool = False
+
+
+def read_labels(metadata: Fields) -> Mapping[str, str]:
+    """Check the labels and the annotations' keys, and return the labels."""
+    reading = metadata.reading
+    good_keys: set[str] = reading.memo.setdefault("label keys", set())
+    good_values: set[str] = reading.memo.setdefault("label values", set())
+    labels = metadata.string_map("labels")
+    before = len(reading.faults)
+    for field, texts, good, check in (
+        ("labels", labels, good_keys, check_qualified_name),
+        ("labels", labels.values(), good_values, check_label_value),
+        ("annotations", map(str.lower, metadata.string_map("annotations")), good_keys, check_qualified_name),
+    ):
+        for text in texts:
+            if text not in good:
+                metadata.report(check(text, field))
+                if len(reading.faults) == before:
+                    good.add(text)
+    return labels if len(reading.faults) == before else {}
+
+
+def read_pod_spec(
+    spec: Fields, running: Iterable[Fields], initial: Iterable[Fields], *, labels: Mapping[str, str]
+) -> Pod:
+    """Read a pod's spec, with these containers and init containers."""
+    shape = spec.build(
+        PodShape,
+        read_resources(spec, running, initial),
+        labels=labels,
+        node_selector=spec.string_map("nodeSelector"),
+        affinity=read_affinity(spec.child("affinity")),
+        tolerations=read_tolerations(spec),
+        topology_spread=read_spread(spec),
+    )
+    return Pod(
+        shape or PodShape(),
+        spec.text("runtimeClassName", ""),
+        spec.text("priorityClassName", ""),
+        uses_claims=bool(spec.items("resourceClaims")),
+        has_pod_level=spec.has("resources"),
+    )
+
+
+def read_resources(spec: Fields, running: Iterable[Fields], initial: Iterable[Fields]) -> PodResources:
+    """Read a spec's own resources, with these containers and init containers."""
+    containers = [_read_container(each) for each in running]
+    init_containers = [_read_container(each, init=True) for each in initial]
+    own = spec.child("resources").only(_RESOURCES)
+    resources = spec.build(
+        PodResources,
+        containers,
+        init_containers,
+        overhead=spec.resource_map("overhead"),
+        requests=own.resource_map("requests"),
+        limits=own.resource_map("limits"),
+        renames={"requests": "resources.requests", "limits": "resources.limits"},
+    )
+    return resources or PodResources()
+
+
+def _read_container(container: Fields, *, init: bool = False) -> Container:
+    sidecar = init and container.choice("restartPolicy", _RESTART_POLICIES, None) == "Always"
+    block = container.child("resources").only(_RESOURCES)
+    requests, limits = block.resource_map("requests"), block.resource_map("limits")
+    return block.build(Container, requests, limits, sidecar=sidecar) or Container()
+
+
+def read_tolerations(owner: Fields, key: str = "tolerations") -> tuple[Toleration, ...]:
+    """Read a list of tolerations."""
+    return present(
+        each.only(_TOLERATION).build(
+            Toleration,
+            *(each.text(field, "") for field in ("key", "operator", "value", "effect")),
+            each.integer("tolerationSeconds", None),
+        )
+        for each in owner.children(key)
+    )
+
+
+def read_taints(owner: Fields, key: str = "taints") -> tuple[Taint, ...]:
+    """Read a list of taints."""
+    return present(
+        each.only(_TAINT)
+        .require("key", "effect")
+        .build(Taint, each.text("key", ""), each.text("value", ""), each.text("effect", ""))
+        for each in owner.children(key)
+    )
+
+
+def read_selector(selector: Fields) -> LabelSelector | None:
+    """Read a label selector. One that is absent, or has a fault, is None."""
+    if not selector:
+        return None
+    labels = selector.only(_SELECTOR).string_map("matchLabels")
+    return selector.build(LabelSelector, labels, _read_requirements(selector, "matchExpressions"))
+
+
+def _read_requirements(owner: Fields, key: str) -> list[Requirement]:
+    def read(each: Fields) -> Requirement:
+        operator: Any = each.only(_REQUIREMENT).text("operator", "")  # Its selector or term checks it.
+        return Requirement(each.text("key", ""), operator, each.texts("values"))
+
+    return [read(each) for each in owner.children(key)]
+
+
+def read_affinity(affinity: Fields) -> Affinity | None:
+    """Read an affinity. One that is absent, or has a fault, is None."""
+    if not affinity.only(_AFFINITY) or not _can_pass_on(affinity, "", affinity.data):
+        return None
+    node = affinity.child("nodeAffinity").only(_NODE_AFFINITY)
+    required = node.child(REQUIRED).only(frozenset({"nodeSelectorTerms"}))
+    terms = present(
+        term.only(_TERM).build(
+            NodeTerm, _read_requirements(term, "matchExpressions"), _read_requirements(term, "matchFields")
+        )
+        for term in required.children("nodeSelectorTerms")
+    )
+    other = {key: part.data for key in ("podAffinity", "podAntiAffinity") if (part := affinity.child(key))}
+    preferred = {key: value for key, value in node.data.items() if key != REQUIRED and value}
+    if preferred or (node and not terms):
+        other["nodeAffinity"] = preferred
+    return affinity.build(Affinity, terms, other)
+
+
+def read_spread(spec: Fields) -> list[Mapping[str, Any]]:
+    """Read `topologySpreadConstraints`, which are only passed on."""
+    key = "topologySpreadConstraints"
+    constraints = [each.data for each in spec.children(key)]
+    return constraints if constraints and _can_pass_on(spec, key, constraints) else []
+
+
+def _can_pass_on(owner: Fields, path: str, data: object) -> bool:
+    """Whether unread data is plain and within the limits. If not, the fault is noted."""
+    level, room = [data], MAX_VALUES
+    for _ in range(MAX_DEPTH):
+        below: list[object] = []
+        for each in level:
+            if each is None or isinstance(each, (str, int, float, date)):
+                continue
+            if not isinstance(each, (Mapping, list, tuple)):
+                owner.fault(path, "wrong-type", f"holds a {type(each).__name__}, which JSON does not have")
+                return False
+            below += each.values() if isinstance(each, Mapping) else each
+            if len(below) > room:
+                owner.fault(path, "too-large", f"holds more than {MAX_VALUES} values")
+                return False
+        if not below:
+            return True
+        level, room = below, room - len(below)
+    owner.fault(path, "too-deep", f"nests more than {MAX_DEPTH} deep")
+    return False

@@ -1,0 +1,1 @@
+"""Loose mappings read as typed fields, with a path for every fault."""

@@ -1,0 +1,191 @@
+"""Loose documents sorted into objects: lists opened, kinds told apart, repeats dropped."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import attrs
+
+from accelsched.errors import Fault
+from accelsched.manifests._jobs import JOB_KINDS
+from accelsched.manifests._kueue.context import QUEUE_LABEL
+from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.known_kinds import (
+    CLUSTER_WIDE,
+    CONFIG_GROUP,
+    KUEUE_GROUP,
+    SETUP_KINDS,
+    Flattener,
+    check_kind,
+    group_of,
+)
+from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL, read_namespace_name
+
+_NO_NAMESPACE = frozenset({*CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
+_SETUP = frozenset((group_of(version), kind) for version, kind in SETUP_KINDS)
+
+
+@attrs.frozen(eq=False)
+class Document:
+    """A loaded document and where it came from, such as a file's name, which its faults will then show."""
+
+    data: Any
+    source: str = ""
+
+
+Documents: TypeAlias = Iterable[Mapping[str, Any] | Document | None]
+
+
+class Object:
+    """One object. A cluster-wide one has the namespace ""; `version` is its whole `apiVersion`."""
+
+    __slots__ = ("key", "kind", "manifest", "metadata", "name", "namespace", "version")
+
+    def __init__(
+        self, version: str, kind: str, namespace: str, name: str, manifest: Fields, metadata: Fields
+    ) -> None:
+        self.version = version
+        self.kind = kind
+        self.namespace = namespace
+        self.name = name
+        self.key = f"{namespace}/{name}"
+        self.manifest = manifest
+        self.metadata = metadata
+
+    @property
+    def is_v1beta1(self) -> bool:
+        return self.version.endswith("/v1beta1")
+
+    @property
+    def is_job(self) -> bool:
+        return (self.version, self.kind) in JOB_KINDS
+
+    def marked(self, key: str) -> str:
+        """The value of a label or, failing that, of an annotation; empty if it has neither."""
+        value = self.metadata.mapping("labels").get(key) or self.metadata.mapping("annotations").get(key)
+        return value if isinstance(value, str) else ""
+
+    @property
+    def has_queue(self) -> bool:
+        return bool(self.metadata.mapping("labels").get(QUEUE_LABEL))
+
+
+class _Kind(NamedTuple):
+    """How objects of one `apiVersion` and `kind` are treated."""
+
+    group: str
+    is_setup: bool
+    is_read: bool
+    faults: tuple[Fault, ...]
+
+
+class Objects:
+    """The objects of some documents.
+
+    Attributes:
+        by_kind: Those that describe the cluster, Workloads and Configurations included.
+        others: Jobs, and objects of kinds that are not read, in the order given.
+        defaulted: How many objects of each kind that is read took the default namespace.
+    """
+
+    def __init__(self, documents: Documents, reading: Reading, namespace: str) -> None:
+        self.by_kind: defaultdict[str, list[Object]] = defaultdict(list)
+        self.others: list[Object] = []
+        self.defaulted: Counter[str] = Counter()
+        self._namespace = namespace
+        self._seen: dict[tuple[str, str, str, str], Object] = {}
+        self._kinds: dict[tuple[str, str], _Kind] = {}
+        unnamed = []
+        lone = isinstance(documents, Mapping | Document | str | bytes) or not isinstance(documents, Iterable)
+        flattener = Flattener(reading)
+        for each in _with_sources([documents] if lone else documents):
+            for manifest in flattener.open([each.data], each.source):
+                if (found := self._identify(manifest)) is not None:
+                    self._add(found)
+                    if not found.name:
+                        unnamed.append(found)
+        self._name(unnamed)
+
+    def _identify(self, manifest: Fields) -> Object | None:
+        version, kind = key = manifest.text("apiVersion", ""), manifest.text("kind", "")
+        known = self._kinds.get(key) or self._kinds.setdefault(key, _classify(version, kind))
+        if known.faults:
+            manifest.report(known.faults if manifest else ())
+            return None
+        metadata = manifest.child("metadata")
+        if known.is_read:
+            metadata.spelt(METADATA)
+            is_closed = known.group == KUEUE_GROUP and kind != "WorkloadPriorityClass"
+            (manifest.only if is_closed else manifest.spelt)(TOP_LEVEL)
+        if kind in _NO_NAMESPACE:
+            namespace = ""
+        elif known.is_read:
+            namespace = read_namespace_name(metadata, self._namespace)
+        else:
+            namespace = metadata.text("namespace", "") or self._namespace
+        return Object(version, kind, namespace, metadata.text("name", ""), manifest, metadata)
+
+    def _add(self, found: Object) -> None:
+        kind, namespace, name, metadata = found.kind, found.namespace, found.name, found.metadata
+        group, is_setup, is_read, _ = self._kinds[found.version, kind]
+        if name:
+            first = self._seen.setdefault((group, kind, namespace, name), found)
+            if first is not found:
+                if _content(first) == _content(found):
+                    return
+                if is_read:
+                    cause = f"another, different {kind} has this name ({first.manifest.source})"
+                    metadata.fault("name", "duplicate", cause)
+                    return
+        elif is_read and not (metadata.text("generateName", "") and (not is_setup or kind == "Workload")):
+            metadata.fault("name", "required", "is required")
+            return
+        if is_read and namespace and not metadata.data.get("namespace"):
+            self.defaulted[kind] += 1
+        is_listed = is_setup or (group, kind) == (CONFIG_GROUP, "Configuration")
+        (self.by_kind[kind] if is_listed else self.others).append(found)
+
+    def _name(self, unnamed: list[Object]) -> None:
+        """Name objects after their `generateName`, with a number if that is taken."""
+        if not unnamed:
+            return
+        taken = {(space, name) for _, _, space, name in self._seen}
+        numbers: Counter[tuple[str, str]] = Counter()
+        for objects in (self.by_kind["Workload"], self.others):
+            for each in objects:
+                if each.name:
+                    continue
+                name = prefix = each.metadata.text("generateName", "")
+                while prefix and (each.namespace, name) in taken:
+                    numbers[each.namespace, prefix] += 1
+                    name = f"{prefix}{numbers[each.namespace, prefix] + 1}"
+                taken.add((each.namespace, name))
+                each.name, each.key = name, f"{each.namespace}/{name}"
+
+
+def _content(each: Object) -> dict[str, Any]:
+    return {**each.manifest.data, "metadata": {**each.metadata.data, "namespace": each.namespace}}
+
+
+def _with_sources(documents: Iterable[Any]) -> Iterator[Document]:
+    for given in documents:
+        for each in given if isinstance(given, list) else [given]:
+            yield each if isinstance(each, Document) else Document(each)
+
+
+def _classify(version: str, kind: str) -> _Kind:
+    group = group_of(version)
+    is_setup = (group, kind) in _SETUP
+    return _Kind(group, is_setup, is_setup or (version, kind) in JOB_KINDS, tuple(_refusals(version, kind)))
+
+
+def _refusals(version: str, kind: str) -> Iterator[Fault]:
+    if kind == "Kustomization" and group_of(version) in ("", "kustomize.config.k8s.io"):
+        fix = "give the output of `kubectl kustomize DIRECTORY` instead"
+        yield Fault("kustomization", f"its patches could change any object; {fix}")
+    elif not version or not kind:
+        for key, value in (("apiVersion", version), ("kind", kind)):
+            if not value:
+                yield Fault("required", "is required: is this a Kubernetes object?", key)
+    elif fault := check_kind(version, kind, JOB_KINDS):
+        yield fault

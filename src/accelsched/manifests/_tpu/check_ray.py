@@ -1,0 +1,79 @@
+"""A Ray cluster, checked against its slices, with the variables that the KubeRay TPU webhook adds."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from accelsched.manifests._kinds.layout import read_count, required_child
+from accelsched.manifests._kinds.real_pods import ray_replicas
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._tpu.containers import read_processes
+from accelsched.manifests._tpu.report import SliceUse, error, final_name
+from accelsched.manifests._tpu.slice_pods import SlicePods, add_pods
+from accelsched.manifests._tpu.templates import Check, check_length, check_pod_count, check_slice_count
+from accelsched.tpu import Multislice
+from accelsched.tpu._multislice import FIRST_PORT, NUM_SLICES, megascale_env
+from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME, PORT, WORKER_ID
+
+_CLUSTER_FIELD = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}
+_MAX_SERVICE_NAME = 50
+
+
+@attrs.frozen
+class _RayPods(SlicePods):
+    def variables(self, slice_id: int, host: int, process: int) -> Mapping[str, str]:
+        """The webhook names each host once, and tells a host's containers apart only on tpu7x."""
+        job = self.job
+        of_host = job.env(slice_id, host)
+        env = {name: of_host[name] for name in (WORKER_ID, NAME, *[HOSTNAMES] * (job.slice.hosts > 1))}
+        is_7x = job.slice.generation.name == "tpu7x"
+        if is_7x:
+            ports = range(FIRST_PORT, FIRST_PORT + len(self.processes.names))
+            own = job.env(slice_id, host, ports=ports, process=process)
+            env |= {name: own[name] for name in (WORKER_ID, *[ADDRESSES, PORT] * (job.slice.hosts > 1))}
+        if NUM_SLICES in self.processes.defined[process]:
+            env |= megascale_env(job, slice_id, process if is_7x else 0)
+        return env
+
+
+def check_ray(check: Check) -> None:
+    """Each replica of a worker group must fill one slice."""
+    cluster, subdomain = required_child(check.manifest, "spec"), _service_name(final_name(check.manifest))
+    if field := _CLUSTER_FIELD.get(check.manifest.text("kind", "")):
+        # KubeRay makes up the name of the cluster.
+        cluster, subdomain = cluster.child(field), "CLUSTER-headless"
+        if not cluster:
+            return
+    head = check.template(required_child(required_child(cluster, "headGroupSpec"), "template"))
+    if head.slice:
+        check.slices.append(SliceUse(head.slice, 1, head.fields.path))
+        if head.slice.hosts > 1:
+            cause = f"a {head.slice} takes {head.slice.hosts} TPU pods, but the head is alone on it"
+            check.findings.append(
+                error("pod-count", head.fields, "", cause, "move the TPUs to a worker group")
+            )
+    for group in cluster.children("workerGroupSpecs"):
+        _check_group(check, group, subdomain)
+
+
+def _service_name(cluster: str) -> str:
+    """KubeRay keeps the end of a long name, and makes it start with a letter."""
+    name = f"{cluster}-headless"[-_MAX_SERVICE_NAME:]
+    return name if name[0].isalpha() else f"r{name[1:]}"
+
+
+def _check_group(check: Check, group: Fields, subdomain: str) -> None:
+    template = check.template(required_child(group, "template"))
+    name, hosts = group.require("groupName").text("groupName", ""), max(1, read_count(group, "numOfHosts"))
+    tpu, replicas = template.slice, ray_replicas(group)
+    if tpu is None:
+        return
+    check.slices.append(SliceUse(tpu, replicas, template.fields.path))
+    findings = list(check_pod_count(tpu, hosts, group, "numOfHosts", tpu.hosts))
+    longest = f"{name}-{max(0, replicas - 1)}-{hosts - 1}" if hosts > 1 else name
+    findings += check_length(longest, "the host name" if hosts > 1 else "the label", group, "groupName")
+    check.findings += (*findings, *check_slice_count(template, replicas))
+    if name and replicas and not findings:
+        regular = [each for each in template.containers if each.key == "containers"]
+        processes = read_processes(template.spec, regular, FIRST_PORT)
+        add_pods(check, _RayPods(Multislice(tpu, name, subdomain, count=replicas), processes))

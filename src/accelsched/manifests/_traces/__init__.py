@@ -1,0 +1,1 @@
+"""Traces of jobs to replay, from tables and from dumps."""

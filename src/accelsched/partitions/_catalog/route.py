@@ -1,0 +1,124 @@
+"""Where a job may go, and whether it is valid as asked."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, TypeAlias
+
+import attrs
+
+from accelsched._frozen import FrozenMap
+from accelsched.partitions._catalog.index import TESTS
+from accelsched.partitions._catalog.values import Catalog, Partition
+from accelsched.partitions._job import Job
+from accelsched.partitions._refusal import Refusal, explain
+
+Rule: TypeAlias = Callable[[Job, Partition], str | None]
+"""A site's own test, run where the catalog has no objection. It returns why it refuses, or None."""
+
+Outcome: TypeAlias = Literal["valid", "invalid", "unknown"]
+Reason: TypeAlias = Literal["unknown-gpu-type", "fewer-cpus-than-gpus", "no-partition", "bad-partition"]
+
+
+@attrs.frozen
+class Routing:
+    """The site's answer to one job.
+
+    Attributes:
+        outcome: `unknown` if it depends on a figure that the job leaves unsettled.
+        reason: Why the job is invalid; otherwise None.
+        bad_partition: With `bad-partition`, the first of those asked for that refuses.
+        partitions: Those on the job's route that take it, in order, whichever it asked for.
+        undecided: Those, on its route or asked for, whose answer depends on an unsettled figure.
+        refusals: Every partition that refuses, by name, with those asked for that do not exist.
+    """
+
+    outcome: Outcome
+    reason: Reason | None
+    bad_partition: str | None
+    partitions: tuple[str, ...]
+    undecided: tuple[str, ...]
+    refusals: FrozenMap[str, Refusal]
+
+    @property
+    def valid(self) -> bool:
+        """Whether the job as asked is sure to be accepted."""
+        return self.outcome == "valid"
+
+
+def objection(rules: Iterable[Rule], job: Job, partition: Partition) -> str | None:
+    """The words of the first rule that refuses."""
+    return next(filter(None, (rule(job, partition) for rule in rules)), None)
+
+
+def eligible(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[str, ...]:
+    """Return `route(...).partitions` alone, which spares the work of giving reasons."""
+    index = catalog._index
+    names = index.names(index.fitting(job), index.route_of(job))
+    return _without_objection(catalog, job, rules, names) if rules else tuple(names)
+
+
+def _without_objection(
+    catalog: Catalog, job: Job, rules: Sequence[Rule], names: list[str]
+) -> tuple[str, ...]:
+    return tuple(name for name in names if not objection(rules, job, catalog._index.partitions[name]))
+
+
+def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
+    """Say where the job may go, whether it is valid as asked, and why each other partition refuses."""
+    index = catalog._index
+    refusals = {each.partition: each for each in _refusals(catalog, job, rules)}
+    hopeful = index.everything & ~sum(index.bits.get(name, 0) for name in refusals)
+    sure = index.fitting(job) & hopeful
+    its_route = index.route_of(job)
+    partitions = index.names(sure, its_route)
+    undecided = index.names(hopeful ^ sure, its_route)
+    asked_undecided = [name for name in job.partitions if index.bits.get(name, 0) & (hopeful ^ sure)]
+    bad = next((name for name in job.partitions if name in refusals), None)
+    short_of_cpus = catalog.require_cpu_per_gpu and (
+        job.cpus < job.gpus or (job.unsettled and any(cpus < gpus for gpus, cpus, _ in job.shares))
+    )
+    reason: Reason | None = None
+    if job.gpu_type is not None and job.gpu_type not in catalog.gpu_types:
+        reason = "unknown-gpu-type"
+    elif short_of_cpus and job.most("cpus") < job.gpus:
+        reason = "fewer-cpus-than-gpus"
+    elif not (job.partitions or partitions or undecided):
+        reason = "no-partition"
+    elif bad is not None:
+        reason = "bad-partition"
+    in_doubt = short_of_cpus or (asked_undecided if job.partitions else not partitions)
+    return Routing(
+        "invalid" if reason else "unknown" if in_doubt else "valid",
+        reason,
+        bad if reason == "bad-partition" else None,
+        tuple(partitions),
+        tuple(dict.fromkeys(undecided + asked_undecided)),
+        FrozenMap(refusals),
+    )
+
+
+def _refusals(catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Iterator[Refusal]:
+    index = catalog._index
+    sets = index.hopeful(job)
+    passing = functools.reduce(operator.and_, sets)
+    for partition in catalog.partitions:
+        bit = index.bits[partition.name]
+        if not bit & passing:
+            for test, members in zip(TESTS, sets, strict=True):
+                if not bit & members:
+                    yield explain(test, catalog, job, partition)
+                    break
+        elif rules and (words := objection(rules, job, partition)):
+            yield Refusal(partition.name, "rule", allowed=words)
+    yield from (_missing(catalog, job, name) for name in job.partitions if name not in index.bits)
+
+
+def _missing(catalog: Catalog, job: Job, name: str) -> Refusal:
+    """Routes are tested before the name is looked up."""
+    account, qos = catalog._index.accounts.get(job.account), catalog._index.qoses.get(job.qos)
+    if account and name not in account.ranks:
+        return Refusal(name, "account-route", job.account)
+    if qos and name not in qos.ranks:
+        return Refusal(name, "qos-route", job.qos)
+    return Refusal(name, "unknown-partition")

@@ -1,0 +1,1 @@
+"""A request, read from a batch script and sbatch's command line."""

@@ -1,0 +1,117 @@
+"""A submission, and the job that it makes at one site."""
+
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from accelsched._checks import MAX_COUNT, shown
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.partitions._catalog.need import Need
+from accelsched.partitions._catalog.values import Catalog
+from accelsched.partitions._job import FIGURES, Job
+from accelsched.partitions._sbatch.request import Request, gpu_types
+from accelsched.partitions._sbatch.script import Note
+from accelsched.partitions._units import time_text
+
+
+@attrs.frozen
+class Submission:
+    """What sbatch makes of a script and its command line.
+
+    Attributes:
+        need: On the fewest nodes that the request allows, which is what an idle cluster gives it.
+        spread: If there is no `--nodes` and the job can be spread, the least that a node then gives it.
+    """
+
+    request: Request
+    need: Need
+    spread: Need | None = None
+    notes: tuple[Note, ...] = ()
+
+    def job(
+        self,
+        catalog: Catalog,
+        *,
+        user: str | None = None,
+        groups: Iterable[str] = (),
+        account: str | None = None,
+        qos: str | None = None,
+    ) -> Job:
+        """Return the job to route. `account` and `qos`, if given, replace the request's own.
+
+        Where the request asks for no memory, the job has the catalog's default. If there is none,
+        its memory is unsettled. A job too large for every partition's node has its `spread` need, if any.
+
+        Raises:
+            InvalidInputError: If the request has GPUs of two types.
+        """
+        request = self.request
+        if len(types := gpu_types(request)) > 1:
+            raise InvalidInputError(Fault("not-supported", "a job with GPUs of two types cannot be routed"))
+        gpu_type = next(iter(types), None)
+        need = self._need_at(catalog, gpu_type)
+        memory, unsettled = _memory(catalog, need.memory_mib, need.cpus), set(need.unsettled)
+        shares = [(gpus, cpus, _memory(catalog, mib, cpus)) for gpus, cpus, mib in need.shares]
+        if need.memory_mib is None and (
+            not memory or (catalog.default_memory_per_cpu_mib and "cpus" in unsettled)
+        ):
+            unsettled.add("memory_mib")
+        bounded = memory and all(max(share) <= MAX_COUNT for share in shares)
+        return Job(
+            gpus=need.gpus,
+            cpus=need.cpus,
+            memory_mib=memory,
+            gpu_type=gpu_type,
+            time_limit=request.time_limit,
+            user=user,
+            groups=groups,
+            account=account or request.account,
+            qos=qos or request.qos,
+            partitions=request.partitions,
+            unsettled=[each for each in FIGURES if each in unsettled],
+            shares=shares if bounded else (),
+        )
+
+    def assumptions(self, catalog: Catalog, job: Job) -> tuple[Note, ...]:
+        """Say what was taken for granted in making `job` from this submission. These add to `notes`."""
+        return tuple(self._assumptions(catalog, job))
+
+    def _assumptions(self, catalog: Catalog, job: Job) -> Iterator[Note]:
+        if self._need_at(catalog, job.gpu_type) is not self.need:
+            fix = "give --nodes and counts per node"
+            yield Note(
+                "unsettled", f"no partition holds the job on so few nodes, so it must be spread; {fix}"
+            )
+        if self.need.memory_mib is None and job.memory_mib:
+            yield Note("assumed", "the job asks for no memory, so it has the catalog's default")
+        elif self.need.memory_mib is None:
+            yield Note("unsettled", "the job asks for no memory, and the catalog has no default")
+        if job.time_limit is None and catalog.default_time:
+            default = time_text(catalog.default_time)
+            yield Note("assumed", f"the job gives no time, so it has the catalog's default, {default}")
+        if self.request.constraint:
+            yield Note("assumed", "--constraint is taken to be met: a catalog has no node features")
+        known = {*catalog.groups, *(each.group for each in catalog.partitions)}
+        for group in job.groups:
+            if group not in known:
+                yield Note("assumed", f"the catalog has no group {shown(group)}, so it opens nothing")
+
+    def _need_at(self, catalog: Catalog, gpu_type: str | None) -> Need:
+        return self.spread if self.spread and not _fits_a_node(catalog, self.need, gpu_type) else self.need
+
+
+def _memory(catalog: Catalog, asked: int | None, cpus: int) -> int:
+    """What is asked for, or else the site's default; zero if there is none."""
+    if asked is not None:
+        return asked
+    return catalog.default_memory_mib or (catalog.default_memory_per_cpu_mib or 0) * cpus
+
+
+def _fits_a_node(catalog: Catalog, need: Need, gpu_type: str | None) -> bool:
+    """A catalog has no node sizes, but no ceiling is above them."""
+    return any(
+        gpus >= need.gpus and row.cpus[1] >= need.cpus
+        for each in catalog.partitions
+        if gpu_type == each.gpu_type or (gpu_type is None and not each.require_gpu_type)
+        for gpus, row in catalog._index.bounds[each.name].items()
+    )

@@ -1,0 +1,1 @@
+"""Which flavors, and how many pods, a queue's head gets."""

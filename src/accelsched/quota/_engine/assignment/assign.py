@@ -1,0 +1,123 @@
+"""Choose flavors, victims and a pod count for one head, against the state at the start of the cycle."""
+
+from typing import Literal, TypeAlias
+
+from accelsched.quota._decisions import Cause
+from accelsched.quota._engine.assignment.booking import Booking
+from accelsched.quota._engine.assignment.flavor_scan import FIT, choose_flavor, search
+from accelsched.quota._engine.assignment.plan import Option, Plan, totals
+from accelsched.quota._engine.entry import Entry
+from accelsched.quota._engine.line import Positions
+from accelsched.quota._engine.preemption.candidates import Needed, Round, Victims
+from accelsched.quota._engine.site import Clearing
+from accelsched.quota._engine.tree import Cell
+
+Outcome: TypeAlias = Literal["Admitted", "Preempting", "Doubted"] | Cause
+
+
+class Head:
+    """A workload's turn in a cycle.
+
+    Attributes:
+        outcome: What it is in for. The cycle can still change that to `OverlappingVictims` or `NoLongerFits`.
+        booking: For `NoFit`, what the groups before the one that failed would get.
+        picks: The options behind the booking.
+        started: Where its scans started.
+        resume: Where they resume next time.
+    """
+
+    __slots__ = ("booking", "entry", "level", "outcome", "picks", "plan", "resume", "started", "victims")
+
+    def __init__(
+        self,
+        entry: Entry,
+        plan: Plan,
+        outcome: Outcome,
+        picks: tuple[Option, ...],
+        level: int,
+        started: Positions,
+        resume: Positions,
+    ) -> None:
+        self.entry, self.plan, self.outcome = entry, plan, outcome
+        self.picks, self.level, self.started, self.resume = picks, level, started, resume
+        self.booking: Booking = plan.booking(picks, level)
+        self.victims: Victims | tuple[()] = ()
+
+    @property
+    def is_granted(self) -> bool:
+        return self.outcome in ("Admitted", "Preempting")
+
+
+def nominate(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
+    """The full size if it fits or can preempt; else the largest size that bisection finds."""
+    head = assign(round, entry, plan, started)
+    if not plan.demand.slack or head.is_granted:
+        return head
+    low, high = 0, plan.demand.slack + 1
+    while low < high:
+        cut = (low + high) // 2
+        smaller = assign(round, entry, plan.shrunk(cut), started)
+        if smaller.is_granted:
+            head, high = smaller, cut
+        else:
+            low = cut + 1
+    return head
+
+
+def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
+    """One pass over the task groups, at the plan's size."""
+    scans = plan.scans
+    picks: tuple[Option, ...] = ()
+    resume: Positions = ()
+    needed: Needed = ()
+    taken: dict[Cell, int] = {}
+    level, fit, unit, before = 0, True, 0, (0, 0)
+    for scan in scans:
+        if scan.unit != unit:
+            unit, before = scan.unit, (len(picks), level)
+            taken = totals(picks)
+        choice = choose_flavor(round, entry, scan, started[len(picks)] if started else 0, taken)
+        if choice is None:
+            done, level = before
+            resume = resume[:done] + (0,) * (len(scans) - done) if any(resume[:done]) else ()
+            return Head(entry, plan, "NoFit", picks[:done], level, started, resume)
+        option, mode, its_level, lacking, following = choice
+        picks += (option,)
+        resume += (following,)
+        needed += lacking
+        if its_level > level:
+            level = its_level
+        if mode != FIT:
+            fit = False
+    head = Head(entry, plan, "Admitted", picks, level, started, resume if any(resume) else ())
+    if head.booking.wants or head.booking.faults:
+        return _place(round, head, fit, needed)
+    if not fit:
+        found = search(round, entry, needed, head.booking.demand)
+        if found is None:
+            head.outcome = "PreemptionNoCandidates"
+        else:
+            head.outcome, head.victims = "Preempting", found.victims
+    return head
+
+
+def _place(round: Round, head: Head, has_quota: bool, needed: Needed) -> Head:
+    """Flavors were chosen on quota alone. Now find nodes, preempting for them if need be."""
+    site, booking = round.tree.site, head.booking
+    if site is None or booking.faults:
+        head.outcome = "NoFit"
+    elif has_quota and (placements := site.place(round.floor, booking.wants)):
+        head.booking = booking.placed(placements)
+    elif not (placements := site.place(site.empty, booking.wants)):
+        head.outcome = "NoFit"
+    else:
+        placed = (group for group in booking.assignment.groups if group.name in placements)
+        contested = [
+            head.entry.queue.cells[flavor, name] for each in placed for name, flavor in each.flavors.items()
+        ]
+        nodes = Clearing(site, round.floor, booking.wants)
+        found = search(round, head.entry, (*needed, *contested), booking.demand, nodes)
+        head.outcome = "Preempting" if found else "PreemptionNoCandidates"
+        head.victims = found.victims if found else ()
+        head.booking = booking.placed((nodes.placements() if found else None) or placements)
+    return head

@@ -1,0 +1,87 @@
+"""What a workload takes from its queue and from the nodes."""
+
+from collections.abc import Iterator, Mapping
+
+import attrs
+
+from accelsched._frozen import EMPTY
+from accelsched._memo import remember
+from accelsched.gang import Placement
+from accelsched.quota._engine.assignment.demand import Counts
+from accelsched.quota._engine.ledger import Charges
+from accelsched.quota._engine.site import Spot, Want, spots_of
+from accelsched.quota._engine.tree import Cell, Queue
+from accelsched.quota._reasons import Reason
+from accelsched.quota._workload import Assignment, Workload
+
+
+class Booking:
+    """An assignment in the engine's terms.
+
+    Attributes:
+        demand: What a search for victims must make room for. Kueue leaves `pods` out of it.
+        mask: The bits of all pairs assigned, also those with no usage.
+        wants: What has yet to be placed on nodes.
+        faults: Why that cannot even be tried.
+        spots: What has been placed.
+    """
+
+    __slots__ = ("assignment", "charges", "demand", "faults", "mask", "spots", "wants")
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        charges: Charges,
+        *,
+        wants: tuple[Want, ...] = (),
+        faults: tuple[Reason, ...] = (),
+        spots: tuple[Spot, ...] = (),
+    ) -> None:
+        self.assignment, self.charges = assignment, charges
+        self.wants, self.faults, self.spots = wants, faults, spots
+        self.demand, self.mask = charges, 0
+        for cell, amount in charges:
+            self.mask |= cell.bit
+            if not amount or cell.pair[1] == "pods":
+                self.demand = tuple(each for each in self.demand if each[0] is not cell)
+
+    def placed(self, placements: Mapping[str, Placement]) -> "Booking":
+        groups = [attrs.evolve(each, placement=placements.get(each.name)) for each in self.assignment.groups]
+        assignment = attrs.evolve(self.assignment, groups=groups)
+        return Booking(assignment, self.charges, spots=spots_of(self.wants, placements))
+
+
+def remaining_counts(workload: Workload) -> Counts:
+    return tuple(group.count - workload.reclaimable.get(group.name, 0) for group in workload.gang.groups)
+
+
+def held_amounts(workload: Workload, assignment: Assignment) -> Iterator[tuple[str, str, int]]:
+    """The `(flavor, resource, amount)` that a running workload holds, less that of its finished pods."""
+    counts = {group.name: group.count for group in workload.gang.groups}
+    for group in assignment.groups:
+        amounts, left = group.usage.amounts(), counts[group.name] - workload.reclaimable.get(group.name, 0)
+        for resource, flavor in group.flavors.items():
+            amount = amounts.get(resource, 0)
+            yield flavor, resource, amount // group.count * left if left < group.count else amount
+
+
+def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Booking:
+    """The booking for an assignment that was made elsewhere."""
+    key = (assignment, workload.gang, None if workload.reclaimable is EMPTY else workload.reclaimable)
+    if (booking := queue.bookings.get(key)) is not None:
+        return booking
+    totals: dict[Cell, int] = {}
+    for flavor, resource, amount in held_amounts(workload, assignment):
+        cell = queue.cells[flavor, resource]
+        totals[cell] = totals.get(cell, 0) + amount
+    spots = tuple(_spots(queue, workload, assignment)) if queue.tree.site else ()
+    return remember(queue.bookings, key, Booking(assignment, tuple(totals.items()), spots=spots))
+
+
+def _spots(queue: Queue, workload: Workload, assignment: Assignment) -> Iterator[Spot]:
+    if site := queue.tree.site:
+        pods = {group.name: group.pod for group in workload.gang.groups}
+        for group in assignment.groups:
+            flavor = next((name for name in group.flavors.values() if name in site.empty), None)
+            if flavor is not None and group.placement is not None:
+                yield Spot(flavor, pods[group.name], group.placement)

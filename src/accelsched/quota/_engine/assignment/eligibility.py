@@ -1,0 +1,68 @@
+"""Which flavors a task group may use, whatever their quota."""
+
+from accelsched.gang import TaskGroup
+from accelsched.gang._constraints import label_requirements, untolerated
+from accelsched.quota._config import Flavor, ResourceGroup
+from accelsched.quota._engine.tree import Queue
+from accelsched.quota._reasons import Obstacle, Reason, SelectorConflict, Untolerated
+
+
+def is_placed(group: TaskGroup, queue: Queue) -> bool:
+    """Whether the group goes on a topology: it asks to, or the queue has no other kind of flavor."""
+    return queue.topology_only or (group.topology is not None and group.topology.is_explicit)
+
+
+def mismatch(group: TaskGroup, flavor: Flavor, resource_group: ResourceGroup, queue: Queue) -> Reason | None:
+    """Why the pods cannot use a flavor."""
+    if (flavor.topology or group.topology) and (
+        reason := _topology_mismatch(group, flavor, resource_group, queue)
+    ):
+        return reason
+    pod = group.pod
+    if flavor.node_taints and (
+        taint := untolerated(flavor.node_taints, pod.tolerations + flavor.tolerations)
+    ):
+        return Untolerated(group.name, flavor.name, taint)
+    return (
+        _label_conflict(group, flavor) if flavor.node_labels and (pod.node_selector or pod.affinity) else None
+    )
+
+
+def _label_conflict(group: TaskGroup, flavor: Flavor) -> SelectorConflict | None:
+    """Kueue tests only the label keys that the flavor sets."""
+    pod, labels = group.pod, flavor.node_labels
+    terms = [term.match_expressions for term in pod.affinity.node_terms] if pod.affinity else []
+    for alternatives in ([tuple(label_requirements(pod.node_selector))], terms):
+        failed = [
+            [each for each in term if each.key in labels and not each.matches(labels)]
+            for term in alternatives
+        ]
+        if failed and all(failed):
+            return SelectorConflict(group.name, flavor.name, failed[0][0], labels[failed[0][0].key])
+    return None
+
+
+def _topology_mismatch(
+    group: TaskGroup, flavor: Flavor, resource_group: ResourceGroup, queue: Queue
+) -> Obstacle | None:
+    request = group.topology
+    if request is None or not request.is_explicit:
+        return (
+            Obstacle("topology-not-asked", flavor.name, group.name)
+            if flavor.topology and not queue.topology_only
+            else None
+        )
+    if flavor.topology is None:
+        is_used = any(name in group.pod.requests for name in resource_group.covered_resources)
+        return Obstacle("no-topology", flavor.name, group.name) if is_used else None
+    named = [
+        each
+        for each in (request.required, request.preferred, *(layer.level for layer in request.slices))
+        if each
+    ]
+    if not named and not request.unconstrained:
+        return Obstacle("topology-not-asked", flavor.name, group.name)
+    levels = queue.tree.blueprint.topologies[flavor.topology].levels
+    return next(
+        (Obstacle("level-missing", level, flavor.name) for level in named if level not in levels), None
+    )

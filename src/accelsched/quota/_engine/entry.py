@@ -1,0 +1,140 @@
+"""The engine's records of a waiting and of a running workload. Neither changes once it is made."""
+
+from operator import attrgetter
+
+from accelsched._frozen import EMPTY
+from accelsched._memo import remember
+from accelsched.quota._engine.assignment.booking import Booking, remaining_counts
+from accelsched.quota._engine.assignment.plan import Plan, plan_for
+from accelsched.quota._engine.layout import Block, Route
+from accelsched.quota._engine.tree import Queue
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._workload import Assignment, Reservation, Workload
+
+by_order = attrgetter("order")
+
+
+class Stray:
+    """A waiting workload that the scheduler never sees."""
+
+    __slots__ = ("block", "workload")
+
+    def __init__(self, workload: Workload, block: Block) -> None:
+        self.workload, self.block = workload, block
+
+
+class Entry:
+    """A workload in a queue's line.
+
+    Attributes:
+        order: Higher priority, then earlier queue time, then smaller uid.
+        shape: Equal for workloads that are parked together.
+        block: Why it is turned away whenever it is the head.
+        stranger: Whether the queue's namespace selector keeps it out.
+        doubts: What makes its decision unknown.
+    """
+
+    __slots__ = (
+        "block", "created", "doubts", "key", "order", "plan", "priority", "queue", "shape",
+        "stranger", "time", "workload",
+    )  # fmt: skip
+
+    def __init__(self, workload: Workload, key: str, created: float, queue: Queue, route: Route) -> None:
+        self.workload, self.key, self.created, self.queue = workload, key, created, queue
+        self.priority = priority = workload.priority
+        self.time = time = created if workload.requeued is None else workload.requeued
+        self.order = (-priority, time, workload.uid or key, key)
+        counts = None if workload.reclaimable is EMPTY else remaining_counts(workload)
+        self.plan: Plan = plan_for(queue, workload.gang, counts)
+        demand = self.plan.demand
+        self.shape = demand.shapes.get(priority) or remember(
+            demand.shapes, priority, (priority, demand.shape)
+        )
+        _, self.block, self.stranger, self.doubts = route
+        if workload.checks is not EMPTY or workload.violations or demand.above_limits:
+            self.block = _first_block(workload, route, demand.above_limits)
+        if self.block:
+            self.doubts = ()
+        elif workload.unmodelled or self.plan.doubts:
+            self.doubts += tuple(Obstacle("not-modelled", each, key) for each in workload.unmodelled)
+            self.doubts += self.plan.doubts
+
+
+def _first_block(workload: Workload, route: Route, above_limits: tuple[Obstacle, ...]) -> Block | None:
+    failed = [name for name, state in workload.checks.items() if state in ("Retry", "Rejected")]
+    if failed:
+        return Block("FailedChecks", tuple(Obstacle("check-failed", name) for name in failed))
+    faults = above_limits + tuple(Obstacle("limit-range", each) for each in workload.violations)
+    return route.block or (Block("RequestsAboveLimits", faults) if faults else None)
+
+
+class Run:
+    """A workload that holds quota in a queue.
+
+    Attributes:
+        order: Its place among victims: already evicted, then lower priority, then later reservation,
+            then smaller uid.
+    """
+
+    __slots__ = (
+        "admitted", "booking", "created", "evicted", "key", "order", "pods_ready", "priority",
+        "queue", "since", "workload",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        workload: Workload,
+        key: str,
+        created: float,
+        queue: Queue,
+        booking: Booking,
+        since: float,
+        admitted: bool,
+        pods_ready: bool = False,
+        evicted: bool = False,
+    ) -> None:
+        self.workload, self.key, self.created = workload, key, created
+        self.queue, self.booking, self.since = queue, booking, since
+        self.admitted, self.pods_ready, self.evicted = admitted, pods_ready, evicted
+        self.priority = priority = workload.priority
+        self.order = (not evicted, priority, -since, workload.uid or key, key)
+
+    @property
+    def time(self) -> float:
+        """Its queue time."""
+        return self.created if self.workload.requeued is None else self.workload.requeued
+
+    def as_evicted(self) -> "Run":
+        return Run(
+            self.workload,
+            self.key,
+            self.created,
+            self.queue,
+            self.booking,
+            self.since,
+            self.admitted,
+            self.pods_ready,
+            True,
+        )
+
+    def reservation(self) -> Reservation:
+        return Reservation(
+            self.workload,
+            self.booking.assignment,
+            since=self.since,
+            admitted=self.admitted,
+            pods_ready=self.pods_ready,
+            evicted=self.evicted,
+        )
+
+
+def outstanding_checks(queue: Queue, workload: Workload, assignment: Assignment) -> tuple[str, ...] | None:
+    """The queue's checks on the assigned flavors, or `None` if nothing is left to wait for."""
+    rules, states = queue.spec.checks, workload.checks
+    if not rules and states is EMPTY:
+        return None
+    flavors = {flavor for group in assignment.groups for flavor in group.flavors.values()}
+    names = sorted(
+        {rule.name for rule in rules if not rule.on_flavors or flavors.intersection(rule.on_flavors)}
+    )
+    return tuple(names) if any(states.get(name) != "Ready" for name in (*names, *states)) else None

@@ -1,0 +1,56 @@
+"""Notice when workloads preempt each other for ever."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from accelsched.quota._engine.assignment.assign import Head
+from accelsched.quota._engine.rebuild import memories
+from accelsched.quota._engine.state import TreeState
+
+_SUSPICIOUS = 3
+
+
+class LoopWatch:
+    """Watches one tree while nothing enters or leaves it.
+
+    A loop is certain when the tree comes back to a state that was saved; states are saved at doubling
+    intervals. Several loops in one tree can take very long to line up, so it is also called one when a
+    workload has been preempted `patience` times.
+    """
+
+    __slots__ = ("_counts", "_involved", "_looks", "_patience", "_saved")
+
+    def __init__(self, patience: int) -> None:
+        self._patience = patience
+        self._counts: dict[str, int] = {}
+        self._involved: set[str] = set()  # Since the state was saved.
+        self._saved: Hashable = None
+        self._looks = 0
+
+    def loop(self, heads: Iterable[Head], fingerprint: Callable[[], Hashable]) -> tuple[str, ...]:
+        """Note a cycle's preemptions. Return the workloads in the loop, if there is one.
+
+        `fingerprint` gives the state after the cycle, or `None` if something is yet to come from outside.
+        """
+        most = 0
+        for head in heads:
+            if head.outcome == "Preempting":
+                for run, _ in head.victims:
+                    self._involved.update((head.entry.key, run.key))
+                    self._counts[run.key] = count = self._counts.get(run.key, 0) + 1
+                    most = max(most, count)
+        if most < _SUSPICIOUS:
+            return ()
+        state = fingerprint()
+        if most >= self._patience or (state is not None and state == self._saved):
+            return tuple(sorted(self._involved))
+        self._looks += 1
+        if self._looks.bit_count() == 1:
+            self._saved, self._involved = state, set()
+        return ()
+
+
+def fingerprint(tree: TreeState) -> Hashable:
+    """All that decides the next cycles. Of the reservation times, only their order does."""
+    runs = [run for line in tree.lines for run in line.running]
+    rank = {time: index for index, time in enumerate(sorted({run.since for run in runs}))}
+    return frozenset((run.key, run.booking.assignment, rank[run.since]) for run in runs), memories([tree])

@@ -1,0 +1,1 @@
+"""Which running workloads must stop so that a head fits."""

@@ -1,0 +1,94 @@
+"""Who may be preempted: the ground common to the classical and the fair-sharing search."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+from accelsched.quota._decisions import VictimReason
+from accelsched.quota._engine.entry import Entry, Run
+from accelsched.quota._engine.ledger import Charges, Standing, Usage, charge, fits, is_over
+from accelsched.quota._engine.line import Line
+from accelsched.quota._engine.site import Clearing, Floor
+from accelsched.quota._engine.state import TreeState
+from accelsched.quota._engine.tree import Cell, Node, Queue, Tree
+
+Victims: TypeAlias = list[tuple[Run, VictimReason]]
+Needed: TypeAlias = tuple[Cell, ...]
+
+
+class Found(NamedTuple):
+    """The victims of a search, and the usage once they are gone."""
+
+    victims: Victims
+    usage: Usage
+
+
+class Round:
+    """A tree as it stands until a workload starts or stops, with what the searches in it can share."""
+
+    __slots__ = ("_over", "fair", "floor", "found", "lines", "pools", "rooms", "shares", "tree", "usage")
+
+    def __init__(self, tree: Tree, lines: list[Line], usage: Usage, floor: Floor) -> None:
+        self.tree, self.lines, self.usage, self.floor, self.fair = tree, lines, usage, floor, tree.fair
+        self.pools: dict[object, list[Run]] = {}
+        self._over: dict[object, list[Queue]] = {}
+        self.rooms: dict[Cell, int] = {}
+        self.shares: dict[Node, Standing] = {}
+        self.found: dict[object, Found | None] = {}
+
+    @staticmethod
+    def of(state: TreeState) -> "Round":
+        return Round(state.tree, state.lines, state.usage, state.floor)
+
+    def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
+        """Those in the preemptor's queue that hold a needed pair and that its policy allows, in order."""
+        policy = entry.queue.preemption.within_queue
+        line = self.lines[entry.queue.slot]
+        if policy == "Never" or not line.running:
+            return []
+        if policy == "LowerPriority":
+            return line.holding(mask, entry.priority)
+        lower_or_equal = line.holding(mask, entry.priority + 1)
+        return [run for run in lower_or_equal if run.priority < entry.priority or run.time > entry.time]
+
+    def over_quota(self, needed: Needed, mask: int) -> list[Queue]:
+        """Every ready queue under the same root that is over in a needed pair."""
+        root = needed[0].node.lineage[0]
+        if (root, mask) not in self._over:
+            over = [queue for queue in self.tree.queues if is_over(self.usage, queue, needed)]
+            self._over[root, mask] = [each for each in over if each.lineage[0] is root and not each.problems]
+        return self._over[root, mask]
+
+    def borrowers(self, cohort: Node, needed: Needed, *, without: Node | None = None) -> list[Queue]:
+        """The queues below a cohort that are over in a needed pair, as is each cohort on the way down."""
+        queues = []
+        for child in cohort.children:
+            if child is not without and is_over(self.usage, child, needed):
+                queues += [child] if isinstance(child, Queue) else self.borrowers(child, needed)
+        return queues
+
+
+def reclaims_below(entry: Entry) -> float:
+    """The priority under which other queues' workloads are candidates."""
+    return math.inf if entry.queue.preemption.reclaim_within_cohort == "Any" else entry.priority
+
+
+def within_nominal(usage: Usage, demand: Charges) -> bool:
+    for cell, amount in demand:  # noqa: SIM110 (a generator would double the cost of a hot test)
+        if usage[cell.index] + amount > cell.quota:
+            return False
+    return True
+
+
+def give_back(
+    victims: Victims, usage: Usage, demand: Charges, nodes: Clearing | None, *, may_borrow: bool = True
+) -> Found:
+    """Spare each victim that is not needed after all, from the last but one back to the first."""
+    for index in range(len(victims) - 2, -1, -1):
+        booking = victims[index][0].booking
+        charge(usage, booking.charges)
+        has_quota = (may_borrow or within_nominal(usage, demand)) and fits(usage, demand)
+        if has_quota and (nodes is None or nodes.spare(booking.spots)):
+            del victims[index]
+        else:
+            charge(usage, booking.charges, -1)
+    return Found(victims, usage)

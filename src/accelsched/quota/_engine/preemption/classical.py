@@ -1,0 +1,171 @@
+"""The classical search for victims.
+
+Candidates come in three classes, tried in this order, the already evicted of each class before all others:
+
+1. other queues' workloads, under ancestors at which the preemptor has the *advantage*: its side could hold
+   the demand within its own quota;
+2. other queues' workloads under the remaining, nearer ancestors;
+3. the queue's own workloads.
+"""
+
+import math
+from typing import TypeAlias
+
+from accelsched.quota._decisions import VictimReason
+from accelsched.quota._engine.entry import Entry, Run, by_order
+from accelsched.quota._engine.ledger import Charges, Usage, charge, fits, is_over
+from accelsched.quota._engine.preemption.candidates import (
+    Found,
+    Needed,
+    Round,
+    Victims,
+    give_back,
+    reclaims_below,
+    within_nominal,
+)
+from accelsched.quota._engine.site import Clearing
+from accelsched.quota._engine.tree import Node, Queue
+
+_Class: TypeAlias = tuple[list[Run], int]
+_ADVANTAGE, _NO_ADVANTAGE, _OWN = range(3)
+
+
+def search_classical(
+    round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
+) -> Found | None:
+    queue, usage = entry.queue, round.usage
+    own = round.own_candidates(entry, mask)
+    if queue.parent is None or queue.preemption.reclaim_within_cohort == "Never":
+        return _attempt(usage, queue, [(own, _OWN)], needed, demand, nodes, -math.inf, True) if own else None
+
+    below = _preempts_while_borrowing_below(entry)
+    restricted = below == -math.inf
+    depth = _advantage_depth(usage, queue, demand)
+    far = _pool(round, entry, needed, mask, 0, depth) if depth else []
+    near: list[Run] = []
+    orders: tuple[bool, ...] = (True,)
+    # Only the queue's own workloads can make way within its nominal quota.
+    could_avoid_borrowing = bool(own) or depth == len(queue.lineage) - 1
+    if not restricted or (could_avoid_borrowing and not _at_nominal(usage, needed)):
+        near = _pool(round, entry, needed, mask, depth, len(queue.lineage) - 1)
+        if could_avoid_borrowing and _has_other(far, queue):
+            orders = (True, False)
+        elif could_avoid_borrowing and _has_other(near, queue):
+            orders = (False, True) if restricted else (True, False)
+    classes = [each for each in ((far, _ADVANTAGE), (near, _NO_ADVANTAGE), (own, _OWN)) if each[0]]
+    if not classes:
+        return None
+    if any(runs[0].evicted for runs, _ in classes):
+        classes = [
+            ([r for r in runs if r.evicted is flag], kind) for flag in (True, False) for runs, kind in classes
+        ]
+    for may_borrow in orders:
+        if found := _attempt(usage, queue, classes, needed, demand, nodes, below, may_borrow):
+            return found
+    return None
+
+
+def _preempts_while_borrowing_below(entry: Entry) -> float:
+    """The priority under which candidates without the advantage may go even if the preemptor borrows."""
+    policy = entry.queue.preemption
+    if policy.borrow_within_cohort == "Never":
+        return -math.inf
+    threshold = policy.max_priority_threshold
+    return entry.priority if threshold is None else min(entry.priority, threshold + 1)
+
+
+def _at_nominal(usage: Usage, needed: Needed) -> bool:
+    for cell in needed:  # noqa: SIM110 (a generator would double the cost of a hot test)
+        if usage[cell.index] >= cell.quota:
+            return True
+    return False
+
+
+def _has_other(runs: list[Run], queue: Queue) -> bool:
+    return any(run.queue is not queue for run in runs) if runs else False
+
+
+def _advantage_depth(usage: Usage, queue: Queue, demand: Charges) -> int:
+    """The depth of the lowest node, from the queue up, that holds the whole demand; the root's is 0."""
+    lowest = 1 << (len(queue.lineage) - 1)
+    depths = 2 * lowest - 1  # A bit for each depth that may hold it.
+    for cell, amount in demand:
+        bit = lowest
+        while (parent := cell.parent) is not None:
+            used = usage[cell.index]
+            if used + amount > cell.quota:
+                depths &= ~bit
+            if cell.kept > used:
+                amount = max(0, amount - (cell.kept - used))
+            cell, bit = parent, bit >> 1
+    return depths.bit_length() - 1
+
+
+def _pool(round: Round, entry: Entry, needed: Needed, mask: int, start: int, stop: int) -> list[Run]:
+    """The candidates, in order, that hang off the ancestors at depths `start` to `stop`.
+
+    Sibling queues share a pool, so it can include workloads of the preemptor's own queue.
+    """
+    queue, below = entry.queue, reclaims_below(entry)
+    key = (queue.parent, start, stop, mask, below)
+    pool = round.pools.get(key)
+    if pool is None:
+        pool = round.pools[key] = []
+        for depth in range(start, stop):
+            branch: Node | None = queue.lineage[depth + 1]
+            for each in round.borrowers(
+                queue.lineage[depth], needed, without=None if branch is queue else branch
+            ):
+                pool += round.lines[each.slot].holding(mask, below)
+        pool.sort(key=by_order)
+    return pool
+
+
+def _attempt(
+    start: Usage,
+    queue: Queue,
+    classes: list[_Class],
+    needed: Needed,
+    demand: Charges,
+    nodes: Clearing | None,
+    below: float,
+    may_borrow: bool,
+) -> Found | None:
+    """Remove candidates in order until the demand fits."""
+    usage = start.copy()
+    victims: Victims = []
+    has_room = False
+    if nodes is not None:
+        nodes.restart()
+    for runs, kind in classes:
+        for run in runs:
+            reason: VictimReason = "InClusterQueue"
+            if kind != _OWN:
+                while_borrowing = kind == _NO_ADVANTAGE and run.priority < below
+                # Once only the queue's own nominal quota is in the way, any further victim from
+                # another queue would be given back. A class is in order of priority, so the first
+                # candidate that is barred to a borrower is followed by no other kind.
+                if (has_room and nodes is None) or (
+                    may_borrow and kind == _NO_ADVANTAGE and not while_borrowing
+                ):
+                    break
+                if run.queue is queue or not _still_borrows(usage, run.queue, queue.lineage, needed):
+                    continue
+                reason = "InCohortReclaimWhileBorrowing" if while_borrowing else "InCohortReclamation"
+            charge(usage, run.booking.charges, -1)
+            victims.append((run, reason))
+            if nodes is not None:
+                nodes.remove(run.booking.spots)
+            has_room = has_room or fits(usage, demand)
+            if has_room and (may_borrow or within_nominal(usage, demand)) and (nodes is None or nodes.fits()):
+                return give_back(victims, usage, demand, nodes, may_borrow=may_borrow)
+    return None
+
+
+def _still_borrows(usage: Usage, node: Node | None, lineage: tuple[Node, ...], needed: Needed) -> bool:
+    """Whether a node and those above it, short of the preemptor's ancestors, are all over."""
+    while node is not None and node not in lineage:
+        if not is_over(usage, node, needed):
+            return False
+        node = node.parent
+    return True

@@ -1,0 +1,198 @@
+"""The fair-sharing search for victims: take from whoever has the highest share, while that is fair."""
+
+from collections.abc import Iterable
+from heapq import heapify, heappop, heappush
+from typing import Any, TypeAlias
+
+from accelsched.quota._decisions import VictimReason
+from accelsched.quota._engine.entry import Entry, Run
+from accelsched.quota._engine.ledger import Charges, Standing, charge, dominant_share, fits, is_over
+from accelsched.quota._engine.preemption.candidates import (
+    Found,
+    Needed,
+    Round,
+    Victims,
+    give_back,
+    reclaims_below,
+)
+from accelsched.quota._engine.site import Clearing
+from accelsched.quota._engine.tree import Node, Queue
+
+_Rank: TypeAlias = tuple[Any, ...]
+
+
+def search_fair(
+    round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
+) -> Found | None:
+    queue = entry.queue
+    # Each queue's candidates are kept last first, so that the next is popped from the end.
+    candidates: dict[Queue, list[Run]] = {}
+    if own := round.own_candidates(entry, mask):
+        candidates[queue] = own[::-1]
+    if queue.parent is not None and queue.preemption.reclaim_within_cohort != "Never":
+        below = reclaims_below(entry)
+        for other in round.over_quota(needed, mask):
+            if other is not queue and (runs := round.lines[other.slot].holding(mask, below)):
+                candidates[other] = runs[::-1]
+    if not candidates:
+        return None
+    search = _Search(round, queue, demand, nodes)
+    set_aside: dict[Queue, list[Run]] = {}
+    entitled = not is_over(search.with_demand, queue, needed)
+    if not entitled:
+        search.drop_hopeless(candidates)
+    by_final_share = round.fair[0] == "LessThanOrEqualToFinalShare"
+    if search.first_pass(candidates, set_aside, entitled, by_final_share) or (
+        len(round.fair) > 1 and set_aside and search.second_pass(set_aside)
+    ):
+        return give_back(search.victims, search.usage, demand, nodes)
+    return None
+
+
+class _Search:
+    """Shares are read from `with_demand`, which has the preemptor in it; room is read from `usage`."""
+
+    __slots__ = ("demand", "nodes", "queue", "shares", "unchanged", "usage", "victims", "with_demand")
+
+    def __init__(self, round: Round, queue: Queue, demand: Charges, nodes: Clearing | None) -> None:
+        self.queue, self.demand, self.nodes = queue, demand, nodes
+        self.usage, self.with_demand = round.usage.copy(), round.usage.copy()
+        charge(self.with_demand, demand)
+        self.victims: Victims = []
+        # The shares of the nodes that this search has changed, `None` until needed, and those of the rest.
+        self.shares: dict[Node, Standing | None] = dict.fromkeys(queue.lineage)
+        self.unchanged = round.shares
+
+    def first_pass(
+        self,
+        candidates: dict[Queue, list[Run]],
+        set_aside: dict[Queue, list[Run]],
+        entitled: bool,
+        by_final_share: bool,
+    ) -> bool:
+        """Whether the demand came to fit. For each queue, `set_aside` gets the first candidate spared."""
+        ranks = self._ranks(candidates, candidates)
+        while ranks:
+            target = heappop(ranks)[-1]
+            runs = candidates[target]
+            reason: VictimReason = "InClusterQueue" if target is self.queue else "InCohortReclamation"
+            if target is not self.queue and not entitled:
+                reason, first = "InCohortFairSharing", runs[-1]
+                self._skip_unfair(target, runs, by_final_share)
+                if not runs or runs[-1] is not first:
+                    set_aside.setdefault(target, [first])
+            if runs:
+                if self._remove(runs.pop(), reason):
+                    return True
+                self._rerank(ranks, candidates, target)
+        return False
+
+    def second_pass(self, candidates: dict[Queue, list[Run]]) -> bool:
+        """Give each queue one turn under the test of initial shares."""
+        self.drop_hopeless(candidates)
+        ranks = self._ranks(candidates, candidates)
+        while ranks:
+            target = heappop(ranks)[-1]
+            runs = candidates[target]
+            self._skip_unfair(target, runs, by_final_share=False)
+            if runs:
+                if self._remove(runs.pop(), "InCohortFairSharing"):
+                    return True
+                self._rerank(ranks, candidates, target)
+        return False
+
+    def _share(self, node: Node) -> Standing:
+        known: dict[Node, Any] = self.shares if node in self.shares else self.unchanged
+        share: Standing | None = known.get(node)
+        if share is None:
+            share = known[node] = dominant_share(self.with_demand, node)
+        return share
+
+    def _side(self, target: Queue) -> int:
+        """The depth at which the way to another queue parts from ours."""
+        depth = 1
+        while self.queue.lineage[depth] is target.lineage[depth]:
+            depth += 1
+        return depth
+
+    def drop_hopeless(self, candidates: dict[Queue, list[Run]]) -> None:
+        """Drop the queues whose side has a lower share than ours can come to have, nearest first.
+
+        Our side's share falls only by victims under it, so this holds until a queue is left that may yield.
+        """
+        if not candidates or (len(candidates) == 1 and self.queue in candidates):
+            return
+        least = self.with_demand
+        if own := candidates.get(self.queue):
+            least = least.copy()
+            for run in own:
+                charge(least, run.booking.charges, -1)
+        by_depth: dict[int, list[Queue]] = {}
+        for queue in candidates:
+            if queue is not self.queue:
+                by_depth.setdefault(self._side(queue), []).append(queue)
+        for depth in sorted(by_depth, reverse=True):
+            ours = dominant_share(least, self.queue.lineage[depth])[0]
+            hopeless = [each for each in by_depth[depth] if self._share(each.lineage[depth])[0] < ours]
+            for queue in hopeless:
+                del candidates[queue]
+            if len(hopeless) < len(by_depth[depth]):
+                return
+
+    def _ranks(self, queues: Iterable[Queue], candidates: dict[Queue, list[Run]]) -> list[_Rank]:
+        """A heap of the queues that may be taken from. The least, which is next, is found by descending
+        to the highest share. Ties: a cohort, then the queue whose next candidate is first.
+        """
+        ranks = []
+        for queue in queues:
+            rank: _Rank = ()
+            for node in queue.lineage[1:]:
+                share, _, borrows = self._share(node)
+                if not borrows and node not in self.queue.lineage:
+                    break
+                rank += (-share, True) if node is queue else (-share, False, node.name)
+            else:
+                if runs := candidates[queue]:
+                    order = runs[-1].order
+                    ranks.append((*rank, order[0], queue is self.queue, order, queue))
+        heapify(ranks)
+        return ranks
+
+    def _rerank(self, ranks: list[_Rank], candidates: dict[Queue, list[Run]], changed: Queue) -> None:
+        """A queue's usage bears on the ranks of all under the same child of the root."""
+        stale = [changed]
+        if len(changed.lineage) > 2:
+            branch = changed.lineage[1]
+            stale += [rank[-1] for rank in ranks if rank[-1].lineage[1] is branch]
+            ranks[:] = sorted(rank for rank in ranks if rank[-1].lineage[1] is not branch)
+        for rank in self._ranks(stale, candidates):
+            heappush(ranks, rank)
+
+    def _skip_unfair(self, target: Queue, runs: list[Run], by_final_share: bool) -> None:
+        """Drop candidates until the next one passes, comparing the children of the lowest common cohort."""
+        depth = self._side(target)
+        side = target.lineage[depth]
+        ours, theirs = self._share(self.queue.lineage[depth])[0], self._share(side)[0]
+        if ours > theirs or (ours == theirs and not by_final_share):
+            runs.clear()
+        failed = None
+        while runs and by_final_share:
+            booking = runs[-1].booking
+            if booking is not failed:
+                charge(self.with_demand, booking.charges, -1)
+                theirs = dominant_share(self.with_demand, side)[0]
+                charge(self.with_demand, booking.charges)
+                if ours <= theirs:
+                    return
+            failed = runs.pop().booking
+
+    def _remove(self, run: Run, reason: VictimReason) -> bool:
+        """Take a victim, and say whether the demand fits now."""
+        charge(self.usage, run.booking.charges, -1)
+        charge(self.with_demand, run.booking.charges, -1)
+        self.victims.append((run, reason))
+        for node in run.queue.lineage:
+            self.shares[node] = None
+        if self.nodes is not None:
+            self.nodes.remove(run.booking.spots)
+        return fits(self.usage, self.demand) and (self.nodes is None or self.nodes.fits())

@@ -1,0 +1,181 @@
+"""Make a state from public values, and carry one over to a new configuration."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from accelsched.quota._engine.assignment.booking import booking_for
+from accelsched.quota._engine.entry import Entry, Run
+from accelsched.quota._engine.index import Index
+from accelsched.quota._engine.layout import Config, Layout
+from accelsched.quota._engine.line import Bookmark, Line, Positions
+from accelsched.quota._engine.state import Record, State, TreeState
+from accelsched.quota._engine.tree import Pair, Tree
+from accelsched.quota._workload import Assignment, Reservation, Workload
+
+
+class Memory(NamedTuple):
+    """What cycles remember of a queue's line, by workload key.
+
+    Attributes:
+        parked: The first workload of each parked shape.
+        bookmarks: The key, the positions, whether they are from the last cycle, and whether the queue's
+            running workloads are still the same.
+    """
+
+    queue: str
+    sticky: str | None
+    parked: frozenset[str]
+    aside: frozenset[str]
+    bookmarks: frozenset[tuple[str, Positions, bool, bool]]
+
+    def woken(self) -> "Memory":
+        """What is left after a change of configuration: only the sticky head."""
+        return Memory(self.queue, self.sticky, frozenset(), frozenset(), frozenset())
+
+
+def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
+    return frozenset(
+        _memory(queue.name, line, state.cycle)
+        for state in trees
+        for queue, line in zip(state.tree.queues, state.lines, strict=True)
+        if line.sticky or line.parked or line.aside or line.bookmarks
+    )
+
+
+def _memory(name: str, line: Line, cycle: int) -> Memory:
+    marks = line.bookmarks.items()
+    return Memory(
+        name,
+        line.sticky.key if line.sticky else None,
+        frozenset(line.groups[shape][0].key for shape in line.parked),
+        frozenset(line.aside),
+        frozenset(
+            (key, mark.positions, mark.cycle == cycle, mark.generation == line.generation)
+            for key, mark in marks
+        ),
+    )
+
+
+def recall(state: State, memory: Memory) -> None:
+    """Put a line back as it was remembered, as far as the same workloads are still in it."""
+    queue = state.layout.queues.get(memory.queue)
+    if queue is None:
+        return
+    tree = state.tree(queue.tree)
+    line = tree.line(queue.slot)
+    entries = {entry.key: entry for entry in line.waiting()}
+    for key in memory.aside & entries.keys():
+        if entries[key].block or entries[key].doubts:
+            line.set_aside(entries[key])
+    for shape in {entries[key].shape for key in memory.parked & entries.keys()} & line.groups.keys():
+        line.park_shape(shape)
+    for key, positions, fresh, unchanged in memory.bookmarks:
+        if key in entries:
+            line.bookmarks[key] = Bookmark(
+                positions, tree.cycle - (not fresh), line.generation - (not unchanged)
+            )
+    if not queue.strict and memory.sticky not in line.aside:
+        line.sticky = entries.get(memory.sticky or "")
+    tree.sleeping.add(queue.slot)
+    if not line.ready:
+        tree.offering.discard(queue.slot)
+    tree.stir()
+
+
+Unrest: TypeAlias = tuple[str, bool, frozenset[object]]
+"""A queue of a tree whose scans are going round, whether a cycle is due there, and the bookmarks seen."""
+
+
+def unrest(trees: Iterable[TreeState]) -> frozenset[Unrest]:
+    return frozenset(
+        (each.tree.queues[0].name, each.due, frozenset(each.seen)) for each in trees if each.seen
+    )
+
+
+def _pairs_in_use(assignments: Iterable[Assignment]) -> dict[str, list[Pair]]:
+    used: dict[str, set[Pair]] = {}
+    for assignment in set(assignments):
+        pairs = used.setdefault(assignment.queue, set())
+        pairs.update((flavor, name) for group in assignment.groups for name, flavor in group.flavors.items())
+    return {queue: sorted(pairs) for queue, pairs in used.items()}
+
+
+def build(
+    config: Config,
+    running: Sequence[Reservation],
+    waiting: Sequence[Workload],
+    remembered: Iterable[Memory] = (),
+    restless: Iterable[Unrest] = (),
+) -> State:
+    used = _pairs_in_use(each.assignment for each in running)
+    site = config.site()
+    holders = ((each.workload, each.assignment) for each in running)
+    trees = [Tree(blueprint, used) for blueprint in config.blueprints(site, holders)]
+    times = (each.created for each in (*waiting, *(each.workload for each in running)))
+    newest = max((time for time in times if time is not None), default=0.0)
+    state = State(
+        Layout(config, site, trees), {tree: TreeState(tree, None) for tree in trees}, Index(), newest, 0.0
+    )
+    for reservation in running:
+        state.hold(reservation)
+    for workload in waiting:
+        state.take(workload)
+    for memory in remembered:
+        recall(state, memory)
+    for name, due, seen in restless:
+        tree = state.tree(state.layout.queues[name].tree)
+        tree.due, tree.seen = due, tuple(seen)
+    return state.seal()
+
+
+def reconfigure(old: State, config: Config) -> State:
+    """Count the workloads again under `config`. Trees that it leaves as they were are shared.
+
+    As in Kueue, a tree that has changed offers its parked workloads again.
+    """
+    before = old.layout.config
+    same_routes = (config.local_queues, config.namespaces) == (before.local_queues, before.namespaces)
+    same_site = all(
+        getattr(config, each) == getattr(before, each) for each in ("flavors", "topologies", "nodes")
+    )
+    site = old.layout.site if same_site else config.site()
+    by_root = {(tree.blueprint.cohorts or tree.blueprint.queues)[0]: tree for tree in old.trees}
+    holders = ((r.workload, assignment) for _, r in old.index.items() if (assignment := _assignment(r)))
+    blueprints = [
+        (each, by_root.get((each.cohorts or each.queues)[0])) for each in config.blueprints(site, holders)
+    ]
+    unchanged = {tree for each, tree in blueprints if tree and tree.blueprint == each}
+    shared = unchanged if same_routes else set()
+    moving = [
+        (k, r) for k, r in old.index.items() if not (isinstance(r, Entry | Run) and r.queue.tree in shared)
+    ]
+
+    used = _pairs_in_use(assignment for _, record in moving if (assignment := _assignment(record)))
+    trees = [
+        tree if tree is not None and tree in unchanged else Tree(each, used) for each, tree in blueprints
+    ]
+    states = {tree: old.trees[tree] if tree in shared else TreeState(tree, None) for tree in trees}
+    state = State(Layout(config, site, trees), states, old.index, old.newest, old.now)
+    for key, record in moving:
+        _carry_over(state, key, record)
+    for tree in old.trees.keys() - shared:
+        for memory in memories([old.trees[tree]]):
+            recall(state, memory if tree in unchanged else memory.woken())
+    return state.seal()
+
+
+def _assignment(record: Record) -> Assignment | None:
+    if isinstance(record, Run):
+        return record.booking.assignment
+    return record.assignment if isinstance(record, Reservation) else None
+
+
+def _carry_over(state: State, key: str, record: Record) -> None:
+    if not isinstance(record, Run | Reservation):
+        state.take(record.workload)
+    elif isinstance(record, Run) and (queue := state.layout.queues.get(record.queue.name)):
+        booking = booking_for(queue, record.workload, record.booking.assignment)
+        flags = record.admitted, record.pods_ready, record.evicted
+        state.start(Run(record.workload, key, record.created, queue, booking, record.since, *flags))
+    else:
+        state.hold(record.reservation() if isinstance(record, Run) else record)

@@ -1,0 +1,125 @@
+"""The second half of a cycle: handle the heads in order, each booking its quota against later ones."""
+
+from accelsched.quota._engine.assignment.assign import Head, nominate
+from accelsched.quota._engine.entry import Run
+from accelsched.quota._engine.ledger import Charges, Usage, charge, fits
+from accelsched.quota._engine.order import in_order
+from accelsched.quota._engine.preemption.candidates import Round
+
+
+def resolve(round: Round, heads: list[Head], usage: Usage) -> list[Head]:
+    """Settle each head's outcome, and return them as handled. `usage` gains those that are admitted."""
+    handled = []
+    undo: list[Charges] = []
+    taken: set[Run] = set()
+    cleared = usage  # As `usage`, less the victims taken so far.
+    floors = (
+        _Floors(round) if round.floor and (len(heads) > 1 or any(map(_may_shrink_in_place, heads))) else None
+    )
+    for head in in_order(heads, usage, bool(round.fair)):
+        if (
+            floors
+            and floors.crowd_out(head, taken)
+            and fits(_without(cleared, head, taken), head.booking.charges)
+        ):
+            head = floors.renominate(head, usage)
+        handled.append(head)
+        outcome, charges = head.outcome, head.booking.charges
+        if outcome == "NoFit":
+            continue
+        if outcome == "Admitted":
+            if not fits(cleared, charges):
+                head.outcome = "NoLongerFits"
+                continue
+        elif outcome == "Preempting":
+            victims = [run for run, _ in head.victims]
+            if not taken.isdisjoint(victims):
+                head.outcome = "OverlappingVictims"
+                continue
+            trial = _without(cleared, head, taken)
+            if not fits(trial, charges):
+                head.outcome = "NoLongerFits"
+                continue
+            cleared = trial
+            taken.update(victims)
+            undo.append(charges)
+        elif head.entry.queue.preemption.reclaim_within_cohort == "Any":
+            continue
+        else:
+            charges = _held_back(head, usage)
+            undo.append(charges)
+        charge(usage, charges)
+        if cleared is not usage:
+            charge(cleared, charges)
+        if floors:
+            floors.book(head)
+    for charges in undo:
+        charge(usage, charges, -1)
+    return handled
+
+
+def _may_shrink_in_place(head: Head) -> bool:
+    """Whether a head without nodes might get them at a smaller size, once it is held to its flavors."""
+    return (
+        head.outcome == "PreemptionNoCandidates"
+        and head.plan.demand.slack > 0
+        and any(len(scan.options) > 1 for scan in head.plan.scans)
+    )
+
+
+def _without(usage: Usage, head: Head, gone: set[Run]) -> Usage:
+    """The usage less the head's victims."""
+    usage = usage.copy()
+    for run, _ in head.victims:
+        if run not in gone:
+            charge(usage, run.booking.charges, -1)
+    return usage
+
+
+def _held_back(head: Head, usage: Usage) -> Charges:
+    """What a head without victims books, so that later heads cannot borrow what it could not reclaim."""
+    charges = []
+    for cell, amount in head.booking.charges:
+        limit = cell.spec.borrowing_limit if cell.spec else None
+        if not head.level:
+            amount = min(amount, cell.quota - usage[cell.index])
+        elif limit is not None:
+            amount = min(amount, cell.quota + limit.amount(cell.pair[1]) - usage[cell.index])
+        charges.append((cell, max(0, amount)))
+    return tuple(charges)
+
+
+class _Floors:
+    """The nodes with the cycle's bookings: `booked` with the victims still there, `cleared` without."""
+
+    def __init__(self, round: Round) -> None:
+        assert round.tree.site is not None
+        self.round, self.site = round, round.tree.site
+        self.booked = self.cleared = round.floor
+
+    def book(self, head: Head) -> None:
+        freed = [spot for run, _ in head.victims for spot in run.booking.spots]
+        self.booked = self.site.moved(self.booked, head.booking.spots, 1, shared=False)
+        self.cleared = self.site.moved(self.cleared, freed, -1, shared=False)
+        self.cleared = self.site.moved(self.cleared, head.booking.spots, 1, shared=False)
+
+    def crowd_out(self, head: Head, gone: set[Run]) -> bool:
+        """Whether there is no room where this head was to go, so that another try could end differently."""
+        if not head.booking.spots or (self.booked is self.round.floor and not _may_shrink_in_place(head)):
+            return False
+        freed = [spot for run, _ in head.victims if run not in gone for spot in run.booking.spots]
+        floor = self.site.moved(self.cleared, freed, -1, shared=False)
+        for spot in head.booking.spots:
+            if not floor[spot.flavor]._holds(spot.pod, spot.placement):
+                return True
+            floor = self.site.moved(floor, [spot], 1, shared=False)
+        return False
+
+    def renominate(self, head: Head, usage: Usage) -> Head:
+        """Keep the flavors, but look for nodes and victims again."""
+        now = Round(self.round.tree, self.round.lines, usage, self.booked)
+        again = nominate(now, head.entry, head.entry.plan.pinned(head.picks), ())
+        again.started = head.started
+        if again.outcome == head.outcome == "PreemptionNoCandidates":
+            again.plan = head.plan  # It lost nothing to an earlier head, so its own reasons stand.
+        return again

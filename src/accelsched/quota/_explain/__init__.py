@@ -1,0 +1,1 @@
+"""From a head that got nothing to the reasons why."""

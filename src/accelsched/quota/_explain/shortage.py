@@ -1,0 +1,87 @@
+"""Explain one resource that lacks room: which limit binds, and who holds the quota."""
+
+import heapq
+
+from accelsched.quota._engine.ledger import Usage, room
+from accelsched.quota._engine.tree import Cell, Tree
+from accelsched.quota._reasons import Holder, Limit, LimitKind, NoPreemption, Shortage
+from accelsched.resources import Quantity
+
+_MAX_HOLDERS = 5
+
+
+class Shortages:
+    """Builds the shortages of one tree at one moment. What holds for a cell is worked out once."""
+
+    def __init__(self, tree: Tree, usage: Usage) -> None:
+        self._tree, self._usage = tree, usage
+        self._holders: dict[Cell, tuple[Holder, ...]] = {}
+        self._keepers: dict[tuple[Cell, bool], list[tuple[int, Cell]]] = {}
+        self._nothing = [0] * tree.size
+
+    def of(self, group: str, count: int, cell: Cell, asked: int, preemption: NoPreemption | None) -> Shortage:
+        flavor, resource = cell.pair
+        ever = asked > cell.potential
+        limit, scope = self._limit(cell, asked, ever)
+        amounts = (asked, max(0, room(self._usage, cell)), cell.potential)
+        wanted, available, potential = (Quantity.from_amount(resource, each) for each in amounts)
+        holders = () if ever else self._holders_under(scope)
+        return Shortage(
+            group, flavor, resource, count, wanted, available, potential, limit, holders, preemption
+        )
+
+    def _limit(self, cell: Cell, asked: int, ever: bool) -> tuple[Limit, Cell]:
+        """The tightest limit on the way up, the lowest of equals, and the cell under which it holds."""
+        usage, resource = self._nothing if ever else self._usage, cell.pair[1]
+        least, free, path = room(usage, cell), 0, set()
+        while cell.parent is not None:
+            limit = cell.spec.borrowing_limit if cell.spec else None
+            if limit is not None and free + cell.quota + limit.amount(resource) - usage[cell.index] == least:
+                return Limit("borrowing-limit", cell.node.name, limit), cell
+            free += max(0, cell.kept - usage[cell.index])
+            path.add(cell)
+            cell = cell.parent
+        keepers = [each for each in self._idle_and_kept(cell, ever) if each[1] not in path]
+        if sum(idle for idle, _ in keepers) >= asked - least:
+            # What a node keeps below another that keeps would not get out if it were lent.
+            lineage = keepers[0][1].node.lineage
+            keeper = min(
+                (each for _, each in keepers if each.node in lineage), key=lambda each: len(each.node.lineage)
+            )
+            lent = Quantity.from_amount(resource, keeper.quota - keeper.kept)
+            return Limit("lending-limit", keeper.node.name, lent), cell
+        kind: LimitKind = "cohort-total" if path else "nominal"
+        return Limit(kind, cell.node.name, Quantity.from_amount(resource, cell.quota)), cell
+
+    def _idle_and_kept(self, root: Cell, ever: bool) -> list[tuple[int, Cell]]:
+        """The quota that lending limits keep idle, the most first."""
+        if (root, ever) not in self._keepers:
+            usage = self._nothing if ever else self._usage
+            nodes = (*self._tree.cohorts.values(), *self._tree.queues)
+            cells = (node.cells.get(root.pair) for node in nodes if node.lineage[0] is root.node)
+            idle = [
+                (cell.kept - usage[cell.index], cell)
+                for cell in cells
+                if cell and cell.kept > usage[cell.index]
+            ]
+            self._keepers[root, ever] = sorted(idle, key=lambda each: -each[0])
+        return self._keepers[root, ever]
+
+    def _holders_under(self, scope: Cell) -> tuple[Holder, ...]:
+        if scope not in self._holders:
+            usage, resource = self._usage, scope.pair[1]
+            cells = (
+                queue.cells.get(scope.pair) for queue in self._tree.queues if scope.node in queue.lineage
+            )
+            using = (cell for cell in cells if cell and usage[cell.index])
+            self._holders[scope] = tuple(
+                Holder(
+                    cell.node.name,
+                    Quantity.from_amount(resource, usage[cell.index]),
+                    Quantity.from_amount(
+                        resource, max(0, usage[cell.index] - cell.quota) if cell.parent else 0
+                    ),
+                )
+                for cell in heapq.nlargest(_MAX_HOLDERS, using, key=lambda cell: usage[cell.index])
+            )
+        return self._holders[scope]

@@ -1,0 +1,1 @@
+"""Jobs played through time, and the figures that come of it."""

@@ -1,0 +1,102 @@
+"""Replay a trace of jobs over time."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+
+from accelsched._checks import shown
+from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.quota._cluster import Cluster
+from accelsched.quota._engine.entry import Stray
+from accelsched.quota._engine.state import State
+from accelsched.quota._engine.tree import Tree
+from accelsched.quota._explain.decisions import unqueued
+from accelsched.quota._replay.player import Player
+from accelsched.quota._replay.values import Arrival, JobHistory, Replay, Stint, check_duration
+from accelsched.quota._workload import Reservation
+
+
+def simulate(
+    cluster: Cluster,
+    trace: Iterable[Arrival],
+    *,
+    remaining: Mapping[str, float] | float | None = None,
+    requeue_delay: float = 30,
+    progress: Callable[[int, int], None] | None = None,
+) -> Replay:
+    """Replay jobs on a cluster, from its present state, until nothing more can happen.
+
+    At each instant jobs finish, then jobs arrive, then cycles run until none is due. Admission checks pass
+    at once. A victim gives up its quota when the cycle ends, and loses its progress.
+
+    Args:
+        remaining: How long each of the cluster's own workloads, running or waiting, has yet to run: by key,
+            or one figure for all. One that is preempted needs as long again. `math.inf` is allowed.
+        requeue_delay: The seconds after which a victim waits again, in its old place. With none, Kueue's
+            rules often preempt for ever within one instant.
+        progress: Called now and then with the number of jobs finished and the number in all.
+    """
+    refuse(check_duration(requeue_delay, "requeue_delay"))
+    state, trace, own = cluster._state, list(trace), _own_jobs(cluster, remaining)
+    keys = [each.workload.key for each in (*trace, *own)]
+    if len(set(keys)) < len(keys):
+        key = Counter(keys).most_common(1)[0][0]
+        raise InvalidInputError(Fault("duplicate", f"there is more than one job {shown(key)}", "trace"))
+
+    histories: dict[str, JobHistory] = {}
+    arriving, present = _by_tree(state, trace, present=False), _by_tree(state, own, present=True)
+    outside = [*arriving.pop(None, ()), *present.pop(None, ())]
+    report = (lambda: progress(len(histories), len(keys))) if progress else None
+    players = []
+    for tree in state.trees:
+        if tree in arriving or tree in present:
+            players.append(player := Player(state, tree, requeue_delay, histories))
+            for each in present[tree]:
+                player.adopt(each)
+            player.play(sorted(arriving[tree], key=attrgetter("at")), report)
+
+    ends = [each.run if each.workload.key in cluster.running else each.at for each in outside]
+    end = max([0, *(each.now for each in players), *filter(math.isfinite, ends)])
+    histories.update((each.workload.key, _outside(state, each, end)) for each in outside)
+    histories.update((each.workload.key, each) for player in players for each in player.unfinished(end))
+    endless = tuple(sorted(key for player in players for key in player.loop))
+    jobs = tuple([histories[key] for key in keys])
+    return Replay(cluster, jobs, end, endless, sum(each.heads_tried for each in players))
+
+
+def _own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -> list[Arrival]:
+    """The cluster's workloads, as if they had arrived at 0."""
+    workloads = {key: record.workload for key, record in sorted(cluster._state.index.items())}
+    given = dict.fromkeys(workloads, remaining) if isinstance(remaining, int | float) else remaining or {}
+    if missing := [key for key in workloads if key not in given]:
+        message = f"say how long {shown(missing[0])} has yet to run ({len(missing)} in the cluster lack that)"
+        raise InvalidInputError(Fault("required", message, "remaining"))
+    refuse(
+        fault for key in workloads for fault in check_duration(given[key], f"remaining[{key}]", endless=True)
+    )
+    return [Arrival(workload, 0, given[key]) for key, workload in workloads.items()]
+
+
+def _by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict[Tree | None, list[Arrival]]:
+    """Under `None` are those that reach no queue, or run in one that is gone."""
+    trees = defaultdict(list)
+    for job in jobs:
+        workload = job.workload
+        if present:
+            queue = getattr(state.find(workload.key), "queue", None)
+        else:
+            queue = state.layout.route(workload.namespace, workload.queue).queue
+        trees[queue and queue.tree].append(job)
+    return trees
+
+
+def _outside(state: State, job: Arrival, end: float) -> JobHistory:
+    record = state.find(job.workload.key) or state.entry(job.workload, job.workload.key, 0)
+    if isinstance(record, Stray):
+        return JobHistory(job.workload, None, job.at, (), "waiting", unqueued(state, record))
+    assert isinstance(record, Reservation)
+    stint = Stint(0, min(job.run, end), record.assignment)
+    return JobHistory(
+        job.workload, record.assignment.queue, 0, (stint,), "finished" if job.run <= end else "running"
+    )

@@ -1,0 +1,179 @@
+"""The figures of a replay, queue by queue."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+
+import attrs
+
+from accelsched._frozen import FrozenMap
+from accelsched.errors import Fault, refuse
+from accelsched.quota._engine.tree import Pair
+from accelsched.quota._replay.timeline import (
+    Holding,
+    Holdings,
+    holdings,
+    jobs_by_queue,
+    per_unit,
+    steps,
+    unused_quota,
+)
+from accelsched.quota._replay.values import JobHistory, Replay, check_duration
+
+
+@attrs.frozen
+class Waits:
+    """How long jobs waited, in seconds. A job that is stuck counts as `math.inf`.
+
+    A percentile is the nearest rank: the least wait that so many in a hundred did not exceed.
+    """
+
+    mean: float
+    p50: float
+    p90: float
+    p95: float
+    p99: float
+    max: float
+
+
+@attrs.frozen
+class ResourceUse:
+    """The use of one resource on one flavor. Amounts are in cores, bytes or devices.
+
+    Attributes:
+        nominal: The nominal quota.
+        used: Amount held, times seconds.
+        borrowed: The part of `used` that was above `nominal` at the time.
+        lost: The part of `used` that went to stints which ended in preemption.
+        utilisation: `used` over `nominal` times the whole time. It is above 1 for a steady borrower,
+            and `None` with no quota or no time.
+    """
+
+    flavor: str
+    resource: str
+    nominal: float
+    used: float
+    borrowed: float
+    lost: float
+    utilisation: float | None
+
+
+@attrs.frozen
+class Figures:
+    """What became of the jobs of one cluster queue, or of all.
+
+    Attributes:
+        jobs: How many there were, with those that the cluster began with.
+        stuck: How many were left waiting, or kept preempting each other.
+        never_started: How many of those never held quota.
+        preemptions: How many stints ended in preemption.
+        waits: Over the jobs that held no quota at the start; `None` if there is none.
+    """
+
+    jobs: int
+    finished: int
+    stuck: int
+    never_started: int
+    preemptions: int
+    waits: Waits | None
+    usage: tuple[ResourceUse, ...]
+
+
+@attrs.frozen
+class Summary:
+    """The result of `summarize`.
+
+    Attributes:
+        end: The time up to which usage is counted.
+        queues: By name, also those that are asked for but do not exist.
+        total: Over all jobs, also those whose local queue is missing. Its quota includes that of cohorts.
+    """
+
+    end: float
+    queues: FrozenMap[str, Figures]
+    total: Figures
+
+
+def is_stuck(job: JobHistory, endless: Collection[str]) -> bool:
+    """Whether it would never run to its end, however long the replay went on."""
+    return job.fate == "waiting" or (job.fate == "running" and job.workload.key in endless)
+
+
+def summarize(replay: Replay, *, until: float | None = None) -> Summary:
+    """Waits, utilisation, borrowing and lost work, for each cluster queue and in all.
+
+    Args:
+        until: Count usage up to this time, which is at or after the replay's end, to compare two replays.
+    """
+    end = replay.end if until is None else until
+    refuse(check_duration(end, "until"))
+    if end < replay.end:
+        refuse([Fault("invalid", f"{end} is before the end of the replay, {replay.end}", "until")])
+    return summary_of(replay, holdings(replay), end)
+
+
+def summary_of(replay: Replay, held: Holdings, end: float) -> Summary:
+    began_running, endless = frozenset(replay.cluster.running), frozenset(replay.endless)
+    queues = {}
+    waits: dict[int, float] = {}
+    for job in replay.jobs:
+        if not began_running or job.workload.key not in began_running:
+            waits[id(job)] = math.inf if is_stuck(job, endless) else max(job.wait or 0, 0)
+    for name, jobs in jobs_by_queue(replay, held).items():
+        usage = tuple(_use(pair, holding, end) for pair, holding in held.get(name, {}).items())
+        queues[name] = _figures(jobs, [waits[id(job)] for job in jobs if id(job) in waits], endless, usage)
+    uses = [use for each in queues.values() for use in each.usage]
+    for cohort in replay.cluster.cohorts.values():
+        uses += (_use(pair, unused, end) for pair, unused in unused_quota(cohort.resource_groups).items())
+    return Summary(end, FrozenMap(queues), _figures(replay.jobs, waits.values(), endless, _sums(uses, end)))
+
+
+def _figures(
+    jobs: Sequence[JobHistory],
+    waits: Iterable[float],
+    endless: Collection[str],
+    usage: tuple[ResourceUse, ...],
+) -> Figures:
+    unfinished = [job for job in jobs if job.fate != "finished"]
+    return Figures(
+        jobs=len(jobs),
+        finished=len(jobs) - len(unfinished),
+        stuck=sum(is_stuck(job, endless) for job in unfinished),
+        never_started=sum(not job.stints for job in unfinished),
+        preemptions=sum(stint.preempted_by is not None for job in jobs for stint in job.stints),
+        waits=_waits(sorted(waits)),
+        usage=usage,
+    )
+
+
+def _waits(ordered: list[float]) -> Waits | None:
+    if not (count := len(ordered)):
+        return None
+    ranks = (-(-percent * count // 100) for percent in (50, 90, 95, 99, 100))
+    return Waits(sum(ordered) / count, *(ordered[rank - 1] for rank in ranks))
+
+
+def _use(pair: Pair, holding: Holding, end: float) -> ResourceUse:
+    series, nominal = steps(holding.changes), holding.nominal
+    used = borrowed = 0.0
+    for start, stop, amount in zip(series.times, (*series.times[1:], end), series.values, strict=True):
+        used += amount * (stop - start)
+        if amount > nominal:
+            borrowed += (amount - nominal) * (stop - start)
+    unit = per_unit(pair[1])
+    return _rated(pair, [each / unit for each in (nominal, used, borrowed, holding.lost)], end)
+
+
+def _rated(pair: Pair, figures: Sequence[float], end: float) -> ResourceUse:
+    nominal, used, borrowed, lost = figures
+    return ResourceUse(
+        *pair, nominal, used, borrowed, lost, used / nominal / end if nominal and end else None
+    )
+
+
+def _sums(uses: Iterable[ResourceUse], end: float) -> tuple[ResourceUse, ...]:
+    rows: dict[Pair, list[tuple[float, ...]]] = {}
+    for use in uses:
+        rows.setdefault((use.flavor, use.resource), []).append(
+            (use.nominal, use.used, use.borrowed, use.lost)
+        )
+    return tuple(_rated(pair, list(map(sum, zip(*each, strict=True))), end) for pair, each in rows.items())

@@ -1,0 +1,1 @@
+"""Trials and searches on the engine's state, for remedies, lint and planning."""

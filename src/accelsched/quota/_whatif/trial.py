@@ -1,0 +1,203 @@
+"""Ask again cheaply: `predict` without the reasons, also under other quotas."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeAlias
+
+from accelsched.quota._cluster import Cluster, sealed
+from accelsched.quota._config import Quota
+from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
+from accelsched.quota._engine.assignment.assign import Head
+from accelsched.quota._engine.assignment.booking import Booking
+from accelsched.quota._engine.cycle import try_alone
+from accelsched.quota._engine.entry import Entry, Run, Stray
+from accelsched.quota._engine.index import Index
+from accelsched.quota._engine.layout import Layout
+from accelsched.quota._engine.preemption.candidates import Round
+from accelsched.quota._engine.rebuild import memories, recall
+from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.tree import Cell, Node, Queue, Tree, _reach_downward
+from accelsched.quota._explain.decisions import granted
+from accelsched.quota._predict import predict
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._schedule import cycles
+from accelsched.quota._workload import Workload
+
+Start: TypeAlias = Admit | Preempt | Unknown
+"""A decision that lets a workload in. It is `Unknown` only for want of nodes."""
+
+
+def on_quota(decision: Decision) -> Decision:
+    """The decision on quota alone, if all that is unknown about it is the nodes."""
+    if isinstance(decision, Unknown) and all(
+        isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons
+    ):
+        return decision.otherwise or decision
+    return decision
+
+
+def submitted(cluster: Cluster, workload: Workload) -> tuple[State, Entry | None]:
+    """A scratch state in which the workload waits as `predict` has it, and its entry if it is in a line."""
+    state = cluster._state.fork()
+    record = state.find(workload.key)
+    if isinstance(record, Entry | Stray):
+        workload = state.dated(workload)
+        if record.workload != workload:
+            state.drop(workload.key, record)
+    if state.find(workload.key) is None:
+        state.take(workload)
+    record = state.find(workload.key)
+    return state, record if isinstance(record, Entry) else None
+
+
+def start(cluster: Cluster, workload: Workload) -> Start | None:
+    """What `predict` says if that lets the workload in, else `None`."""
+    state, entry = submitted(cluster, workload)
+    if entry is None or entry.block:
+        return None
+    tree = state.trees[entry.queue.tree]
+    lines = [tree.lines[slot] for slot in tree.offering | tree.sleeping]
+    head = _granted_head(state, entry)
+    if head is None:
+        return None
+    if not entry.doubts and not any(each.doubts for line in lines for each in line.waiting()):
+        return granted(head)
+    decision = predict(cluster, workload)
+    lets_in = isinstance(on_quota(decision), Admit | Preempt)
+    return decision if lets_in and isinstance(decision, Admit | Preempt | Unknown) else None
+
+
+def _granted_head(state: State, entry: Entry) -> Head | None:
+    for heads in cycles(state.fork(), entry.queue.tree, state.now + 1, [], despite_doubts=True):
+        for head in heads:
+            if head.is_granted and head.entry.key == entry.key:
+                return head
+    return None
+
+
+def is_possible(cluster: Cluster, workload: Workload) -> bool:
+    """Whether the workload would be admitted with nothing running."""
+    entry = submitted(cluster, workload)[1]
+    if entry is None or entry.block:
+        return False
+    return try_alone(Round.of(TreeState(entry.queue.tree, None)), entry)[0].is_granted
+
+
+class Place(NamedTuple):
+    """Where a quota is configured."""
+
+    owner: str
+    is_cohort: bool
+    flavor: str
+    resource: str
+
+    @staticmethod
+    def of(cell: Cell) -> "Place":
+        return Place(cell.node.name, not isinstance(cell.node, Queue), *cell.pair)
+
+
+class Sandbox:
+    """A private copy of one tree, whose quotas are raised in place, for one workload.
+
+    It answers as `predict` does after `Cluster.replace`, which counts every running workload again.
+    A queue that neither borrows nor has anyone to schedule only lends, so its workloads are not copied.
+    """
+
+    def __init__(self, cluster: Cluster, workload: Workload, queue: str) -> None:
+        old = cluster._state
+        source = old.trees[old.layout.queues[queue].tree]
+        tree = Tree(source.tree.blueprint, {each.name: each.cells for each in source.tree.queues})
+        layout = Layout(old.layout.config, old.layout.site, [tree])
+        state = State(layout, {tree: TreeState(tree, None)}, Index(), old.newest, old.now)
+        asking = {slot for slot, line in enumerate(source.lines) if line.groups or line.aside}
+        asking.add(layout.queues[queue].slot)
+        asking.update(run.queue.slot for run in source.evicted.values())
+        active = asking | {each.slot for each in source.tree.queues if _borrows(source, each)}
+        active = _with_homes(active, source, layout)
+        _copy_running(source, state.tree(tree), active)
+        waiting = [entry for slot in asking for entry in source.lines[slot].waiting()]
+        for entry in waiting:
+            state.take(entry.workload)
+        for memory in memories([source]):
+            recall(state, memory.woken())
+        self._cluster, self._tree, self._usage = sealed(state), tree, state.trees[tree].usage
+        # What a borrower could get bears only on its share, or on its turn after another's preemption.
+        alone = not tree.fair and not source.evicted and all(each.key == workload.key for each in waiting)
+        self._nodes = [*tree.cohorts.values(), *(tree.queues[slot] for slot in (asking if alone else active))]
+        self._workload = workload
+        self._original: dict[Cell, Quota | None] = {}
+
+    def start(self, quotas: Mapping[Place, Quota]) -> Start | None:
+        """The answer with these quotas in place of the cluster's."""
+        wanted = dict(self._original)
+        for (owner, is_cohort, flavor, resource), quota in quotas.items():
+            nodes = self._tree.cohorts if is_cohort else self._cluster._state.layout.queues
+            cell = nodes[owner].cells[flavor, resource]
+            self._original.setdefault(cell, cell.spec)
+            wanted[cell] = quota
+        changed = [cell for cell, quota in wanted.items() if quota and quota != cell.spec]
+        for cell in changed:
+            _retune(cell, wanted[cell], self._usage)
+        if changed:
+            _reach_downward(self._nodes)
+        return start(self._cluster, self._workload)
+
+
+def _nodes(tree: Tree) -> list[Node]:
+    return [*tree.cohorts.values(), *tree.queues]
+
+
+def _borrows(state: TreeState, queue: Queue) -> bool:
+    return any(state.usage[cell.index] > cell.quota for cell in queue.cells.values())
+
+
+def _with_homes(slots: set[int], source: TreeState, layout: Layout) -> set[int]:
+    """With the queues where their workloads would wait again, which differ if a local queue has moved."""
+    found, new = set(slots), slots
+    while new:
+        names = {
+            (run.workload.namespace, run.workload.queue) for at in new for run in source.lines[at].running
+        }
+        new = {home.slot for each in names if (home := layout.route(*each).queue)} - found
+        found |= new
+    return found
+
+
+def _copy_running(source: TreeState, copy: TreeState, slots: Iterable[int]) -> None:
+    for old, new in zip(_nodes(source.tree), _nodes(copy.tree), strict=True):
+        for pair, cell in old.cells.items():
+            copy.usage[new.cells[pair].index] = source.usage[cell.index]
+    for slot in slots:
+        copy.line(slot).running = _moved(source.lines[slot].running, copy.tree.queues[slot])
+    copy.evicted = {run.key: run for line in copy.lines for run in line.running if run.evicted}
+    copy.floor = source.floor
+
+
+def _moved(runs: Iterable[Run], queue: Queue) -> list[Run]:
+    bookings: dict[Booking, Booking] = {}
+    moved = []
+    for run in runs:
+        old = run.booking
+        if old not in bookings:
+            charges = tuple([(queue.cells[cell.pair], amount) for cell, amount in old.charges])
+            bookings[old] = Booking(old.assignment, charges, spots=old.spots)
+        flags = run.admitted, run.pods_ready, run.evicted
+        moved.append(Run(run.workload, run.key, run.created, queue, bookings[old], run.since, *flags))
+    return moved
+
+
+def _retune(first: Cell, quota: Quota | None, usage: list[int]) -> None:
+    """Pass the change in what a node lends, and in what it uses of that, up to the root."""
+    assert quota is not None
+    assert first.spec is not None
+    resource = first.pair[1]
+    more, used_more = quota.nominal.amount(resource) - first.spec.nominal.amount(resource), 0
+    first.spec = quota
+    cell: Cell | None = first
+    while cell is not None:
+        lent, used = cell.quota - cell.kept, max(0, usage[cell.index] - cell.kept)
+        cell.quota += more
+        usage[cell.index] += used_more
+        if cell.spec and cell.spec.lending_limit is not None:
+            cell.kept = max(0, cell.quota - cell.spec.lending_limit.amount(resource))
+        more, used_more = cell.quota - cell.kept - lent, max(0, usage[cell.index] - cell.kept) - used
+        cell = cell.parent
