@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.manifests import objects as o
 from tests.manifests.damage import SECRET, damaged, dump
-from tests.manifests.test_mistakes import with_key
+from tests.manifests.reading.test_mistakes import with_key
 
 COMMANDS = ["explain", "explain -o json", "status", "status -o json", "simulate --remaining 1h"]
 

@@ -4,7 +4,7 @@ import copy
 import json
 
 from tests.manifests import objects as o
-from tests.manifests.test_mistakes import KINDS, sound
+from tests.manifests.reading.test_mistakes import KINDS, sound
 
 SECRET = "hunter2-secret"
 ODD = [None, True, -1, 0, 2**31 - 1, 2**70, 1.5, "", "x y", "9" * 5000, "\x1b[2J", [], [1], [{}], [[]], {}]

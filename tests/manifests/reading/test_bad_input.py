@@ -11,7 +11,7 @@ from accelsched import manifests
 from accelsched.errors import InvalidInputError
 from tests.manifests import objects as o
 from tests.manifests.damage import SECRET, damaged, dump
-from tests.manifests.test_mistakes import KINDS, faults, sound, with_key
+from tests.manifests.reading.test_mistakes import KINDS, faults, sound, with_key
 
 
 def bomb(depth=40):
