@@ -36,6 +36,11 @@ entries do not set off the garbage collector."""
 _blank = object.__new__
 
 
+def is_in_bytes(resource: str) -> bool:
+    """Whether a resource is measured in bytes, as memory, storage and huge pages are."""
+    return resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
+
+
 def _refusal(value: object, cause: str) -> InvalidInputError:
     # Anything but a scalar is a misplaced part of a manifest, and could hold a secret.
     what = shown(value) if isinstance(value, str | bool | float) else f"this {type(value).__name__}"
@@ -169,8 +174,8 @@ class Quantity:
         """The inverse of `amount`, in the format that suits the resource."""
         if resource == "cpu":
             return Quantity(amount * _MILLI)
-        is_bytes = resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
-        return Quantity(amount * _UNIT, "BinarySI" if is_bytes and amount % 1024 == 0 else "DecimalSI")
+        is_binary = amount % 1024 == 0 and is_in_bytes(resource)
+        return Quantity(amount * _UNIT, "BinarySI" if is_binary else "DecimalSI")
 
     def amount(self, resource: str) -> int:
         """The integer that a scheduler counts: millicores for `cpu`, whole units for the rest."""
