@@ -29,6 +29,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[near[0]]!r}?" if near else ""
 
 
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as `1 pod` or `2 pods`."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def first_few(names: Iterable[object], most: int = 5) -> str:
     """List the first `most` names for a message, and count the rest.
 

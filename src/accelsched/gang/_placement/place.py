@@ -13,7 +13,7 @@ from accelsched.gang._placement.room import shortfall
 from accelsched.gang._placement.scores import scorer_for
 from accelsched.gang._placement.search import search
 from accelsched.gang._placement.tree import NodeTree
-from accelsched.gang._placement.units import Unit, check_placeable, units
+from accelsched.gang._placement.units import PodSetGroup, check_placeable, pod_set_groups
 
 
 def place(tree: NodeTree, gang: Gang, *, tolerations: Iterable[Toleration] = ()) -> Placed | Unplaced:
@@ -47,7 +47,7 @@ def try_place(
     tree: NodeTree, groups: Sequence[TaskGroup], tolerations: tuple[Toleration, ...] = ()
 ) -> dict[str, Placement] | None:
     """Place groups that pass `check_placeable`, and spend nothing on reasons. Empty groups get no entry."""
-    placements, _, failed = _place_units(tree, groups, tolerations)
+    placements, _, failed = _place_in_order(tree, groups, tolerations)
     return None if failed else placements
 
 
@@ -55,44 +55,44 @@ def why_unplaced(
     tree: NodeTree, groups: Sequence[TaskGroup], tolerations: tuple[Toleration, ...] = ()
 ) -> Unplaced:
     """Explain the groups that `try_place` could not place."""
-    _, beside, failed = _place_units(tree, groups, tolerations)
+    _, beside, failed = _place_in_order(tree, groups, tolerations)
     assert failed
     emptied = try_place(tree.emptied(), groups, tolerations) is not None
     bare = emptied or try_place(tree._bare(), groups, tolerations) is not None
     return attrs.evolve(shortfall(beside, failed, tolerations), fits_if_emptied=emptied, fits_if_bare=bare)
 
 
-def _place_units(
+def _place_in_order(
     tree: NodeTree, groups: Sequence[TaskGroup], tolerations: tuple[Toleration, ...]
-) -> tuple[dict[str, Placement], NodeTree, Unit | None]:
-    """The placements made, the tree that the last unit saw, and that unit if it failed."""
+) -> tuple[dict[str, Placement], NodeTree, PodSetGroup | None]:
+    """Return the placements made, the tree as the last pod set group saw it, and that group if it failed."""
     placements: dict[str, Placement] = {}
     earlier: tuple[TaskGroup, ...] = ()
-    for unit in units(groups):
+    for pod_sets in pod_set_groups(groups):
         for group in earlier:
             tree = tree.occupy(group.pod, placements[group.name])
-        found = _place_unit(tree, unit, tolerations)
+        found = _place_group(tree, pod_sets, tolerations)
         if found is None:
-            return placements, tree, unit
+            return placements, tree, pod_sets
         placements |= found
-        earlier = unit.groups
+        earlier = pod_sets.groups
     return placements, tree, None
 
 
-def _place_unit(
-    tree: NodeTree, unit: Unit, tolerations: tuple[Toleration, ...]
+def _place_group(
+    tree: NodeTree, pod_sets: PodSetGroup, tolerations: tuple[Toleration, ...]
 ) -> dict[str, Placement] | None:
-    fleet = tree._fleet
-    if not fleet.nodes or unit.misfit(fleet.levels):
+    leaves = tree._leaves
+    if not leaves.nodes or pod_sets.level_fault(leaves.levels):
         return None
-    depths = dict(zip(fleet.levels, fleet.depths, strict=True))
-    choice = search(tree._root, depths, scorer_for(fleet, unit, tolerations), unit)
+    depths = dict(zip(leaves.levels, leaves.depths, strict=True))
+    choice = search(tree._root, depths, scorer_for(leaves, pod_sets, tolerations), pod_sets)
     if choice is None:
         return None
-    levels, keys = (HOSTNAME,) if fleet.by_host else fleet.levels, fleet.keys
+    levels, keys = (HOSTNAME,) if leaves.by_host else leaves.levels, leaves.keys
     found = {}
-    if unit.leader and choice.host:
-        found[unit.leader.name] = Placement(levels, [Domain(keys[choice.host[2]], 1)])
-    taken = sorted([(spot[2], count) for spot, count in choice.shares if count])
-    found[unit.workers.name] = Placement(levels, [Domain(keys[leaf], count) for leaf, count in taken])
+    if pod_sets.leader and choice.host:
+        found[pod_sets.leader.name] = Placement(levels, [Domain(keys[choice.host[2]], 1)])
+    taken = sorted([(domain[2], count) for domain, count in choice.shares if count])
+    found[pod_sets.workers.name] = Placement(levels, [Domain(keys[leaf], count) for leaf, count in taken])
     return found

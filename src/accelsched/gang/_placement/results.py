@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from accelsched._checks import counted
 from accelsched._frozen import FrozenMap
 from accelsched.gang._model import Gang
 from accelsched.gang._placement.nodes import Placement
@@ -18,15 +19,11 @@ _EXCLUSIONS: dict[ExclusionKind, str] = {
     "affinity": "{nodes} by node affinity",
     "resource": "{nodes} for lack of {subject}",
 }
-_MISFITS: dict[UnplacedKind, str] = {
+_UNSUITED: dict[UnplacedKind, str] = {
     "no-nodes": "{who} cannot be placed: no schedulable node has a label for every level of the topology",
     "level-missing": "{who} asks for the level {level}, which the topology lacks",
     "slice-level-too-high": "{who} asks for slices at {level}, which is above the level that must hold them",
 }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _placements(items: Mapping[str, Placement]) -> FrozenMap[str, Placement]:
@@ -96,12 +93,12 @@ class Unplaced:
     fits_if_bare: bool = attrs.field(default=False, kw_only=True)
 
     def __str__(self) -> str:
-        if self.kind in _MISFITS:
-            return _MISFITS[self.kind].format(who=self.groups[-1], level=self.level)
+        if self.kind in _UNSUITED:
+            return _UNSUITED[self.kind].format(who=self.groups[-1], level=self.level)
         sentences = [f"{self._need()}, but {self._room()}"]
         if self.excluded:
             sentences.append(
-                f"Ruled out, of {_counted(self.nodes, 'node')}: {', '.join(map(str, self.excluded))}"
+                f"Ruled out, of {counted(self.nodes, 'node')}: {', '.join(map(str, self.excluded))}"
             )
         return ". ".join([*sentences, self._outlook()])
 
@@ -116,7 +113,7 @@ class Unplaced:
         slices = f" in slices of {self.slice_size}" if self.slice_size > 1 else ""
         leader = f" beside {self.groups[0]}" if len(self.groups) > 1 else ""
         within = f" within one {self.level}" if self.level else ""
-        return f"{self.groups[-1]} needs room for {_counted(self.count, 'pod')}{slices}{leader}{within}"
+        return f"{self.groups[-1]} needs room for {counted(self.count, 'pod')}{slices}{leader}{within}"
 
     def _room(self) -> str:
         if self.leader_fits is False:

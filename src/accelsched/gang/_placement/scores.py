@@ -1,8 +1,8 @@
-"""How much of a unit each domain can hold, memoised on the branches of the tree.
+"""How many pods each domain can hold. The counts are kept on the branches of the tree, and reused.
 
-A domain's score is a pair. The second number is the pods that fit. The first is what a search compares
-with its need: whole slices or, for workers with a leader, the workers that fit beside the leader, which is
-`CANNOT_LEAD` where the leader does not fit.
+A domain's score is the pair `(room, pods)`. `pods` is how many pods fit. `room` is what the search compares
+with its need: the number of whole slices that fit or, for workers with a leader, the number of workers that
+fit beside the leader. It is `CANNOT_LEAD` where the leader does not fit.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,17 +13,17 @@ from accelsched._memo import remember
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._model import SliceLayer
 from accelsched.gang._placement.branches import Branch, Columns, Needs
-from accelsched.gang._placement.fleet import Fleet
-from accelsched.gang._placement.units import Unit
+from accelsched.gang._placement.leaves import Leaves
+from accelsched.gang._placement.units import PodSetGroup
 
 CANNOT_LEAD = -1
 Score: TypeAlias = tuple[int, int]
-Spot: TypeAlias = tuple[int, int, int, Branch | None]
-"""A domain: its score, the number of its first leaf (which orders paths), and its branch unless a leaf."""
+ScoredDomain: TypeAlias = tuple[int, int, int, Branch | None]
+"""`(room, pods, first leaf, branch)`. The first leaf orders domains by path; a leaf has no branch."""
 
 
 class Tally(NamedTuple):
-    """A branch's score, its children's in two lists, and the distinct scores at each depth asked for."""
+    """A branch's own score, its children's scores, and the set of scores found at each depth below it."""
 
     room: int
     pods: int
@@ -52,17 +52,19 @@ class Scorer:
         steps: For each depth, the number of which a domain's share of the pods must be a multiple.
     """
 
-    def __init__(self, fleet: Fleet, unit: Unit, tolerations: tuple[Toleration, ...]) -> None:
-        pod = unit.workers.pod
-        nowhere = bytes(len(fleet.paths))
-        self._needs = fleet.needs(pod.requests)
+    def __init__(self, leaves: Leaves, pod_sets: PodSetGroup, tolerations: tuple[Toleration, ...]) -> None:
+        pod = pod_sets.workers.pod
+        nowhere = bytes(len(leaves.paths))
+        self._needs = leaves.needs(pod.requests)
         # As in Kueue, the workers' constraints decide which nodes the leader may use.
-        allowed = fleet.access(pod, tolerations).allowed
-        self._allowed = nowhere if fleet.lacking(pod.requests) else allowed
-        self._leader = unit.leader and fleet.needs(unit.leader.pod.requests)
-        self._leader_allowed = nowhere if unit.leader and fleet.lacking(unit.leader.pod.requests) else allowed
-        self._size = unit.slice_size
-        self.slice_depth, self.steps = _slicing(fleet, unit.request.slices)
+        allowed = leaves.access(pod, tolerations).allowed
+        self._allowed = nowhere if leaves.lacking(pod.requests) else allowed
+        self._leader = pod_sets.leader and leaves.needs(pod_sets.leader.pod.requests)
+        self._leader_allowed = (
+            nowhere if pod_sets.leader and leaves.lacking(pod_sets.leader.pod.requests) else allowed
+        )
+        self._size = pod_sets.slice_size
+        self.slice_depth, self.steps = _slicing(leaves, pod_sets.request.slices)
 
     def tally(self, branch: Branch, depth: int) -> Tally:
         """The scores of a branch at this depth and of its children."""
@@ -108,16 +110,16 @@ class Scorer:
             tally.distinct[target] = found
         return found
 
-    def having(self, branch: Branch, depth: int, target: int, scores: set[Score]) -> Iterator[Spot]:
+    def having(self, branch: Branch, depth: int, target: int, scores: set[Score]) -> Iterator[ScoredDomain]:
         """Lazily and by path, the domains at depth `target` below a branch that have one of these scores."""
         if depth + 1 == target:
-            yield from [spot for spot in self.spots(branch, depth, target) if spot[:2] in scores]
+            yield from [domain for domain in self.domains(branch, depth, target) if domain[:2] in scores]
             return
         for child in branch.children:
             if not scores.isdisjoint(self.distinct(child, depth + 1, target)):
                 yield from self.having(child, depth + 1, target, scores)
 
-    def spots(self, branch: Branch, depth: int, target: int) -> Iterator[Spot]:
+    def domains(self, branch: Branch, depth: int, target: int) -> Iterator[ScoredDomain]:
         """The domains at depth `target` below a branch, by path."""
         parents = [branch]
         for _ in range(depth + 1, target):
@@ -128,28 +130,28 @@ class Scorer:
             yield from zip(tally.rooms_below, tally.pods_below, parent.starts, children, strict=False)
 
 
-def scorer_for(fleet: Fleet, unit: Unit, tolerations: tuple[Toleration, ...]) -> Scorer:
-    """The one scorer of all the units that score alike, so that they share its memos."""
-    pod, leader = unit.workers.pod, unit.leader and unit.leader.pod.requests
+def scorer_for(leaves: Leaves, pod_sets: PodSetGroup, tolerations: tuple[Toleration, ...]) -> Scorer:
+    """Return the scorer for a pod set group. Groups with the same pods share one, and so share its counts."""
+    pod, leader = pod_sets.workers.pod, pod_sets.leader and pod_sets.leader.pod.requests
     key = (
         pod.requests,
         pod.node_selector,
         pod.affinity,
         pod.tolerations + tolerations,
         leader,
-        unit.request.slices,
+        pod_sets.request.slices,
     )
-    known: Scorer | None = fleet.scorers.get(key)
-    return known or remember(fleet.scorers, key, Scorer(fleet, unit, tolerations))
+    known: Scorer | None = leaves.scorers.get(key)
+    return known or remember(leaves.scorers, key, Scorer(leaves, pod_sets, tolerations))
 
 
-def _slicing(fleet: Fleet, layers: tuple[SliceLayer, ...]) -> tuple[int, list[int]]:
-    depths = fleet.depths
+def _slicing(leaves: Leaves, layers: tuple[SliceLayer, ...]) -> tuple[int, list[int]]:
+    depths = leaves.depths
     steps = [1] * (depths[-1] + 1)
     if not layers:
         return depths[-1], steps
-    outermost = fleet.levels.index(layers[0].level)
+    outermost = leaves.levels.index(layers[0].level)
     for layer in reversed(layers[1:]):
-        for depth in depths[outermost + 1 : fleet.levels.index(layer.level) + 1]:
+        for depth in depths[outermost + 1 : leaves.levels.index(layer.level) + 1]:
             steps[depth] = layer.size
     return depths[outermost], steps

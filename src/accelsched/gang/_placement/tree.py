@@ -7,7 +7,7 @@ from typing import Any
 from accelsched._frozen import FrozenMap, texts
 from accelsched.gang._model import Gang, PodShape
 from accelsched.gang._placement.branches import Branch, Columns, grow
-from accelsched.gang._placement.fleet import Fleet
+from accelsched.gang._placement.leaves import Leaves
 from accelsched.gang._placement.nodes import HOSTNAME, Node, Placement
 from accelsched.gang._placement.results import Placed
 from accelsched.resources import QuantityLike, ResourceMap
@@ -25,21 +25,21 @@ class NodeTree:
         nodes: The nodes, in any order.
     """
 
-    __slots__ = ("_fleet", "_root")
+    __slots__ = ("_leaves", "_root")
 
     def __init__(self, levels: Iterable[str], nodes: Iterable[Node]) -> None:
-        self._fleet = Fleet(texts(levels), nodes)
-        self._root = self._fleet.root
+        self._leaves = Leaves(texts(levels), nodes)
+        self._root = self._leaves.root
 
     @property
     def levels(self) -> tuple[str, ...]:
         """The label keys, widest first."""
-        return self._fleet.levels
+        return self._leaves.levels
 
     @property
     def nodes(self) -> tuple[Node, ...]:
         """The nodes that it kept, as they were given, in the order of their paths."""
-        return self._fleet.nodes
+        return self._leaves.nodes
 
     def occupy(self, pod: PodShape | Mapping[str, QuantityLike], placement: Placement) -> "NodeTree":
         """The tree with these pods on it, whether or not they fit. Domains that it lacks are passed over.
@@ -64,7 +64,7 @@ class NodeTree:
 
     def emptied(self) -> "NodeTree":
         """The tree with every `occupy` undone. What each node lists as `used` stays."""
-        return _tree(self._fleet, self._fleet.root)
+        return _tree(self._leaves, self._leaves.root)
 
     def available(self) -> FrozenMap[tuple[str, ...], ResourceMap]:
         """What is free in each lowest-level domain, by its path; below zero where it is over-committed.
@@ -72,16 +72,16 @@ class NodeTree:
         A node with no limit on pods starts with 2**31 - 1 of them.
         """
         rows = zip(*self._free(), strict=True)
-        free = (ResourceMap.from_amounts(dict(zip(self._fleet.columns, row, strict=True))) for row in rows)
-        return FrozenMap(zip(self._fleet.paths, free, strict=True))
+        free = (ResourceMap.from_amounts(dict(zip(self._leaves.columns, row, strict=True))) for row in rows)
+        return FrozenMap(zip(self._leaves.paths, free, strict=True))
 
     def _holds(self, pod: PodShape, placement: Placement) -> bool:
         """Whether a placement that was made on these nodes still fits them."""
-        needs, leaves = self._fleet.needs(pod.requests), self._fleet.numbers
-        return all(self._root.has_room(needs, leaves[each.values], each.count) for each in placement.domains)
+        needs, numbers = self._leaves.needs(pod.requests), self._leaves.numbers
+        return all(self._root.has_room(needs, numbers[each.values], each.count) for each in placement.domains)
 
     def _bare(self) -> "NodeTree":
-        return _tree(self._fleet, self._fleet.bare)
+        return _tree(self._leaves, self._leaves.bare)
 
     def _taking_gang(self, gang: Gang, placements: Mapping[str, Placement], sign: int) -> "NodeTree":
         tree = self
@@ -93,12 +93,12 @@ class NodeTree:
     def _taking(
         self, pod: PodShape | Mapping[str, QuantityLike], placement: Placement, sign: int
     ) -> "NodeTree":
-        fleet = self._fleet
-        needs = fleet.needs(pod.requests if isinstance(pod, PodShape) else resource_map(pod))
-        by_host = fleet.by_host and placement.levels[-1] == HOSTNAME
-        if not by_host and placement.levels != fleet.levels:
+        leaves = self._leaves
+        needs = leaves.needs(pod.requests if isinstance(pod, PodShape) else resource_map(pod))
+        by_host = leaves.by_host and placement.levels[-1] == HOSTNAME
+        if not by_host and placement.levels != leaves.levels:
             return self
-        number, start = fleet.numbers.get, -1 if by_host else 0
+        number, start = leaves.numbers.get, -1 if by_host else 0
         taken = [
             (leaf, domain.count * sign)
             for domain in placement.domains
@@ -106,8 +106,8 @@ class NodeTree:
         ]
         if not taken:
             return self
-        leaves, counts = zip(*sorted(taken), strict=True)
-        return _tree(fleet, self._root.taking(needs, leaves, counts))
+        numbers, counts = zip(*sorted(taken), strict=True)
+        return _tree(leaves, self._root.taking(needs, numbers, counts))
 
     def _free(self) -> Columns:
         parts = zip(*(branch.free for branch in self._root.lowest()), strict=True)
@@ -129,12 +129,12 @@ class NodeTree:
         return f"<NodeTree of {len(self.nodes)} nodes by {', '.join(self.levels)}>"
 
 
-def _tree(fleet: Fleet, root: Branch) -> NodeTree:
+def _tree(leaves: Leaves, root: Branch) -> NodeTree:
     tree = object.__new__(NodeTree)
-    tree._fleet, tree._root = fleet, root
+    tree._leaves, tree._root = leaves, root
     return tree
 
 
 def _restored(levels: tuple[str, ...], nodes: tuple[Node, ...], free: Columns) -> NodeTree:
-    fleet = Fleet(levels, nodes)
-    return _tree(fleet, grow(fleet.paths, free, len(levels))[0])
+    leaves = Leaves(levels, nodes)
+    return _tree(leaves, grow(leaves.paths, free, len(levels))[0])

@@ -1,4 +1,4 @@
-"""A gang as the units that are placed one after another: a task group, or workers with their leader."""
+"""A gang as Kueue's pod set groups, which are placed one after another."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,8 +12,8 @@ from accelsched.gang._placement.results import UnplacedKind
 _ANYWHERE = TopologyRequest()
 
 
-class Unit(NamedTuple):
-    """Task groups that are placed in one step."""
+class PodSetGroup(NamedTuple):
+    """What is placed in one step: one task group, or workers together with their leader."""
 
     workers: TaskGroup
     leader: TaskGroup | None = None
@@ -31,8 +31,8 @@ class Unit(NamedTuple):
         slices = self.request.slices
         return slices[0].size if slices else 1
 
-    def misfit(self, levels: tuple[str, ...]) -> tuple[UnplacedKind, str] | None:
-        """Why no tree with these levels can take the unit, and the level at fault."""
+    def level_fault(self, levels: tuple[str, ...]) -> tuple[UnplacedKind, str] | None:
+        """If the request does not suit a topology with these levels: why, and the level at fault."""
         request = self.request
         start = request.required or request.preferred
         layers = [layer.level for layer in request.slices]
@@ -54,22 +54,22 @@ def _together(groups: Sequence[TaskGroup]) -> Iterator[list[int]]:
     return iter(members.values())
 
 
-def units(groups: Sequence[TaskGroup]) -> Iterator[Unit]:
-    """The units in order. Of a pair, the smaller leads; of equals, the second."""
+def pod_set_groups(groups: Sequence[TaskGroup]) -> Iterator[PodSetGroup]:
+    """The pod set groups in order. The leader of a pair is the one with fewer pods, or else the second."""
     for members in _together(groups):
-        yield Unit(*sorted((groups[index] for index in members), key=lambda group: -group.count))
+        yield PodSetGroup(*sorted((groups[index] for index in members), key=lambda group: -group.count))
 
 
 def check_placeable(groups: Sequence[TaskGroup]) -> Iterator[Fault]:
     """What must hold before the groups can be placed on any nodes."""
     for index, group in enumerate(groups):
-        if group.count % (size := Unit(group).slice_size):
+        if group.count % (size := PodSetGroup(group).slice_size):
             message = f"slices of {size} do not divide the {group.count} pods of {shown(group.name)}"
             yield Fault("slice-size-not-a-divisor", message, f"groups[{index}].topology.slices[0].size")
     for first, *others in _together(groups):
         if others:
             path = f"groups[{others[-1]}].topology.group"
-            one, other = Unit(groups[first]), Unit(groups[others[0]])
+            one, other = PodSetGroup(groups[first]), PodSetGroup(groups[others[0]])
             if len(others) > 1 or min(one.workers.count, other.workers.count) > 1:
                 yield Fault("invalid", "a group is two task groups, of which one has a single pod", path)
             elif len({(each.request.required, each.request.preferred) for each in (one, other)}) > 1:

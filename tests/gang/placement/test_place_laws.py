@@ -16,7 +16,7 @@ from accelsched.gang import (
     largest_gangs,
     place,
 )
-from accelsched.gang._placement import branches as _branches
+from accelsched.gang._placement import branches
 from accelsched.strategies import gangs, node_trees
 
 
@@ -68,7 +68,7 @@ def test_a_placement_is_whole_fits_and_keeps_its_levels(case):
 @given(streams())
 def test_answers_do_not_depend_on_memos_node_order_or_the_cutting_of_wide_levels(case):
     whole, stream = case
-    with mock.patch.object(_branches, "_WIDEST", 2):
+    with mock.patch.object(branches, "_WIDEST", 2):
         cut = list(run(NodeTree(whole.levels, reversed(whole.nodes)), stream))
     pairs = zip(stream, run(whole, stream), cut, strict=True)
     for gang, (tree, result), other in pairs:

@@ -164,7 +164,7 @@ def test_values_are_hashable_and_picklable():
 def test_memos_stay_bounded():
     for millis in range(1, 300):
         place(TREE, gang_of(99, {"gpu": 1, "cpu": f"{millis}m"}))
-    assert max(len(TREE._fleet.scorers), len(TREE._root.memo)) <= 64
+    assert max(len(TREE._leaves.scorers), len(TREE._root.memo)) <= 64
 
 
 def pair(*counts, second="rack"):
@@ -200,3 +200,13 @@ def test_bad_input(make, code, path):
     with pytest.raises(InvalidInputError) as caught:
         make()
     assert (caught.value.code, caught.value.path) == (code, path)
+
+
+@pytest.mark.parametrize("racks", [("r1", "r2"), ("r2", "r1"), ("r1", "r1")])
+def test_causes_that_rule_out_as_many_nodes_are_listed_by_name(racks):
+    offers = {"a": {"cpu": 1, "gpu": 0}, "b": {"cpu": 0, "gpu": 1}}
+    nodes = [
+        Node(n, offers[n], labels={"rack": rack, HOST: n}) for n, rack in zip(offers, racks, strict=True)
+    ]
+    result = place(tree_of(*nodes), gang_of(1, {"cpu": 1, "gpu": 1}))
+    assert result.excluded == (Exclusion("resource", "cpu", 1), Exclusion("resource", "gpu", 1))

@@ -1,4 +1,4 @@
-"""All that no update of a node tree changes: its leaves, their order, and which of them a pod may use."""
+"""The part of a node tree that never changes: its lowest-level domains, and which of them a pod may use."""
 
 import functools
 from collections import Counter
@@ -23,15 +23,15 @@ class Access(NamedTuple):
     exclusions: tuple[Exclusion, ...]
 
 
-class Fleet:
-    """The usable nodes, gathered into leaves in path order.
+class Leaves:
+    """The usable nodes, gathered into leaves: the lowest-level domains, in the order of their paths.
 
     Attributes:
         keys: How a placement names each leaf.
         columns: The column of each resource. That of `pods` is 0.
         depths: The depth in the tree of each level.
         root: The tree before anything is placed on it.
-        scorers: A memo of the ways in which pods have been counted on these nodes.
+        scorers: The scorers made so far for these nodes, by the shape of pod that they count.
     """
 
     def __init__(self, levels: tuple[str, ...], nodes: Iterable[Node]) -> None:
@@ -41,11 +41,11 @@ class Fleet:
             refuse(check_unique((node.name, f"nodes[{i}].name") for i, node in enumerate(given)))
         self.levels = levels
         self.by_host = levels[-1] == HOSTNAME
-        self.paths, self.leaves = _leaves(levels, given)
-        self.nodes = tuple(node for leaf in self.leaves for node in leaf)
+        self.paths, self.members = _leaves(levels, given)
+        self.nodes = tuple(node for leaf in self.members for node in leaf)
         self.keys = [path[-1:] for path in self.paths] if self.by_host else self.paths
         self.numbers = {key: number for number, key in enumerate(self.keys)}
-        rows = _rows(self.leaves, with_used=True)
+        rows = _rows(self.members, with_used=True)
         names = {name for row in {id(row): row for row in rows}.values() for name in row}
         self.columns = {name: index for index, name in enumerate(["pods", *sorted(names - {"pods"})])}
         self.root, self.depths = self._grow(rows)
@@ -60,10 +60,10 @@ class Fleet:
     @functools.cached_property
     def bare(self) -> Branch:
         """The tree if no node had anything `used`."""
-        return self._grow(_rows(self.leaves, with_used=False))[0]
+        return self._grow(_rows(self.members, with_used=False))[0]
 
     def needs(self, requests: ResourceMap) -> Needs:
-        """What one pod takes, its slot included, of the resources that some node has."""
+        """What one pod takes of each resource that some node has, including one of `pods`."""
         columns = self.columns
         amounts = {**requests.amounts(), "pods": 1}
         return tuple((columns[name], each) for name, each in amounts.items() if each > 0 and name in columns)
@@ -76,16 +76,16 @@ class Fleet:
         """Apply taints, selector and affinity. As in Kueue, they count only where a leaf is one host."""
         terms = pod.affinity.node_terms if pod.affinity else ()
         key = (pod.node_selector, terms, pod.tolerations + tolerations)
-        return self._access.get(key) or remember(self._access, key, self._screen(*key))
+        return self._access.get(key) or remember(self._access, key, self._check_access(*key))
 
-    def _screen(
+    def _check_access(
         self, selector: Mapping[str, str], terms: tuple[NodeTerm, ...], tolerations: tuple[Toleration, ...]
     ) -> Access:
         is_open = not (selector or terms or untolerated(self._taints, tolerations))
         if is_open or not self.by_host:
-            return Access(b"\1" * len(self.leaves), ())
+            return Access(b"\1" * len(self.members), ())
         tests = tuple(label_requirements(selector))
-        nodes = [leaf[0] for leaf in self.leaves]
+        nodes = [leaf[0] for leaf in self.members]
         # Nodes that agree in all that is tested get one verdict.
         tested = {each.key for each in tests} | {
             each.key for term in terms for each in term.match_expressions
@@ -95,13 +95,13 @@ class Fleet:
             aspects.append([node.name for node in nodes])
         kinds = list(zip([node.taints for node in nodes], *aspects, strict=True))
         examples = dict(zip(kinds, nodes, strict=True))
-        bars = {kind: _bar(node, tests, terms, tolerations) for kind, node in examples.items()}
+        bars = {kind: _exclusion(node, tests, terms, tolerations) for kind, node in examples.items()}
         found = list(map(bars.__getitem__, kinds))
         counts = Counter(filter(None, found)).most_common()
         return Access(bytes([bar is None for bar in found]), tuple(Exclusion(*bar, n) for bar, n in counts))
 
 
-def _bar(
+def _exclusion(
     node: Node,
     tests: tuple[Requirement, ...],
     terms: tuple[NodeTerm, ...],
@@ -118,7 +118,7 @@ def _bar(
 
 
 def _leaves(levels: tuple[str, ...], nodes: Iterable[Node]) -> tuple[list[Path], list[list[Node]]]:
-    """Nodes that a placement could not tell apart make one leaf, at the path of the first by name."""
+    """Gather nodes into leaves. Nodes that share a hostname label make one leaf, at the first one's path."""
     start = -1 if levels[-1] == HOSTNAME else 0
     first_paths: dict[Path, Path] = {}
     leaves: dict[Path, list[Node]] = {}
