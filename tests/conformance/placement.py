@@ -1,9 +1,46 @@
 """Adapters for the `placement` family."""
 
-from accelsched import gang, manifests
-from tests.conformance.placement_admit import admit
+from accelsched import gang, manifests, quota
 
-__all__ = ["admit", "place"]
+# The cases' name for each cause and code of a refusal, and for the one reason that they call an error.
+REASONS = {
+    ("NoFit", "NoMatchingFlavor"): "no-flavor",
+    ("NoFit", "ExceedsMaxQuota"): "no-flavor",
+    ("NoFit", "WaitingForQuota"): "no-flavor",
+    ("NoFit", "TopologyPlacementFailed"): "never-fits",
+    ("NoRoomOnNodes", "WaitingForQuota"): "no-room",
+    ("PreemptionNoCandidates", "WaitingForQuota"): "no-quota",
+    ("NoLongerFits", "WaitingForQuota"): "no-quota",
+}
+
+
+def pod_set(group):
+    answer = {"name": group.name, "count": group.count, "flavors": dict(group.flavors)}
+    if group.placement:
+        answer["levels"] = group.placement.levels
+        answer["domains"] = [{"values": each.values, "count": each.count} for each in group.placement.domains]
+    return answer
+
+
+def admit(case):
+    cluster = manifests.read_cluster([*case["objects"], case["workload"]])
+    (workload,) = cluster.waiting.values()
+    match decision := quota.decide(cluster, workload):
+        case quota.Admit(assignment):
+            answer = {"outcome": "admitted", "podSets": [*map(pod_set, assignment.groups)]}
+        case quota.Preempt(assignment, victims):
+            answer = {
+                "outcome": "preempting",
+                "podSets": [*map(pod_set, assignment.groups)],
+                "victims": {cluster.running[each.workload].workload.name: each.reason for each in victims},
+            }
+        case quota.Unknown():
+            return {"outcome": "unknown"}
+        case quota.Never([quota.Obstacle("slice-remainder"), *_]):
+            return {"error": "slice-size-not-a-divisor"}
+        case _:
+            answer = {"outcome": "pending", "reason": REASONS[decision.cause, decision.code]}
+    return answer | {"cycles": decision.attempts}
 
 
 def unplaced(case):

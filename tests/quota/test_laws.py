@@ -1,7 +1,7 @@
 import pickle
 
 import attrs
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from accelsched import quota
@@ -30,6 +30,7 @@ def quotas(cluster):
 def rebuilt(cluster, arrange=list):
     return quota.Cluster(
         arrange(cluster.queues.values()),
+        flavors=arrange(cluster.flavors.values()),
         cohorts=arrange(cluster.cohorts.values()),
         settings=cluster.settings,
         running=arrange(cluster.running.values()),
@@ -41,13 +42,12 @@ def rebuilt(cluster, arrange=list):
 def test_reserve_then_release_restores_the_state(case):
     cluster, workload = case
     before = cluster.status()
-    assignment = getattr(quota.decide(cluster, workload), "assignment", None)
-    if assignment is not None:
-        after = cluster.reserve(workload, assignment)
-        assert after != cluster
-        assert after.release(workload.key) == cluster
-        assert after.release(workload.key).status() == before
-    assert cluster.status() == before
+    assignment = quota.decide(cluster.emptied(), workload).assignment
+    assume(assignment is not None)
+    after = cluster.reserve(workload, assignment)
+    assert after != cluster
+    assert after.release(workload.key) == cluster
+    assert after.release(workload.key).status() == before == cluster.status()
 
 
 @given(clusters(max_waiting=6))
@@ -65,12 +65,18 @@ def test_admissions_never_break_a_borrowing_or_lending_limit(cluster):
         assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
 
 
-@given(cases())
-def test_a_preemptor_fits_once_its_victims_are_gone(case):
-    cluster, workload = case
-    workload = attrs.evolve(workload, priority=4)
-    decision = quota.decide(cluster, workload)
-    if isinstance(decision, quota.Preempt):
+def rivals(cluster):
+    """A copy of each running or waiting workload, which outranks them all."""
+    for each in (*(run.workload for run in cluster.running.values()), *cluster.waiting.values()):
+        yield attrs.evolve(each, name="new", priority=4, created=None)
+
+
+@given(clusters())
+def test_a_preemptor_fits_once_its_victims_are_gone(cluster):
+    decisions = {workload: quota.decide(cluster, workload) for workload in set(rivals(cluster))}
+    preemptors = [each for each in decisions.items() if isinstance(each[1], quota.Preempt)]
+    assume(preemptors)
+    for workload, decision in preemptors:
         cleared = cluster.release(*(victim.workload for victim in decision.victims))
         after = cleared.reserve(workload, decision.assignment)
         for _, row, _ in quotas(after):
@@ -113,10 +119,10 @@ def test_never_means_not_even_on_the_emptied_cluster(case):
     cluster, workload = case
     decision = quota.decide(cluster, workload)
     alone = quota.decide(cluster.release(*cluster.running), workload)
-    if isinstance(decision, quota.Wait | quota.Never):
-        assert isinstance(decision, quota.Wait) == isinstance(alone, quota.Admit)
-        assert decision.reasons
-        assert all(map(str, decision.reasons))
+    assume(isinstance(decision, quota.Wait | quota.Never))
+    assert isinstance(decision, quota.Wait) == isinstance(alone, quota.Admit)
+    assert decision.reasons
+    assert all(map(str, decision.reasons))
 
 
 @given(clusters(max_waiting=6), st.integers(0, 3))
@@ -131,10 +137,12 @@ def test_a_pickled_cluster_goes_on_in_the_same_way(cluster, cycles):
 @given(clusters(), st.data())
 def test_reconfiguring_equals_building_afresh(cluster, data):
     queue = data.draw(st.sampled_from(list(cluster.queues.values())))
-    changed = cluster.replace(quota.ClusterQueue(queue.name, {"spot": {"cpu": 3}}, cohort="cohort-0"))
-    afresh = rebuilt(changed).replace(changed.settings)
-    if afresh.flavors == changed.flavors:
-        assert changed.status() == afresh.status()
+    # The queue gets other quotas, perhaps on other flavors or on one that is missing, and may move.
+    flavor = data.draw(st.sampled_from([*cluster.flavors, "missing"]))
+    cohort = data.draw(st.sampled_from([*cluster.cohorts, "new", None]))
+    changed = cluster.replace(quota.ClusterQueue(queue.name, {flavor: {"cpu": 3}}, cohort=cohort))
+    assert changed.status() == rebuilt(changed).status()
+    assert quota.settle(changed, 100).steps == quota.settle(rebuilt(changed), 100).steps
     assert changed.running == cluster.running
     assert cluster.remove(queue).add(queue).status() == cluster.status()
 
@@ -148,11 +156,11 @@ def test_a_forecast_is_each_prediction(cluster):
 @given(clusters(max_waiting=6))
 def test_settling_is_scheduling_until_no_cycle_is_due(cluster):
     settled = quota.settle(cluster, 100)
-    if not settled.endless:
-        now, due = 100, True
-        while due:
-            cycle = quota.schedule(cluster, now)
-            victims = [key for key, each in cycle.cluster.running.items() if each.evicted]
-            cluster, now, due = cycle.cluster.requeue(*victims), now + 1, cycle.due or bool(victims)
-        assert cluster.running == settled.cluster.running
-        assert cluster.waiting == settled.cluster.waiting
+    assume(not settled.endless)
+    now, due = 100, True
+    while due:
+        cycle = quota.schedule(cluster, now)
+        victims = [key for key, each in cycle.cluster.running.items() if each.evicted]
+        cluster, now, due = cycle.cluster.requeue(*victims), now + 1, cycle.due or bool(victims)
+    assert cluster.running == settled.cluster.running
+    assert cluster.waiting == settled.cluster.waiting

@@ -1,3 +1,4 @@
+import attrs
 import pytest
 
 from accelsched.gang import Gang, Node, TaskGroup, Topology, TopologyRequest
@@ -39,6 +40,21 @@ def in_a_rack(name, queue_name, pods, **options):
 
 def hosts(assignment):
     return [domain.values[0] for domain in assignment.groups[0].placement.domains]
+
+
+def node(name, pool, gpus):
+    return Node(name, {"gpu": gpus, "cpu": 4}, labels={"pool": pool, HOST: name})
+
+
+def pools(queues, nodes, **options):
+    flavors = [Flavor(name, node_labels={"pool": name}, topology="dc") for name in "xy"]
+    return Cluster(queues, flavors=flavors, topologies=[Topology("dc", [HOST])], nodes=nodes, **options)
+
+
+def on_a_host(name, queue_name, pods, requests=None, min_count=None):
+    topology = TopologyRequest(required=HOST)
+    group = TaskGroup("main", pods, requests or {"gpu": 1}, min_count=min_count, topology=topology)
+    return Workload(name, Gang([group]), queue_name)
 
 
 def test_two_heads_of_unrelated_queues_do_not_get_the_same_nodes():
@@ -104,3 +120,41 @@ def test_a_tpu_slice_takes_one_whole_node_pool():
         nodes=[Node(each[HOST], {"google.com/tpu": 4}, labels=each) for each in labels],
     )
     assert hosts(decide(cluster, Workload("train", gang, "a")).assignment) == ["n4", "n5", "n6", "n7"]
+
+
+def test_pods_stay_counted_on_a_host_that_moves_to_another_pool():
+    queues = [ClusterQueue("a", {"x": {"gpu": 9}}), ClusterQueue("b", {"y": {"gpu": 9}})]
+    cluster = running(pools(queues, [node("n", "x", 4)]), on_a_host("old", "a", 4)).replace(node("n", "y", 4))
+    assert isinstance(decide(cluster, on_a_host("new", "b", 1)), Wait)
+    assert isinstance(decide(cluster.release("old"), on_a_host("new", "b", 1)), Admit)
+
+
+def test_pods_stay_counted_when_their_queue_drops_the_flavor():
+    queues = [ClusterQueue(name, {"x": {"gpu": 9}}) for name in "ab"]
+    cluster = running(pools(queues, [node("n", "x", 4)]), on_a_host("old", "a", 4))
+    cluster = cluster.add(Flavor("plain")).replace(ClusterQueue("a", {"plain": {"gpu": 9}}))
+    assert isinstance(decide(cluster, on_a_host("new", "b", 1)), Wait)
+
+
+def test_a_gang_without_room_shrinks_on_the_flavor_of_its_full_size():
+    """Two pods have quota on x, which has no nodes. Kueue tries them again on y, in the same cycle."""
+    cluster = pools([ClusterQueue("a", {"x": {"gpu": 3}, "y": {"gpu": 9}})], [node("n", "y", 4)])
+    cluster = running(cluster, on_a_host("old", "a", 2))
+    new = on_a_host("new", "a", 4, min_count=1)
+    for decision in decide(cluster, new), schedule(cluster.submit(new)).decisions["new"]:
+        [group] = decision.assignment.groups
+        assert (type(decision), group.count, group.flavors["gpu"]) == (Admit, 2, "y")
+
+
+def test_a_head_that_loses_its_nodes_names_a_rival_that_asks_for_other_resources():
+    queues = [ClusterQueue(name, {"x": {"gpu": 9, "cpu": 9}}) for name in "ab"]
+    cluster = pools(queues, [attrs.evolve(node("n", "x", 4), allocatable={"gpu": 4, "cpu": 4, "pods": 1})])
+    cycle = schedule(cluster.submit(on_a_host("first", "a", 1, {"cpu": 1}), on_a_host("second", "b", 1)))
+    assert cycle.decisions["second"].reasons[0].subject == "first"
+
+
+def test_a_head_that_never_had_room_does_not_blame_an_earlier_head():
+    queues = [ClusterQueue("a", {"y": {"gpu": 9}}), ClusterQueue("b", {"x": {"gpu": 9}})]
+    cluster = running(pools(queues, [node("m", "y", 4), node("n", "x", 4)]), on_a_host("old", "b", 4))
+    cycle = schedule(cluster.submit(on_a_host("first", "a", 1), on_a_host("second", "b", 1)))
+    assert [type(reason) for reason in cycle.decisions["second"].reasons] == [NoRoom]

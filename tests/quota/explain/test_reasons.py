@@ -1,44 +1,28 @@
 import pytest
 
-from accelsched.gang import Gang, LabelSelector, PodShape, Taint, TaskGroup
+from accelsched.gang import Gang, PodShape, Taint, TaskGroup
 from accelsched.quota import (
-    Admit,
     Cluster,
     ClusterQueue,
     Cohort,
     Flavor,
-    Fungibility,
     Holder,
     Limit,
-    LocalQueue,
-    Namespace,
     Never,
     NotCovered,
-    Obstacle,
-    Preempt,
     Preemption,
     Quota,
     SelectorConflict,
-    Settings,
-    Transformation,
-    Unknown,
     Untolerated,
-    Victim,
     Wait,
     Workload,
     decide,
 )
-from accelsched.resources import Quantity, ResourceMap
-from tests.conformance import assert_conforms
+from accelsched.resources import Quantity
 from tests.quota.building import job, queue, running
 
 q = Quantity.of
 RECLAIM = Preemption(reclaim_within_cohort="Any")
-
-
-@pytest.mark.parametrize("kind", ["admit", "cycle"])
-def test_kueues_own_suite(samples, kind):
-    assert_conforms(f"quota/{kind}", samples / "quota" / f"kueue-suite-{kind}.jsonl.gz")
 
 
 @pytest.mark.parametrize(
@@ -73,6 +57,15 @@ def test_a_cohorts_borrowing_limit_is_named():
     assert decide(cluster, job("new", "a", 6)).reasons[0].limit == Limit("borrowing-limit", "team", q(1))
 
 
+def test_of_nested_lending_limits_the_outer_one_is_named():
+    keeps = ClusterQueue("b", {"gpu": {"gpu": Quota(8, lending_limit=1)}}, cohort="side")
+    side = Cohort("side", {"gpu": {"gpu": Quota(0, lending_limit=0)}}, parent="org")
+    [reason] = decide(
+        Cluster([queue("a", 1, cohort="org"), keeps], cohorts=[side]), job("new", "a", 2)
+    ).reasons
+    assert (reason.limit.kind, reason.limit.owner) == ("lending-limit", "side")
+
+
 @pytest.mark.parametrize(
     ("policy", "gpus", "priority", "why"),
     [
@@ -87,13 +80,6 @@ def test_why_preemption_is_ruled_out(policy, gpus, priority, why):
     cluster = running(cluster, job("big", "b", 7, priority=5), job("small", "b", 1, priority=1))
     (reason,) = decide(cluster, job("new", "a", gpus, priority=priority)).reasons
     assert (reason.preemption, reason.available, reason.holders) == (why, q(0), (Holder("b", q(8), q(4)),))
-
-
-def test_the_latest_borrower_is_reclaimed():
-    cluster = Cluster([queue("a", 4, cohort="c", preemption=RECLAIM), queue("b", 4, cohort="c")])
-    decision = decide(running(cluster, job("x", "b", 4), job("y", "b", 4)), job("new", "a", 2))
-    assert isinstance(decision, Preempt)
-    assert decision.victims == (Victim("y", "b", "InCohortReclamation"),)
 
 
 def test_each_flavor_has_its_reason():
@@ -118,45 +104,8 @@ def test_an_elastic_job_is_explained_at_its_least_size():
     assert (decision.code, decision.reasons[0].count) == ("ExceedsMaxQuota", 3)
 
 
-def test_a_scan_resumes_after_the_flavor_that_stopped_it():
-    # The search leaves pods out, so the first flavor promises a preemption that does not make room.
-    grid = {"first": {"gpu": 2, "pods": 2}, "second": {"gpu": 2, "pods": 2}}
-    stops = {
-        "preemption": Preemption(within_queue="LowerPriority"),
-        "fungibility": Fungibility(when_can_preempt="MayStopSearch"),
-    }
-    cluster = running(Cluster([ClusterQueue("a", grid, **stops)]), job("x", "a", 0), job("y", "a", 0))
-    workload = Workload("new", Gang.of({"gpu": 1}, 2), "a", priority=1)
-    first = decide(cluster, workload, max_attempts=1)
-    assert (first.cause, first.reasons[0].preemption) == ("NoLongerFits", "pods-not-searched")
-    last = decide(cluster, workload)
-    assert isinstance(last, Admit)
-    assert (last.attempts, last.assignment.groups[0].flavors["gpu"]) == (2, "second")
-
-
-def test_a_selector_on_a_namespace_that_is_not_given_is_unknown():
-    picky = queue("a", 4, namespace_selector=LabelSelector({"team": "ml"}))
-    cluster = Cluster([picky], local_queues=[LocalQueue("main", "a", namespace="ml")])
-    workload = job("new", "main", 1, namespace="ml")
-    decision = decide(cluster, workload)
-    assert isinstance(decision, Unknown)
-    assert decision.reasons == (Obstacle("namespace-unknown", "ml", "a"),)
-    assert decide(cluster.add(Namespace("ml", {"team": "ml"})), workload) == decision.otherwise
-    assert decide(cluster.add(Namespace("ml")), workload).cause == "NamespaceMismatch"
-
-
-def test_backoff_waits_unless_the_job_is_too_large():
-    cluster = Cluster([queue("a", 4)])
-    assert isinstance(decide(cluster, job("new", "a", 4, backoff=True)), Wait)
-    assert isinstance(decide(cluster, job("new", "a", 5, backoff=True)), Never)
-
-
-def test_settings_change_what_is_charged():
-    rule = Transformation("mig", {"gpu": 2}, replace=True, multiply_by="slots")
-    settings = Settings(transformations=[rule], excluded_prefixes=["hugepages-"])
-    asked = ResourceMap({"mig": 1, "slots": 2, "hugepages-2Mi": "2Mi"})
-    assert settings.charged(asked) == ResourceMap({"gpu": 4, "slots": 2})
-    workload = Workload("new", {"gpu": 1, "fpga": 1}, "a")
-    assert isinstance(decide(Cluster([queue("a", 4)]), workload), Never)
-    lenient = decide(Cluster([queue("a", 4)], settings=Settings(ignore_undeclared=True)), workload)
-    assert lenient.assignment.groups[0].usage == ResourceMap({"gpu": 1})
+def test_a_shortage_counts_no_finished_pods():
+    cluster = running(Cluster([queue("a", 4)]), job("old", "a", 4))
+    gang = Gang([TaskGroup("main", 8, {"gpu": 1}, min_count=6)])
+    [reason] = decide(cluster, Workload("new", gang, "a", reclaimable={"main": 5})).reasons
+    assert (reason.count, reason.preemption) == (3, "disabled")

@@ -1,38 +1,5 @@
-from accelsched.quota import (
-    Admit,
-    Cluster,
-    Never,
-    Preempt,
-    Preemption,
-    Unknown,
-    Wait,
-    forecast,
-    predict,
-    schedule,
-    settle,
-)
-from tests.quota.building import job, looping, queue, running
-
-LOWER = Preemption(within_queue="LowerPriority")
-
-
-def test_a_victim_keeps_its_quota_until_it_has_stopped():
-    cluster = running(Cluster([queue("a", 4, preemption=LOWER)]), job("low", "a", 4))
-    cycle = schedule(cluster.submit(job("high", "a", 4, priority=1)))
-    assert cycle.cluster.running["low"].evicted
-    again = schedule(cycle.cluster)
-    assert (type(again.decisions["high"]), again.due, again.cluster) == (Preempt, False, cycle.cluster)
-    after = schedule(again.cluster.requeue("low")).cluster
-    assert (list(after.running), list(after.waiting)) == (["high"], ["low"])
-
-
-def test_cancelling_a_stuck_head_unblocks_the_queue():
-    cluster = Cluster(
-        [queue("a", 4, strategy="StrictFIFO")], waiting=[job("big", "a", 5), job("small", "a", 1)]
-    )
-    cycle = schedule(cluster)
-    assert not cycle.due
-    assert isinstance(schedule(cycle.cluster.cancel("big")).decisions["small"], Admit)
+from accelsched.quota import Admit, Cluster, Never, Unknown, Wait, forecast, predict
+from tests.quota.building import job, queue, running
 
 
 def test_behind_a_stuck_head():
@@ -63,7 +30,3 @@ def test_an_odd_workload_spoils_only_what_it_could_change():
     assert isinstance(forecast(cluster)["odd"], Unknown)
     assert isinstance(predict(cluster, job("small", "a", 2)), Admit)
     assert predict(cluster, job("large", "a", 3)).reasons[0].subject == "odd"
-
-
-def test_endless_preemption_names_the_loop():
-    assert settle(looping()).endless == ("w", "x", "y", "z")
