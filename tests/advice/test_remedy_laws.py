@@ -91,7 +91,7 @@ def test_every_remedy_works_and_fails_with_a_unit_less(case):
 @given(cases(), st.data())
 def test_a_sandbox_answers_as_the_changed_cluster_does(case, data):
     cluster, job = case
-    tree = cluster._state.layout.queues[job.queue].tree.blueprint
+    tree = cluster._state.hierarchy.queues[job.queue].tree.blueprint
     sandbox = Sandbox(cluster, job, job.queue)
     owners = [each for each in (*tree.queues, *tree.cohorts) if each.resource_groups]
     for _ in range(3):

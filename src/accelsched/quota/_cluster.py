@@ -10,9 +10,9 @@ from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node, NodeTree, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
-from accelsched.quota._engine.entry import Entry, Run, Stray, outstanding_checks
-from accelsched.quota._engine.layout import Config
-from accelsched.quota._engine.rebuild import build, memories, reconfigure, unrest
+from accelsched.quota._engine.entry import Entry, Run, Unqueued, outstanding_checks
+from accelsched.quota._engine.hierarchy import Config
+from accelsched.quota._engine.rebuild import build, memories, reconfigure, scan_progress
 from accelsched.quota._engine.state import Record, State, afresh, run_for
 from accelsched.quota._settings import Settings
 from accelsched.quota._status import status_of
@@ -55,7 +55,7 @@ def _reservation(record: Record | None) -> Reservation | None:
 
 
 def _waiting(record: Record | None) -> Workload | None:
-    return record.workload if isinstance(record, Entry | Stray) else None
+    return record.workload if isinstance(record, Entry | Unqueued) else None
 
 
 class _Records(Mapping[str, T]):
@@ -136,47 +136,47 @@ class Cluster:
     @property
     def queues(self) -> Mapping[str, ClusterQueue]:
         """The cluster queues, by name."""
-        return self._state.layout.config.queues
+        return self._state.hierarchy.config.queues
 
     @property
     def flavors(self) -> Mapping[str, Flavor]:
         """The flavors, by name."""
-        return self._state.layout.config.flavors
+        return self._state.hierarchy.config.flavors
 
     @property
     def cohorts(self) -> Mapping[str, Cohort]:
         """The cohorts that were given, by name; not those that are only named."""
-        return self._state.layout.config.cohorts
+        return self._state.hierarchy.config.cohorts
 
     @property
     def local_queues(self) -> Mapping[str, LocalQueue]:
         """The local queues, by `namespace/name`."""
-        return self._state.layout.config.local_queues
+        return self._state.hierarchy.config.local_queues
 
     @property
     def checks(self) -> Mapping[str, AdmissionCheck]:
         """The admission checks, by name."""
-        return self._state.layout.config.checks
+        return self._state.hierarchy.config.checks
 
     @property
     def namespaces(self) -> Mapping[str, Namespace]:
         """The namespaces whose labels are known, by name."""
-        return self._state.layout.config.namespaces
+        return self._state.hierarchy.config.namespaces
 
     @property
     def topologies(self) -> Mapping[str, Topology]:
         """The topologies, by name."""
-        return self._state.layout.config.topologies
+        return self._state.hierarchy.config.topologies
 
     @property
     def nodes(self) -> Mapping[str, Node]:
         """The nodes as they were given, by name."""
-        return self._state.layout.config.nodes
+        return self._state.hierarchy.config.nodes
 
     @property
     def settings(self) -> Settings:
         """The scheduler's settings."""
-        return self._state.layout.config.settings
+        return self._state.hierarchy.config.settings
 
     @property
     def running(self) -> Mapping[str, Reservation]:
@@ -186,7 +186,7 @@ class Cluster:
     @property
     def waiting(self) -> Mapping[str, Workload]:
         """The workloads that hold none, by key."""
-        return _Records(self._state, (Entry, Stray), _waiting)
+        return _Records(self._state, (Entry, Unqueued), _waiting)
 
     def status(self) -> Status:
         """Usage against quota for every cluster queue, cohort and local queue."""
@@ -194,12 +194,14 @@ class Cluster:
 
     def node_tree(self, flavor: str) -> NodeTree:
         """A topology flavor's nodes, with the running workloads on them."""
-        site = self._state.layout.site
-        if site is None or flavor not in site.empty:
+        flavor_nodes = self._state.hierarchy.flavor_nodes
+        if flavor_nodes is None or flavor not in flavor_nodes.empty:
             raise InvalidInputError(
                 Fault("not-found", f"{shown(flavor)} is not a flavor with a topology and nodes")
             )
-        return next((each.floor for each in self._state.trees.values() if each.floor), site.empty)[flavor]
+        return next((each.free for each in self._state.trees.values() if each.free), flavor_nodes.empty)[
+            flavor
+        ]
 
     def not_ready(self) -> tuple[str, ...]:
         """The keys of the workloads that hold quota but whose pods are not all up."""
@@ -236,16 +238,18 @@ class Cluster:
         """
         state = self._state.fork()
         record = state.find(workload.key)
-        if isinstance(record, Entry | Stray):
+        if isinstance(record, Entry | Unqueued):
             workload = state.dated(workload)
             state.drop(workload.key, record)
         refuse_known(state, workload.key)
         refuse(_check_assignment(state, assignment))
         if admitted is None:
-            admitted = outstanding_checks(state.layout.queues[assignment.queue], workload, assignment) is None
+            admitted = (
+                outstanding_checks(state.hierarchy.queues[assignment.queue], workload, assignment) is None
+            )
         since = state.now + 1 if now is None else now
         state.hold(Reservation(afresh(workload), assignment, since=since, admitted=admitted))
-        config = state.layout.config
+        config = state.hierarchy.config
         if config.queue_of(workload) != assignment.queue:  # That may join two trees.
             state = reconfigure(state.seal(), config)
         return sealed(state)
@@ -269,7 +273,7 @@ class Cluster:
 
     def emptied(self) -> "Cluster":
         """The same configuration with no workloads."""
-        return sealed(build(self._state.layout.config, (), ()))
+        return sealed(build(self._state.hierarchy.config, (), ()))
 
     def requeue(self, *keys: str) -> "Cluster":
         """Say that victims have stopped: they give up their quota, and wait again in their old places."""
@@ -311,7 +315,7 @@ class Cluster:
         return self._edit(items, must_exist=True, keep=False)
 
     def _edit(self, items: Iterable[ConfigItem | Settings], *, must_exist: bool, keep: bool) -> "Cluster":
-        config = self._state.layout.config
+        config = self._state.hierarchy.config
         edited: dict[str, Any] = {}
         for item in items:
             if isinstance(item, Settings):
@@ -339,7 +343,7 @@ class Cluster:
             (tuple(self.running.values()), tuple(self.waiting.values())),
             self._state.trees.values(),
         )
-        return self._state.layout.config, *workloads, memories(trees), unrest(trees)
+        return self._state.hierarchy.config, *workloads, memories(trees), scan_progress(trees)
 
     def __eq__(self, other: object) -> bool:
         return self._contents() == other._contents() if isinstance(other, Cluster) else NotImplemented
@@ -386,7 +390,7 @@ def _running(state: State, key: str) -> Run | Reservation:
 
 
 def _check_assignment(state: State, assignment: Assignment) -> Iterator[Fault]:
-    queue = state.layout.queues.get(assignment.queue)
+    queue = state.hierarchy.queues.get(assignment.queue)
     if queue is None:
         yield Fault("not-found", f"there is no ClusterQueue {shown(assignment.queue)}", "assignment.queue")
         return

@@ -6,7 +6,7 @@ from accelsched._frozen import FrozenMap
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Decision, Never, Unknown, Wait
 from accelsched.quota._engine.assignment.assign import Head
-from accelsched.quota._engine.entry import Entry, Stray
+from accelsched.quota._engine.entry import Entry, Unqueued
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._explain.decisions import Explainer, Known, doubted, granted, unqueued
@@ -42,7 +42,7 @@ def _foresee(state: State, keys: Iterable[str]) -> dict[str, Decision]:
         record = state.find(key)
         if isinstance(record, Entry):
             by_tree.setdefault(record.queue.tree, []).append(record)
-        elif isinstance(record, Stray):
+        elif isinstance(record, Unqueued):
             decisions[key] = unqueued(state, record)
     for tree, entries in by_tree.items():
         decisions.update(_foresee_tree(state, tree, entries))
@@ -53,7 +53,9 @@ def _foresee_tree(state: State, tree: Tree, entries: list[Entry]) -> dict[str, D
     """A workload in doubt may be scheduled like any other, or never. What then differs is unknown."""
     ordinary = _run(state, tree, entries, despite_doubts=True)
     decisions = {entry.key: doubted(entry, ordinary[entry.key]) for entry in entries}
-    odd = sorted(each.key for line in state.trees[tree].lines for each in line.waiting() if each.doubts)
+    odd = sorted(
+        each.key for queued in state.trees[tree].by_queue for each in queued.waiting() if each.doubts
+    )
     plain = [entry for entry in entries if not entry.doubts]
     if odd and plain:
         reasons = tuple(Obstacle("depends-on", key) for key in odd[:_MAX_NAMED])
@@ -93,8 +95,8 @@ def left_waiting(
     shared: dict[object, Wait | Never] = {}
     decisions: dict[str, Wait | Never] = {}
     for entry in entries:
-        line = tree.lines[entry.queue.slot]
-        parked = line.is_parked(entry)
+        queued = tree.by_queue[entry.queue.slot]
+        parked = queued.is_parked(entry)
         if entry in stuck and not parked:
             decisions[entry.key] = _hindered(explainer.of(stuck[entry], last_heads), Obstacle("parked"))
             continue
@@ -104,7 +106,7 @@ def left_waiting(
                 hindrance = Obstacle("endless-preemption", ", ".join(endless))
             else:
                 hindrance = (
-                    Obstacle("parked") if parked else Obstacle("behind", line.head().key, entry.queue.name)
+                    Obstacle("parked") if parked else Obstacle("behind", queued.head().key, entry.queue.name)
                 )
             shared[like] = _hindered(explainer.alone(entry), hindrance)
         decisions[entry.key] = shared[like]

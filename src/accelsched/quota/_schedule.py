@@ -11,7 +11,7 @@ from accelsched.quota._cluster import Cluster, sealed
 from accelsched.quota._decisions import Admit, Decision, Preempt
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import run_cycle
-from accelsched.quota._engine.entry import Run, Stray
+from accelsched.quota._engine.entry import Run, Unqueued
 from accelsched.quota._engine.loops import LoopWatch, fingerprint
 from accelsched.quota._engine.state import State, afresh
 from accelsched.quota._engine.tree import Tree
@@ -36,7 +36,7 @@ def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = N
         raise InvalidInputError(Fault("duplicate", f"workload {shown(key)} holds quota already"))
     created = state.dated(workload).created
     entry = state.entry(workload, key, state.newest + 1 if created is None else created)
-    if isinstance(entry, Stray):
+    if isinstance(entry, Unqueued):
         return unqueued(state, entry)
     return doubted(entry, Explainer(state.trees[entry.queue.tree]).alone(entry, max_attempts))
 

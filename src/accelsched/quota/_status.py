@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from accelsched._frozen import FrozenMap
 from accelsched.quota._config import LocalQueue, each_quota
-from accelsched.quota._engine.entry import Entry, Run, Stray
+from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.ledger import Usage, dominant_share, room
 from accelsched.quota._engine.state import State, TreeState
-from accelsched.quota._engine.tree import ZERO_WEIGHT, Cell, Node, Queue
+from accelsched.quota._engine.tree import ZERO_WEIGHT, Cell, Queue, ResourceNode
 from accelsched.quota._status_values import (
     CohortStatus,
     CohortUsage,
@@ -23,7 +23,7 @@ from accelsched.resources import Quantity, ResourceMap
 
 
 def status_of(state: State) -> Status:
-    config = state.layout.config
+    config = state.hierarchy.config
     pending: Counter[str] = Counter()
     local_pending: Counter[str] = Counter()
     local_runs: defaultdict[str, list[Run]] = defaultdict(list)
@@ -35,13 +35,13 @@ def status_of(state: State) -> Status:
         if isinstance(record, Run):
             if local and local.cluster_queue == record.queue.name:
                 local_runs[local.key].append(record)
-        elif isinstance(record, Entry | Stray) and workload.active:
+        elif isinstance(record, Entry | Unqueued) and workload.active:
             if workload.namespace is None:
                 pending[workload.queue] += 1
             elif local and local.stop_policy == "None":
                 pending[local.cluster_queue] += 1
                 local_pending[local.key] += 1
-    queues = (_queue(state.trees[q.tree], q, pending[q.name]) for q in state.layout.queues.values())
+    queues = (_queue(state.trees[q.tree], q, pending[q.name]) for q in state.hierarchy.queues.values())
     cohorts = (cohort for tree in state.trees.values() for cohort in _cohorts(tree))
     local_queues = (
         _local(each, local_pending[key], local_runs[key]) for key, each in config.local_queues.items()
@@ -53,7 +53,7 @@ def status_of(state: State) -> Status:
     )
 
 
-def _share(usage: Usage, node: Node) -> Share:
+def _share(usage: Usage, node: ResourceNode) -> Share:
     value, dominant, _ = dominant_share(usage, node)
     return Share(math.inf if value and node.weight == ZERO_WEIGHT else value, dominant)
 
@@ -68,7 +68,7 @@ def _held(runs: list[Run], *, admitted_only: bool = False) -> Counter[Cell]:
 
 
 def _queue(state: TreeState, queue: Queue, pending: int) -> QueueStatus:
-    usage, runs = state.usage, state.lines[queue.slot].running
+    usage, runs = state.usage, state.by_queue[queue.slot].running
     admitted = _held(runs, admitted_only=True)
     rows = []
     for flavor, resource, _ in each_quota(queue.spec.resource_groups):
@@ -95,7 +95,7 @@ def _queue(state: TreeState, queue: Queue, pending: int) -> QueueStatus:
 
 
 def _cohorts(state: TreeState) -> Iterator[CohortStatus]:
-    below: defaultdict[tuple[Node | None, bool], list[str]] = defaultdict(list)
+    below: defaultdict[tuple[ResourceNode | None, bool], list[str]] = defaultdict(list)
     for node in (*state.tree.cohorts.values(), *state.tree.queues):
         below[node.parent, isinstance(node, Queue)].append(node.name)
     for node in state.tree.cohorts.values():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from accelsched import quota
-from accelsched.advice._lint.scope import Ref, Scope, named
+from accelsched.advice._lint.scope import LintInput, Ref, named
 from accelsched.findings import Finding
 from accelsched.manifests._kueue.context import QUEUE_LABEL
 
@@ -26,7 +26,7 @@ _DELIBERATE = frozenset({"local-queue-stopped", "queue-stopped", "queue-terminat
 
 
 def check_jobs(
-    scope: Scope, jobs: Iterable[tuple[Ref, quota.Workload]], configured: bool
+    inputs: LintInput, jobs: Iterable[tuple[Ref, quota.Workload]], configured: bool
 ) -> Iterator[Finding]:
     """`configured` says whether Kueue's settings are known."""
     emptied: quota.Cluster | None = None
@@ -35,16 +35,16 @@ def check_jobs(
     for ref, each in jobs:
         if not each.active:
             continue
-        emptied = emptied or scope.cluster.emptied()
+        emptied = emptied or inputs.cluster.emptied()
         shape = (each.namespace, each.queue, each.gang, each.reclaimable, each.violations, each.unmodelled)
         if shape not in decisions:
             decisions[shape] = _decide(emptied, each)
         decision = decisions[shape]
         if isinstance(decision, quota.Never):
-            yield from _never(scope, ref, each, decision.reasons, configured)
+            yield from _never(inputs, ref, each, decision.reasons, configured)
         elif isinstance(decision, quota.Unknown):
             unknown.append(str(ref))
-    scope.assume("Whether these can be admitted depends on something absent or not modelled", unknown)
+    inputs.assume("Whether these can be admitted depends on something absent or not modelled", unknown)
 
 
 def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
@@ -62,40 +62,40 @@ def _kind(reason: quota.Reason) -> str:
 
 
 def _never(
-    scope: Scope, ref: Ref, workload: quota.Workload, reasons: tuple[quota.Reason, ...], configured: bool
+    inputs: LintInput, ref: Ref, workload: quota.Workload, reasons: tuple[quota.Reason, ...], configured: bool
 ) -> Iterator[Finding]:
     kinds = set(map(_kind, reasons))
     path = "spec.queueName" if ref.kind == "Workload" else f"metadata.labels[{QUEUE_LABEL}]"
     so = "the job is never admitted"
     if "local-queue-missing" in kinds and not workload.queue and ref.kind == "Workload":
         message = f"it names no LocalQueue, so {so}"
-        yield scope.find("missing-local-queue", "error", ref, path, message, "name one in its namespace")
+        yield inputs.find("missing-local-queue", "error", ref, path, message, "name one in its namespace")
     elif "local-queue-missing" in kinds:
         absent = Ref("LocalQueue", f"{workload.namespace}/{workload.queue or 'default'}")
-        yield scope.missing("missing-local-queue", ref, path, absent, scope.cluster.local_queues, so)
+        yield inputs.missing("missing-local-queue", ref, path, absent, inputs.cluster.local_queues, so)
     elif "queue-missing" in kinds and workload.namespace is None:
         absent = Ref("ClusterQueue", workload.queue)
-        yield scope.missing("missing-cluster-queue", ref, path, absent, scope.cluster.queues, so)
+        yield inputs.missing("missing-cluster-queue", ref, path, absent, inputs.cluster.queues, so)
     elif not kinds or not kinds <= _FOUND_AT_THE_QUEUE:
-        yield _refused(scope, ref, path if kinds & _DELIBERATE else "spec", workload, reasons, configured)
+        yield _refused(inputs, ref, path if kinds & _DELIBERATE else "spec", workload, reasons, configured)
 
 
 def _refused(
-    scope: Scope,
+    inputs: LintInput,
     ref: Ref,
     path: str,
     workload: quota.Workload,
     reasons: tuple[quota.Reason, ...],
     configured: bool,
 ) -> Finding:
-    local = scope.cluster.local_queues.get(f"{workload.namespace}/{workload.queue}")
-    queue = scope.cluster.queues.get(local.cluster_queue if local else workload.queue)
-    doubts = [] if scope.complete else [d for each in reasons if (d := _doubt(each, queue, configured))]
+    local = inputs.cluster.local_queues.get(f"{workload.namespace}/{workload.queue}")
+    queue = inputs.cluster.queues.get(local.cluster_queue if local else workload.queue)
+    doubts = [] if inputs.complete else [d for each in reasons if (d := _doubt(each, queue, configured))]
     unless = f", unless {' or '.join(dict.fromkeys(doubts))}" if doubts else ""
     is_fault = not doubts and _DELIBERATE.isdisjoint(map(_kind, reasons))
     needs_all = all(isinstance(each, quota.NotCovered | quota.Obstacle) for each in reasons)
     short = next((each for each in reasons if isinstance(each, quota.Shortage)), None)
-    return scope.find(
+    return inputs.find(
         "never-admitted",
         "error" if is_fault else "warning",
         ref,

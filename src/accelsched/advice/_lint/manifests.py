@@ -8,7 +8,7 @@ import attrs
 
 from accelsched import quota
 from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
-from accelsched.advice._lint.scope import Ref, Scope
+from accelsched.advice._lint.scope import LintInput, Ref
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.manifests import FoundJob, Inventory, check_task_groups
@@ -23,62 +23,62 @@ _MAX_DEPTH = 20
 """No field of a pod lies deeper in any kind of job."""
 
 
-def _ref(scope: Scope, job: FoundJob) -> Ref:
+def _ref(inputs: LintInput, job: FoundJob) -> Ref:
     """A job's own object or, if the input lacks that, its Workload."""
     ref = Ref(job.kind, job.replica_of or job.key)
-    return ref if ref in scope.objects or job.workload is None else Ref("Workload", job.workload.key)
+    return ref if ref in inputs.objects or job.workload is None else Ref("Workload", job.workload.key)
 
 
-def pending(scope: Scope, inventory: Inventory) -> dict[Ref, quota.Workload]:
+def pending(inputs: LintInput, inventory: Inventory) -> dict[Ref, quota.Workload]:
     """What each job that holds no quota yet asks for. One replica stands for all."""
     jobs = (job for job in inventory.jobs if job.state in ("new", "waiting", "held"))
-    running = scope.cluster.running
+    running = inputs.cluster.running
     return {
-        _ref(scope, job): job.workload
+        _ref(inputs, job): job.workload
         for job in jobs
         if job.workload and not (job.state == "held" and job.workload.key in running)
     }
 
 
 def check_manifests(
-    scope: Scope, inventory: Inventory, objects: Objects, context: JobContext
+    inputs: LintInput, inventory: Inventory, objects: Objects, context: JobContext
 ) -> Iterator[Finding]:
     """Check the jobs that have not started, whether Kueue manages them or not."""
     jobs = {(job.kind, job.replica_of or job.key): job for job in inventory.jobs}
     around: dict[str, list[Mapping[str, Any]]] = {}
     for each in (*objects.by_kind["RuntimeClass"], *objects.by_kind["LimitRange"]):
         around.setdefault(each.namespace, []).append(each.manifest.data)
-        yield from check_pod_units(scope, Ref.to(each), _mappings(each))
+        yield from check_pod_units(inputs, Ref.to(each), _mappings(each))
     for each in top_level(objects.others):
         ref = Ref.to(each)
         job = jobs.get(ref)
         if job and job.state in ("running", "finished"):
             continue
         if uses_tpus(each):
-            yield from (scope.place(ref, found) for found in check_object(each).findings)
+            yield from (inputs.place(ref, found) for found in check_object(each).findings)
         mappings = list(_mappings(each)) if job or each.is_job else []
-        yield from check_pod_units(scope, ref, mappings)
+        yield from check_pod_units(inputs, ref, mappings)
         if each.is_job and _has_task_groups(each, mappings):
             defaults = [*around.get("", ()), *around.get(each.namespace, ())]
-            yield from (scope.place(ref, found) for found in _task_groups(each, defaults))
+            yield from (inputs.place(ref, found) for found in _task_groups(each, defaults))
         if job and _NO_CLASS in job.reasons:
-            yield from _priority_class(scope, each, context)
+            yield from _priority_class(inputs, each, context)
 
 
-def note_unchecked(scope: Scope, inventory: Inventory) -> None:
+def note_unchecked(inputs: LintInput, inventory: Inventory) -> None:
     """Say what in the input was not judged."""
     unknown = [f"{job.kind}/{job.key}" for job in inventory.jobs if job.state == "unknown"]
-    scope.assume("These could not be put to their queues", unknown)
+    inputs.assume("These could not be put to their queues", unknown)
     kinds = [kind for kind in inventory.passed_over if kind != "Node"]
-    scope.assume("Objects of these kinds are searched only for TPUs", kinds)
+    inputs.assume("Objects of these kinds are searched only for TPUs", kinds)
 
 
-def check_workloads(scope: Scope, workloads: Mapping[Ref, quota.Workload]) -> Iterator[Finding]:
+def check_workloads(inputs: LintInput, workloads: Mapping[Ref, quota.Workload]) -> Iterator[Finding]:
     """Check the Workloads that have no job in the input."""
     is_suspect = functools.cache(has_tiny_amounts)
     for ref, workload in workloads.items():
         if ref.kind == "Workload" and is_suspect(workload.gang):
-            yield from check_pod_units(scope, ref, _mappings(scope.objects[ref]))
+            yield from check_pod_units(inputs, ref, _mappings(inputs.objects[ref]))
 
 
 def _mappings(each: Object) -> Iterator[tuple[str, Mapping[Any, Any]]]:
@@ -121,8 +121,8 @@ def _task_groups(each: Object, defaults: list[Mapping[str, Any]]) -> tuple[Findi
     return found or ()
 
 
-def _priority_class(scope: Scope, each: Object, context: JobContext) -> Iterator[Finding]:
+def _priority_class(inputs: LintInput, each: Object, context: JobContext) -> Iterator[Finding]:
     if named := named_priority_class(each.manifest):
         (kind, name), path = attrs.astuple(named[0]), named[1]
         known, so = context.class_names(kind), "Kueue makes no Workload for the job"
-        yield scope.missing("missing-priority-class", Ref.to(each), path, Ref(kind, name), known, so)
+        yield inputs.missing("missing-priority-class", Ref.to(each), path, Ref(kind, name), known, so)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from accelsched.advice._lint.pools import Pools
-from accelsched.advice._lint.scope import Ref, Scope
+from accelsched.advice._lint.scope import LintInput, Ref
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang
@@ -25,10 +25,10 @@ def _is_tiny(resource: object, amount: Quantity) -> bool:
     )
 
 
-def _finding(scope: Scope, ref: Ref, path: str, resource: str, amount: Quantity) -> Finding:
+def _finding(inputs: LintInput, ref: Ref, path: str, resource: str, amount: Quantity) -> Finding:
     message = f"{amount.milli}m of {resource} is {float(amount):g} bytes: m means thousandths"
     fix = f"write {amount.milli}Mi or {amount.milli}M"
-    return scope.find("memory-in-m", "error", ref, path, message, fix, resource=resource, given=amount)
+    return inputs.find("memory-in-m", "error", ref, path, message, fix, resource=resource, given=amount)
 
 
 def _is_slip(amount: Quantity, written: object) -> bool:
@@ -36,28 +36,28 @@ def _is_slip(amount: Quantity, written: object) -> bool:
     return bool(amount.milli % 1000) if written is None else str(written).endswith("m")
 
 
-def check_quota_units(scope: Scope, pools: Pools) -> Iterator[Finding]:
+def check_quota_units(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
     for pool in pools.all:
-        for line in pool.lines:
-            if not line.resource.startswith(_IN_BYTES):
+        for listed in pool.quotas:
+            if not listed.resource.startswith(_IN_BYTES):
                 continue
             fields = {
-                "nominalQuota": line.spec.nominal,
-                "borrowingLimit": line.spec.borrowing_limit,
-                "lendingLimit": line.spec.lending_limit,
+                "nominalQuota": listed.spec.nominal,
+                "borrowingLimit": listed.spec.borrowing_limit,
+                "lendingLimit": listed.spec.lending_limit,
             }
             for field, amount in fields.items():
-                if amount and _is_tiny(line.resource, amount):
-                    path = f"{line.path}.{field}"
-                    if _is_slip(amount, _written(scope, pool.ref, path)):
-                        yield _finding(scope, pool.ref, path, line.resource, amount)
+                if amount and _is_tiny(listed.resource, amount):
+                    path = f"{listed.path}.{field}"
+                    if _is_slip(amount, _written(inputs, pool.ref, path)):
+                        yield _finding(inputs, pool.ref, path, listed.resource, amount)
 
 
-def _written(scope: Scope, ref: Ref, path: str) -> object:
+def _written(inputs: LintInput, ref: Ref, path: str) -> object:
     """What the manifest has at a quota's path, which is known to be there."""
-    if ref not in scope.objects:
+    if ref not in inputs.objects:
         return None
-    value: Any = scope.objects[ref].manifest.data
+    value: Any = inputs.objects[ref].manifest.data
     for step in path.replace("[", ".").replace("]", "").split("."):
         value = value[int(step) if step.isdigit() else step]
     return value
@@ -77,7 +77,7 @@ def has_tiny_amounts(gang: Gang) -> bool:
 
 
 def check_pod_units(
-    scope: Scope, ref: Ref, mappings: Iterable[tuple[str, Mapping[Any, Any]]]
+    inputs: LintInput, ref: Ref, mappings: Iterable[tuple[str, Mapping[Any, Any]]]
 ) -> Iterator[Finding]:
     """Only Kubernetes' own blocks are looked at. To Spark, `512m` is mebibytes."""
     for path, block in mappings:
@@ -90,4 +90,4 @@ def check_pod_units(
                 except InvalidInputError:
                     continue  # Not in a field that is read, or it would have been refused.
                 if _is_tiny(resource, amount):
-                    yield _finding(scope, ref, f"{path}[{resource}]", resource, amount)
+                    yield _finding(inputs, ref, f"{path}[{resource}]", resource, amount)

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from accelsched import quota
 from accelsched.advice._lint.pools import Pools
-from accelsched.advice._lint.scope import Ref, Scope, named
+from accelsched.advice._lint.scope import LintInput, Ref, named
 from accelsched.findings import Finding
 from accelsched.gang import Node
 from accelsched.quota._engine.tree import Queue
 from accelsched.resources import Quantity, ResourceMap
 
 
-def check_nodes(scope: Scope, pools: Pools, nodes: Sequence[Node]) -> Iterator[Finding]:
+def check_nodes(inputs: LintInput, pools: Pools, nodes: Sequence[Node]) -> Iterator[Finding]:
     """Nodes that are cordoned or not ready count, since that passes."""
     if not nodes:
         return
@@ -22,7 +22,7 @@ def check_nodes(scope: Scope, pools: Pools, nodes: Sequence[Node]) -> Iterator[F
             labelled[label].add(index)
     physical = {name for node in nodes for name, amount in node.allocatable.items() if amount}
     for name, promised in _promises(pools).items():
-        if (flavor := scope.cluster.flavors.get(name)) is None:
+        if (flavor := inputs.cluster.flavors.get(name)) is None:
             continue
         matches = sorted((labelled[label] for label in flavor.node_labels.items()), key=len)
         own = [nodes[index] for index in set.intersection(*matches)] if matches else nodes
@@ -31,7 +31,7 @@ def check_nodes(scope: Scope, pools: Pools, nodes: Sequence[Node]) -> Iterator[F
             resource: each for resource, each in promised.items() if resource in physical or "/" in resource
         }
         if real:
-            yield from _compare(scope, flavor, real, own)
+            yield from _compare(inputs, flavor, real, own)
 
 
 def _promises(pools: Pools) -> dict[str, dict[str, Counter[str]]]:
@@ -40,19 +40,19 @@ def _promises(pools: Pools) -> dict[str, dict[str, Counter[str]]]:
     on_demand: set[str] = set()
     for pool in pools.all:
         on_demand.update(pool.node.delayed_flavors if isinstance(pool.node, Queue) else ())
-        for line in pool.lines:
-            if line.nominal:
-                found[line.flavor][line.resource][pool.ref.name] += line.nominal
+        for listed in pool.quotas:
+            if listed.nominal:
+                found[listed.flavor][listed.resource][pool.ref.name] += listed.nominal
     return {name: each for name, each in found.items() if name not in on_demand}
 
 
 def _compare(
-    scope: Scope, flavor: quota.Flavor, promised: dict[str, Counter[str]], nodes: Sequence[Node]
+    inputs: LintInput, flavor: quota.Flavor, promised: dict[str, Counter[str]], nodes: Sequence[Node]
 ) -> Iterator[Finding]:
     code, ref, path = "quota-above-nodes", Ref("ResourceFlavor", flavor.name), "spec.nodeLabels"
     if not nodes:
         message = "it has quota, but no node in the input has its labels"
-        yield scope.find(code, "warning", ref, path, message, "correct the labels, or add the nodes")
+        yield inputs.find(code, "warning", ref, path, message, "correct the labels, or add the nodes")
         return
     sizes: Counter[ResourceMap] = Counter(node.allocatable for node in nodes)
     for resource, holders in promised.items():
@@ -62,7 +62,7 @@ def _compare(
         if holders.total() > there:
             needed, given = (Quantity.from_amount(resource, each) for each in (holders.total(), there))
             largest = named(name for name, _ in holders.most_common())
-            yield scope.find(
+            yield inputs.find(
                 code,
                 "warning",
                 ref,

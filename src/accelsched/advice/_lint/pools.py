@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accelsched import quota
-from accelsched.advice._lint.scope import Ref, Scope, flavor_paths
-from accelsched.quota._engine.tree import Cell, Node, Queue
+from accelsched.advice._lint.scope import LintInput, Ref, flavor_paths
+from accelsched.quota._engine.tree import Cell, Queue, ResourceNode
 from accelsched.resources import Quantity
 
 EVERY_POD = ("cpu", "memory", "pods")
 """What nearly every pod is charged, if its queue covers it."""
 
 
-class Line(NamedTuple):
+class ListedQuota(NamedTuple):
     """One resource on one flavor, as a queue or cohort lists it. `nominal` is in the engine's units."""
 
     flavor: str
@@ -34,18 +34,18 @@ class Pool(NamedTuple):
     """A queue or cohort, with its lines for each flavor under the flavor's field."""
 
     ref: Ref
-    node: Node
-    flavors: dict[str, list[Line]]
+    node: ResourceNode
+    flavors: dict[str, list[ListedQuota]]
 
     @property
-    def lines(self) -> list[Line]:
-        return [line for lines in self.flavors.values() for line in lines]
+    def quotas(self) -> list[ListedQuota]:
+        return [listed for quotas in self.flavors.values() for listed in quotas]
 
 
-def _pool(kind: str, node: Node, groups: tuple[quota.ResourceGroup, ...]) -> Pool:
+def _pool(kind: str, node: ResourceNode, groups: tuple[quota.ResourceGroup, ...]) -> Pool:
     flavors = {
         path: [
-            Line(
+            ListedQuota(
                 each.name,
                 name,
                 f"{path}.resources[{index}]",
@@ -72,23 +72,23 @@ class Pools:
         members_quota: For a cohort's cell, the nominal quota of all that is below it.
     """
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, inputs: LintInput) -> None:
         self.all: list[Pool] = []
         self.open: list[tuple[Pool, quota.ClusterQueue]] = []
         self.members_quota: Counter[Cell] = Counter()
         self._borrowers: defaultdict[Cell, set[Cell]] = defaultdict(set)
-        for tree in scope.cluster._state.trees:
+        for tree in inputs.cluster._state.trees:
             for cohort in tree.blueprint.cohorts:
                 self._add(_pool("Cohort", tree.cohorts[cohort.name], cohort.resource_groups))
             for queue in tree.queues:
                 if queue.parent or not queue.spec.cohort:
-                    self._add_queue(queue, is_open=not scope.why_closed(queue.spec))
+                    self._add_queue(queue, is_open=not inputs.why_closed(queue.spec))
 
     def _add(self, pool: Pool) -> None:
         self.all.append(pool)
-        for line in pool.lines:
-            for _, above in _steps(line.cell):
-                self.members_quota[above] += line.nominal
+        for listed in pool.quotas:
+            for _, above in _steps(listed.cell):
+                self.members_quota[above] += listed.nominal
 
     def _add_queue(self, queue: Queue, *, is_open: bool) -> None:
         pool = _pool("ClusterQueue", queue, queue.spec.resource_groups)
@@ -96,8 +96,8 @@ class Pools:
         if not is_open:
             return
         self.open.append((pool, queue.spec))
-        for line in pool.lines:
-            for cell, above in _steps(line.cell):
+        for listed in pool.quotas:
+            for cell, above in _steps(listed.cell):
                 if not _may_borrow(cell):
                     break
                 self._borrowers[above].add(cell)

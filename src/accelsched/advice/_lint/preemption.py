@@ -3,29 +3,29 @@
 from collections.abc import Iterator
 
 from accelsched import quota
-from accelsched.advice._lint.pools import EVERY_POD, Line, Pool, Pools
-from accelsched.advice._lint.scope import Scope, named
+from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool, Pools
+from accelsched.advice._lint.scope import LintInput, named
 from accelsched.findings import Finding
 
 _BLOCKS = "The job then fails in every cycle, and blocks the queue"
 
 
-def check_preemption(scope: Scope, pools: Pools) -> Iterator[Finding]:
+def check_preemption(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
     for pool, queue in pools.open:
         policy = queue.preemption
-        lent = [line for line in pool.lines if pools.is_borrowable(line.cell)]
+        lent = [listed for listed in pool.quotas if pools.is_borrowable(listed.cell)]
         reclaims = bool(lent) and policy.reclaim_within_cohort != "Never"
         if lent and not reclaims:
-            yield _unreclaimable(scope, pool, lent)
-        if reclaims and policy.borrow_within_cohort == "Never" and not scope.cluster.settings.fair_sharing:
-            yield from _hollow_guarantees(scope, pool, lent)
+            yield _unreclaimable(inputs, pool, lent)
+        if reclaims and policy.borrow_within_cohort == "Never" and not inputs.cluster.settings.fair_sharing:
+            yield from _hollow_guarantees(inputs, pool, lent)
         if policy.within_queue != "Never" or (queue.cohort and policy.reclaim_within_cohort != "Never"):
-            yield from _pods_not_searched(scope, pool)
-            yield from _masked(scope, pool, queue)
+            yield from _pods_not_searched(inputs, pool)
+            yield from _masked(inputs, pool, queue)
 
 
-def _unreclaimable(scope: Scope, pool: Pool, lent: list[Line]) -> Finding:
-    return scope.find(
+def _unreclaimable(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Finding:
+    return inputs.find(
         "unreclaimable-quota",
         "warning",
         pool.ref,
@@ -37,28 +37,30 @@ def _unreclaimable(scope: Scope, pool: Pool, lent: list[Line]) -> Finding:
     )
 
 
-def _must_borrow(line: Line) -> bool:
+def _must_borrow(listed: ListedQuota) -> bool:
     """Kueue does preempt for an amount that a cohort below the root could hold."""
-    cohort = line.cell.parent
-    return not line.nominal and line.cell.potential > 0 and not (cohort and cohort.parent and cohort.quota)
+    cohort = listed.cell.parent
+    return (
+        not listed.nominal and listed.cell.potential > 0 and not (cohort and cohort.parent and cohort.quota)
+    )
 
 
-def _hollow_guarantees(scope: Scope, pool: Pool, lent: list[Line]) -> Iterator[Finding]:
+def _hollow_guarantees(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Iterator[Finding]:
     """A guarantee needs its pods' other resources, on its own flavor or from another resource group."""
     for resource in EVERY_POD:
-        lines = {line.flavor: line for line in pool.lines if line.resource == resource}
-        borrowed = [line for line in lines.values() if _must_borrow(line)]
-        has_none = not any(line.nominal for line in lines.values())
-        for line in borrowed:
-            elsewhere = has_none and line is borrowed[0]
+        quotas = {listed.flavor: listed for listed in pool.quotas if listed.resource == resource}
+        borrowed = [listed for listed in quotas.values() if _must_borrow(listed)]
+        has_none = not any(listed.nominal for listed in quotas.values())
+        for listed in borrowed:
+            elsewhere = has_none and listed is borrowed[0]
             if hollow := [
-                e for e in lent if e.flavor == line.flavor or (elsewhere and e.flavor not in lines)
+                e for e in lent if e.flavor == listed.flavor or (elsewhere and e.flavor not in quotas)
             ]:
-                yield scope.find(
+                yield inputs.find(
                     "guarantee-cannot-preempt",
                     "warning",
                     pool.ref,
-                    f"{line.path}.nominalQuota",
+                    f"{listed.path}.nominalQuota",
                     f"every job must borrow its {resource}, and cannot preempt for that. While others use "
                     f"the cohort's {resource}, the queue cannot reclaim its {named(map(str, hollow))}",
                     f"give the queue enough {resource} of its own, or set preemption.borrowWithinCohort",
@@ -66,13 +68,13 @@ def _hollow_guarantees(scope: Scope, pool: Pool, lent: list[Line]) -> Iterator[F
                 )
 
 
-def _pods_not_searched(scope: Scope, pool: Pool) -> Iterator[Finding]:
-    if line := next((line for line in pool.lines if line.resource == "pods"), None):
-        yield scope.find(
+def _pods_not_searched(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
+    if listed := next((listed for listed in pool.quotas if listed.resource == "pods"), None):
+        yield inputs.find(
             "pods-not-searched",
             "warning",
             pool.ref,
-            line.path,
+            listed.path,
             "Kueue leaves pods out of its search for victims, so a job that is short of pods can get too "
             f"few. {_BLOCKS}",
             "take pods out of the queue's resources, or turn its preemption off",
@@ -80,20 +82,20 @@ def _pods_not_searched(scope: Scope, pool: Pool) -> Iterator[Finding]:
         )
 
 
-def _masked(scope: Scope, pool: Pool, queue: quota.ClusterQueue) -> Iterator[Finding]:
+def _masked(inputs: LintInput, pool: Pool, queue: quota.ClusterQueue) -> Iterator[Finding]:
     if queue.fungibility.preference != "PreemptionOverBorrowing":
         return
     pairs = (
         (borrowed, owned)
-        for lines in pool.flavors.values()
-        for borrowed in lines
+        for quotas in pool.flavors.values()
+        for borrowed in quotas
         if borrowed.cell.potential > borrowed.nominal
-        for owned in lines
+        for owned in quotas
         if owned.nominal and owned is not borrowed
     )
     if pair := next(pairs, None):
         borrowed, owned = pair
-        yield scope.find(
+        yield inputs.find(
             "masked-preemption",
             "warning",
             pool.ref,

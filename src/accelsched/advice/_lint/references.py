@@ -3,30 +3,30 @@
 from collections.abc import Iterator
 
 from accelsched import quota
-from accelsched.advice._lint.scope import Ref, Scope, flavor_paths, named
+from accelsched.advice._lint.scope import LintInput, Ref, flavor_paths, named
 from accelsched.findings import Finding, Severity
 
 _INACTIVE = "the queue admits nothing"
 
 
-def check_references(scope: Scope) -> Iterator[Finding]:
-    yield from _local_queues(scope)
-    yield from _topologies(scope)
-    yield from _cycles(scope)
-    yield from _lone_cohorts(scope)
-    for queue in scope.cluster.queues.values():
-        yield from _selector(scope, queue)
-        yield from _flavors(scope, Ref("ClusterQueue", queue.name), queue.resource_groups, _INACTIVE)
-        yield from _checks(scope, queue)
-    for cohort in scope.cluster.cohorts.values():
+def check_references(inputs: LintInput) -> Iterator[Finding]:
+    yield from _local_queues(inputs)
+    yield from _topologies(inputs)
+    yield from _cycles(inputs)
+    yield from _lone_cohorts(inputs)
+    for queue in inputs.cluster.queues.values():
+        yield from _selector(inputs, queue)
+        yield from _flavors(inputs, Ref("ClusterQueue", queue.name), queue.resource_groups, _INACTIVE)
+        yield from _checks(inputs, queue)
+    for cohort in inputs.cluster.cohorts.values():
         so = "no queue can use this quota"
-        yield from _flavors(scope, Ref("Cohort", cohort.name), cohort.resource_groups, so)
+        yield from _flavors(inputs, Ref("Cohort", cohort.name), cohort.resource_groups, so)
 
 
-def _selector(scope: Scope, queue: quota.ClusterQueue) -> Iterator[Finding]:
-    if queue.namespace_selector is None and queue.name in scope.entrances:
-        users = named(each.key for each in scope.entrances[queue.name])
-        yield scope.find(
+def _selector(inputs: LintInput, queue: quota.ClusterQueue) -> Iterator[Finding]:
+    if queue.namespace_selector is None and queue.name in inputs.entrances:
+        users = named(each.key for each in inputs.entrances[queue.name])
+        yield inputs.find(
             "no-namespace-selector",
             "error",
             Ref("ClusterQueue", queue.name),
@@ -36,69 +36,77 @@ def _selector(scope: Scope, queue: quota.ClusterQueue) -> Iterator[Finding]:
         )
 
 
-def _local_queues(scope: Scope) -> Iterator[Finding]:
-    queues, unknown = scope.cluster.queues, []
-    for local in scope.cluster.local_queues.values():
+def _local_queues(inputs: LintInput) -> Iterator[Finding]:
+    queues, unknown = inputs.cluster.queues, []
+    for local in inputs.cluster.local_queues.values():
         ref, queue = Ref("LocalQueue", local.key), queues.get(local.cluster_queue)
         if queue is None:
             absent, so = Ref("ClusterQueue", local.cluster_queue), "no job sent here is admitted"
-            yield scope.missing("missing-cluster-queue", ref, "spec.clusterQueue", absent, queues, so)
+            yield inputs.missing("missing-cluster-queue", ref, "spec.clusterQueue", absent, queues, so)
         elif (selector := queue.namespace_selector) is not None:
-            selected = scope.cluster._state.layout._selects(selector, local.namespace)
+            selected = inputs.cluster._state.hierarchy._selects(selector, local.namespace)
             if selected is None:
                 unknown.append(local.namespace)
             elif not selected:
-                yield _mismatch(scope, ref, local, " and ".join(map(str, selector.requirements)))
-    scope.assume("Namespaces that are not in the input are assumed to match their queues' selectors", unknown)
+                yield _mismatch(inputs, ref, local, " and ".join(map(str, selector.requirements)))
+    inputs.assume(
+        "Namespaces that are not in the input are assumed to match their queues' selectors", unknown
+    )
 
 
-def _mismatch(scope: Scope, ref: Ref, local: quota.LocalQueue, selector: str) -> Finding:
+def _mismatch(inputs: LintInput, ref: Ref, local: quota.LocalQueue, selector: str) -> Finding:
     message = (
         f"ClusterQueue {local.cluster_queue} admits no job from namespace {local.namespace}: "
         f"it selects {selector}"
     )
     fix = "label the namespace, widen the queue's namespaceSelector, or point at another ClusterQueue"
     severity: Severity = "error"
-    if not scope.complete and ref in scope.objects and not scope.objects[ref].metadata.text("namespace", ""):
+    if (
+        not inputs.complete
+        and ref in inputs.objects
+        and not inputs.objects[ref].metadata.text("namespace", "")
+    ):
         severity, fix = "warning", f"set metadata.namespace, for which {local.namespace} was assumed"
-    return scope.find("namespace-mismatch", severity, ref, "spec.clusterQueue", message, fix)
+    return inputs.find("namespace-mismatch", severity, ref, "spec.clusterQueue", message, fix)
 
 
-def _flavors(scope: Scope, ref: Ref, groups: tuple[quota.ResourceGroup, ...], so: str) -> Iterator[Finding]:
-    known = scope.cluster.flavors
+def _flavors(
+    inputs: LintInput, ref: Ref, groups: tuple[quota.ResourceGroup, ...], so: str
+) -> Iterator[Finding]:
+    known = inputs.cluster.flavors
     # A cluster that is built by hand makes up only the flavors that its queues name.
-    for path, flavor in flavor_paths(groups if scope.objects or ref.kind != "Cohort" else ()):
+    for path, flavor in flavor_paths(groups if inputs.objects or ref.kind != "Cohort" else ()):
         if flavor.name not in known:
             absent = Ref("ResourceFlavor", flavor.name)
-            yield scope.missing("missing-flavor", ref, f"{path}.name", absent, known, so)
+            yield inputs.missing("missing-flavor", ref, f"{path}.name", absent, known, so)
 
 
-def _topologies(scope: Scope) -> Iterator[Finding]:
-    known, so = scope.cluster.topologies, "a queue with this flavor admits nothing"
-    for flavor in scope.cluster.flavors.values():
+def _topologies(inputs: LintInput) -> Iterator[Finding]:
+    known, so = inputs.cluster.topologies, "a queue with this flavor admits nothing"
+    for flavor in inputs.cluster.flavors.values():
         if flavor.topology and flavor.topology not in known:
             ref, absent = Ref("ResourceFlavor", flavor.name), Ref("Topology", flavor.topology)
-            yield scope.missing("missing-topology", ref, "spec.topologyName", absent, known, so)
+            yield inputs.missing("missing-topology", ref, "spec.topologyName", absent, known, so)
 
 
-def _checks(scope: Scope, queue: quota.ClusterQueue) -> Iterator[Finding]:
-    ref, known = Ref("ClusterQueue", queue.name), scope.cluster.checks
-    is_plain = scope.is_v1beta1(ref) and scope.objects[ref].manifest.child("spec").items("admissionChecks")
+def _checks(inputs: LintInput, queue: quota.ClusterQueue) -> Iterator[Finding]:
+    ref, known = Ref("ClusterQueue", queue.name), inputs.cluster.checks
+    is_plain = inputs.is_v1beta1(ref) and inputs.objects[ref].manifest.child("spec").items("admissionChecks")
     field = "admissionChecks[{}]" if is_plain else "admissionChecksStrategy.admissionChecks[{}].name"
     for index, rule in enumerate(queue.checks):
         path = f"spec.{field.format(index)}"
         if rule.name not in known:
             absent = Ref("AdmissionCheck", rule.name)
-            yield scope.missing("missing-admission-check", ref, path, absent, known, _INACTIVE)
+            yield inputs.missing("missing-admission-check", ref, path, absent, known, _INACTIVE)
         elif not known[rule.name].active:
             message = f"AdmissionCheck {rule.name} is not active, so {_INACTIVE}"
             fix = "see that the check's controller runs and accepts its parameters, or remove the check"
-            yield scope.find("inactive-admission-check", "error", ref, path, message, fix)
+            yield inputs.find("inactive-admission-check", "error", ref, path, message, fix)
 
 
-def _cycles(scope: Scope) -> Iterator[Finding]:
+def _cycles(inputs: LintInput) -> Iterator[Finding]:
     """One finding for each cycle, at the first of its cohorts by name."""
-    parents = {name: each.parent for name, each in scope.cluster.cohorts.items() if each.parent}
+    parents = {name: each.parent for name, each in inputs.cluster.cohorts.items() if each.parent}
     for start in sorted(parents):
         trail, name = [], start
         while name in parents:
@@ -106,7 +114,7 @@ def _cycles(scope: Scope) -> Iterator[Finding]:
             name = parents.pop(name)
         if name in trail:
             cycle = sorted(trail[trail.index(name) :])
-            yield scope.find(
+            yield inputs.find(
                 "cohort-cycle",
                 "error",
                 Ref("Cohort", cycle[0]),
@@ -116,18 +124,18 @@ def _cycles(scope: Scope) -> Iterator[Finding]:
             )
 
 
-def _lone_cohorts(scope: Scope) -> Iterator[Finding]:
-    queues = scope.cluster.queues.values()
-    known = {each.cohort for each in queues if each.cohort}.union(scope.cluster.cohorts)
+def _lone_cohorts(inputs: LintInput) -> Iterator[Finding]:
+    queues = inputs.cluster.queues.values()
+    known = {each.cohort for each in queues if each.cohort}.union(inputs.cluster.cohorts)
     members = [
         *((Ref("ClusterQueue", each.name), each.cohort) for each in queues),
-        *((Ref("Cohort", each.name), each.parent) for each in scope.cluster.cohorts.values()),
+        *((Ref("Cohort", each.name), each.parent) for each in inputs.cluster.cohorts.values()),
     ]
     for ref, cohort in members:
-        if cohort and cohort in scope.lone_cohorts:
+        if cohort and cohort in inputs.lone_cohorts:
             field = (
-                "parentName" if ref.kind == "Cohort" else "cohort" if scope.is_v1beta1(ref) else "cohortName"
+                "parentName" if ref.kind == "Cohort" else "cohort" if inputs.is_v1beta1(ref) else "cohortName"
             )
             message = f"nothing else in the input is in cohort {cohort}, so there is nobody to share with"
-            fix = f"correct the name, or add the other members{scope.hint(Ref('Cohort', cohort), known)}"
-            yield scope.find("lone-cohort", "warning", ref, f"spec.{field}", message, fix)
+            fix = f"correct the name, or add the other members{inputs.hint(Ref('Cohort', cohort), known)}"
+            yield inputs.find("lone-cohort", "warning", ref, f"spec.{field}", message, fix)

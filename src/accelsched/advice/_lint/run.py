@@ -14,7 +14,7 @@ from accelsched.advice._lint.pools import Pools
 from accelsched.advice._lint.preemption import check_preemption
 from accelsched.advice._lint.quotas import check_quotas
 from accelsched.advice._lint.references import check_references
-from accelsched.advice._lint.scope import Ref, Scope
+from accelsched.advice._lint.scope import LintInput, Ref
 from accelsched.advice._lint.silences import Silences
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.findings import Finding
@@ -78,40 +78,40 @@ def lint(
         cause = "an Inventory keeps no files, fields or annotations; give the documents, or its cluster"
         raise InvalidInputError(Fault("wrong-type", cause))
     if isinstance(given, quota.Cluster):
-        scope = Scope(given, complete=complete is not False)
+        inputs = LintInput(given, complete=complete is not False)
         waiting = ((Ref("Workload", key), each) for key, each in given.waiting.items())
-        found = [*_of_cluster(scope, list(given.nodes.values())), *check_jobs(scope, waiting, True)]
-        return _report(found, silences, scope.assumptions)
+        found = [*_of_cluster(inputs, list(given.nodes.values())), *check_jobs(inputs, waiting, True)]
+        return _report(found, silences, inputs.assumptions)
     reading = Reading(ignore_keys)
     objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
     setup = Setup(objects, namespace, assume_checks_active)
     inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active)
-    scope = Scope(
+    inputs = LintInput(
         inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=bool(complete)
     )
-    silences.read(scope.objects)
-    jobs = pending(scope, inventory)
+    silences.read(inputs.objects)
+    jobs = pending(inputs, inventory)
     found = [
-        *_of_cluster(scope, setup.nodes or nodes_with(objects.by_kind["Node"], ())),
-        *check_jobs(scope, jobs.items(), inventory.configuration is not None),
-        *check_workloads(scope, jobs),
-        *check_manifests(scope, inventory, objects, setup.context),
+        *_of_cluster(inputs, setup.nodes or nodes_with(objects.by_kind["Node"], ())),
+        *check_jobs(inputs, jobs.items(), inventory.configuration is not None),
+        *check_workloads(inputs, jobs),
+        *check_manifests(inputs, inventory, objects, setup.context),
     ]
     reading.finish()
     is_read = inventory.jobs or inventory.configuration or any(objects.by_kind.values())
     if not (is_read or any(map(uses_tpus, objects.others))):
         raise InvalidInputError(Fault("not-found", "nothing to check: the input has no Kueue object or job"))
-    note_unchecked(scope, inventory)
-    return _report(found, silences, [*inventory.assumptions, *scope.assumptions])
+    note_unchecked(inputs, inventory)
+    return _report(found, silences, [*inventory.assumptions, *inputs.assumptions])
 
 
-def _of_cluster(scope: Scope, nodes: Sequence[Node]) -> Iterator[Finding]:
-    pools = Pools(scope)
-    yield from check_references(scope)
-    yield from check_quotas(scope, pools)
-    yield from check_quota_units(scope, pools)
-    yield from check_preemption(scope, pools)
-    yield from check_nodes(scope, pools, nodes)
+def _of_cluster(inputs: LintInput, nodes: Sequence[Node]) -> Iterator[Finding]:
+    pools = Pools(inputs)
+    yield from check_references(inputs)
+    yield from check_quotas(inputs, pools)
+    yield from check_quota_units(inputs, pools)
+    yield from check_preemption(inputs, pools)
+    yield from check_nodes(inputs, pools, nodes)
 
 
 def _report(found: list[Finding], silences: Silences, assumptions: Iterable[str]) -> LintReport:

@@ -48,7 +48,7 @@ def flavor_paths(groups: Iterable[quota.ResourceGroup]) -> Iterator[tuple[str, q
             yield f"spec.resourceGroups[{i}].flavors[{j}]", flavor
 
 
-class Scope:
+class LintInput:
     """A cluster, and the objects from which it was read.
 
     Attributes:

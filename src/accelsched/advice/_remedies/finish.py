@@ -57,14 +57,14 @@ def _candidates(tree: TreeState, entry: Entry, demand: Demand) -> tuple[str, ...
         )
 
     def rank(run: Run) -> tuple[object, ...]:
-        spots, other = run.booking.spots, run.queue is not entry.queue
-        if tree.floor and not short:
+        on_nodes, other = run.booking.on_nodes, run.queue is not entry.queue
+        if tree.free and not short:
             return (
-                not spots,
-                [at.values for each in spots[:1] for at in each.placement.domains[:1]],
+                not on_nodes,
+                [at.values for each in on_nodes[:1] for at in each.placement.domains[:1]],
                 run.order,
             )
         return other and own_first, -worth(run.booking), other, run.order
 
-    runs = (run for line in tree.lines for run in line.running)
+    runs = (run for queued in tree.by_queue for run in queued.running)
     return tuple(run.key for run in heapq.nsmallest(_MOST, runs, key=rank))

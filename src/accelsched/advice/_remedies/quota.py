@@ -14,7 +14,7 @@ from accelsched.quota._engine.assignment.plan import totals
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import room
 from accelsched.quota._engine.state import TreeState
-from accelsched.quota._engine.tree import Cell, Node
+from accelsched.quota._engine.tree import Cell, ResourceNode
 from accelsched.quota._whatif.trial import Place, Sandbox, Start, submitted
 from accelsched.resources import Quantity
 
@@ -26,7 +26,7 @@ Demand = Mapping[Cell, int]
 Raises = tuple[int, ...]
 
 
-class _Dial(NamedTuple):
+class _Raisable(NamedTuple):
     """One amount that can be raised, in steps of `unit`.
 
     Attributes:
@@ -40,13 +40,13 @@ class _Dial(NamedTuple):
     tries: tuple[int, ...]
 
     @staticmethod
-    def of(cell: Cell, quota: Quota, field: QuotaField, asked: int, tries: tuple[int, ...]) -> "_Dial":
+    def of(cell: Cell, quota: Quota, field: QuotaField, asked: int, tries: tuple[int, ...]) -> "_Raisable":
         """The unit is the roundest that measures both the request and the first tries."""
         resource, measure = cell.pair[1], math.gcd(asked, *tries[:-1])
         is_bytes = Quantity.from_amount(resource, 1024).format == "BinarySI"
         units = _CPU_UNITS if resource == "cpu" else _BYTE_UNITS if is_bytes else ()
         unit = next((each for each in units if measure % each == 0), 1)
-        return _Dial(Place.of(cell), quota, field, unit, tuple(-(-each // unit) for each in tries))
+        return _Raisable(Place.of(cell), quota, field, unit, tuple(-(-each // unit) for each in tries))
 
     def at(self, steps: int) -> Quantity:
         was: Quantity = getattr(self.quota, self.field)
@@ -101,8 +101,8 @@ class _Search:
     def __init__(self, case: Case, tree: TreeState, entry: Entry) -> None:
         self._case, self._tree, self._entry = case, tree, entry
         self._waiting: Counter[str] = Counter()
-        for line in tree.lines:
-            for each in line.waiting():
+        for queued in tree.by_queue:
+            for each in queued.waiting():
                 for amounts, count in zip(each.plan.demand.amounts, each.plan.demand.counts, strict=True):
                     self._waiting.update(amounts, pods=count)
 
@@ -111,26 +111,26 @@ class _Search:
         return Sandbox(self._case.cluster, self._case.workload, self._entry.queue.name)
 
     def remedy(self, field: QuotaField, demand: Demand) -> Remedy | None:
-        dials = list(self._lenders(demand) if field == "lending_limit" else self._own(field, demand))
+        raisables = list(self._lenders(demand) if field == "lending_limit" else self._own(field, demand))
 
         @functools.cache
         def trial(raises: Raises) -> Start | None:
             quotas = {
-                dial.place: with_field(dial.quota, field, dial.at(more))
-                for dial, more in zip(dials, raises, strict=True)
+                raisable.place: with_field(raisable.quota, field, raisable.at(more))
+                for raisable, more in zip(raisables, raises, strict=True)
                 if more
             }
             return self._sandbox.start(quotas) if quotas else None
 
-        raises = next(filter(trial, zip(*(dial.tries for dial in dials), strict=True)), None)
+        raises = next(filter(trial, zip(*(raisable.tries for raisable in raisables), strict=True)), None)
         if raises is None:
             return None
         raises = _least_raises(trial, raises)
         decision = trial(raises)
         assert decision is not None
-        return Remedy((*self._case.changes, *_changes(dials, raises)), decision)
+        return Remedy((*self._case.changes, *_changes(raisables, raises)), decision)
 
-    def _own(self, field: QuotaField, demand: Demand) -> Iterator[_Dial]:
+    def _own(self, field: QuotaField, demand: Demand) -> Iterator[_Raisable]:
         """The queue's nominal quotas, or the borrowing limits from the queue up."""
         usage = self._tree.usage
         for first, amount in demand.items():
@@ -142,20 +142,20 @@ class _Search:
             to_reclaim = max(0, usage[first.index] + amount - first.quota) if field == "nominal" else short
             for cell in path[:1] if field == "nominal" else path:
                 if cell.spec is not None and getattr(cell.spec, field) is not None:
-                    yield _Dial.of(cell, cell.spec, field, amount, (min(to_reclaim, short), short, most))
+                    yield _Raisable.of(cell, cell.spec, field, amount, (min(to_reclaim, short), short, most))
 
-    def _lenders(self, demand: Demand) -> Iterator[_Dial]:
+    def _lenders(self, demand: Demand) -> Iterator[_Raisable]:
         """The lending limits of the few neighbours that keep the most of what is lacking idle."""
         tree, lineage = self._tree, self._entry.queue.lineage
         asked = {cell.pair: amount for cell, amount in demand.items()}
         short = {cell.pair: shortfall(tree, cell, amount) for cell, amount in demand.items()}
         wanted = {pair: amount for pair, amount in short.items() if amount} or dict.fromkeys(short, 1)
 
-        def idle(node: Node) -> dict[Cell, int]:
+        def idle(node: ResourceNode) -> dict[Cell, int]:
             cells = (node.cells[pair] for pair in short if pair in node.cells)
             return {cell: cell.kept - tree.usage[cell.index] for cell in cells if cell.kept}
 
-        def worth(node: Node) -> float:
+        def worth(node: ResourceNode) -> float:
             return sum(min(1, n / wanted.get(cell.pair, math.inf)) for cell, n in idle(node).items() if n > 0)
 
         nodes = (*tree.tree.queues, *tree.tree.cohorts.values())
@@ -165,7 +165,7 @@ class _Search:
                 if cell.spec is not None and amount > 0:
                     hint = min(amount, short[cell.pair])
                     short[cell.pair] -= hint
-                    yield _Dial.of(cell, cell.spec, "lending_limit", asked[cell.pair], (hint, cell.kept))
+                    yield _Raisable.of(cell, cell.spec, "lending_limit", asked[cell.pair], (hint, cell.kept))
 
 
 def _upward(cell: Cell | None) -> Iterator[Cell]:
@@ -200,13 +200,13 @@ def _lowered(works: Callable[[Raises], object], raises: Raises, index: int, hint
     return at(least(lambda steps: works(at(steps)), less, hint=hint))
 
 
-def _changes(dials: list[_Dial], raises: Raises) -> Iterator[RaiseQuota]:
-    raised: dict[tuple[str, bool, str], list[tuple[_Dial, int]]] = {}
-    for dial, more in zip(dials, raises, strict=True):
+def _changes(raisables: list[_Raisable], raises: Raises) -> Iterator[RaiseQuota]:
+    raised: dict[tuple[str, bool, str], list[tuple[_Raisable, int]]] = {}
+    for raisable, more in zip(raisables, raises, strict=True):
         if more:
-            raised.setdefault(dial.place[:3], []).append((dial, more))
+            raised.setdefault(raisable.place[:3], []).append((raisable, more))
     for (owner, is_cohort, flavor), each in raised.items():
-        to = {dial.place.resource: dial.at(more) for dial, more in each}
-        was = {dial.place.resource: dial.at(0) for dial, _ in each}
-        unit = {dial.place.resource: dial.spelled(dial.unit) for dial, _ in each}
+        to = {raisable.place.resource: raisable.at(more) for raisable, more in each}
+        was = {raisable.place.resource: raisable.at(0) for raisable, _ in each}
+        unit = {raisable.place.resource: raisable.spelled(raisable.unit) for raisable, _ in each}
         yield RaiseQuota(each[0][0].field, owner, flavor, to, was, unit=unit, is_cohort=is_cohort)

@@ -4,8 +4,8 @@ from accelsched.quota._engine.assignment.assign import Head, nominate
 from accelsched.quota._engine.assignment.booking import booking_for
 from accelsched.quota._engine.entry import Entry, Run, outstanding_checks
 from accelsched.quota._engine.ledger import charge
-from accelsched.quota._engine.line import Bookmark, Line, Positions
-from accelsched.quota._engine.preemption.candidates import Round
+from accelsched.quota._engine.preemption.candidates import Snapshot
+from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.resolve import resolve
 from accelsched.quota._engine.state import State, TreeState, afresh
 
@@ -13,19 +13,19 @@ from accelsched.quota._engine.state import State, TreeState, afresh
 def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool = False) -> list[Head]:
     """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled."""
     tree.cycle += 1
-    round = tree.round = tree.round or Round.of(tree)
+    snapshot = tree.snapshot = tree.snapshot or Snapshot.of(tree)
     heads, turned_away = [], []
     for slot in tree.offering:
-        line = tree.lines[slot]
-        entry = line.head()
+        queued = tree.by_queue[slot]
+        entry = queued.head()
         if entry.block or (entry.doubts and not despite_doubts):
             turned_away.append(
                 Head(entry, entry.plan, entry.block.cause if entry.block else "Doubted", (), 0, (), ())
             )
         else:
-            started = _positions(line, entry, tree.cycle) if line.bookmarks else ()
-            heads.append(nominate(round, entry, entry.plan, started))
-    heads = resolve(round, heads, tree.usage)
+            started = _positions(queued, entry, tree.cycle) if queued.bookmarks else ()
+            heads.append(nominate(snapshot, entry, entry.plan, started))
+    heads = resolve(snapshot, heads, tree.usage)
     if turned_away:
         heads = sorted(turned_away, key=lambda head: head.entry.order) + heads
     changed = moved = False
@@ -37,7 +37,7 @@ def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool
             changed |= _put_back(state, tree, head)
             moved |= head.resume != head.started
     if changed:
-        tree.stir()
+        tree.mark_changed()
     elif moved:
         bookmarks = frozenset((head.entry.key, head.resume) for head in heads)
         tree.due = bookmarks not in tree.seen
@@ -47,10 +47,10 @@ def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool
     return heads
 
 
-def _positions(line: Line, entry: Entry, cycle: int) -> Positions:
+def _positions(queued: QueueState, entry: Entry, cycle: int) -> Positions:
     """A bookmark lapses if it is older than the last cycle and the queue's workloads have changed."""
-    mark = line.bookmarks.get(entry.key)
-    lapsed = mark is None or (cycle - mark.cycle > 1 and mark.generation != line.generation)
+    mark = queued.bookmarks.get(entry.key)
+    lapsed = mark is None or (cycle - mark.cycle > 1 and mark.generation != queued.generation)
     return () if mark is None or lapsed else mark.positions
 
 
@@ -66,44 +66,44 @@ def _admit(state: State, tree: TreeState, head: Head, now: float) -> None:
     state.changes[entry.key] = run
     tree.pull(entry)
     tree.enlist(run)
-    if booking.spots:
-        tree.move(booking.spots, 1)
+    if booking.on_nodes:
+        tree.move(booking.on_nodes, 1)
 
 
 def _put_back(state: State, tree: TreeState, head: Head) -> bool:
     """Leave a head in line or park it. Return whether anything but its bookmark changed."""
     entry, outcome = head.entry, head.outcome
     queue = entry.queue
-    line = tree.line(queue.slot)
+    queued = tree.edit(queue.slot)
     if outcome == "Preempting":
         head.resume = ()
     if head.resume:
-        line.bookmarks[entry.key] = Bookmark(head.resume, tree.cycle, line.generation)
-    elif line.bookmarks:
-        line.bookmarks.pop(entry.key, None)
+        queued.bookmarks[entry.key] = Bookmark(head.resume, tree.cycle, queued.generation)
+    elif queued.bookmarks:
+        queued.bookmarks.pop(entry.key, None)
 
     if outcome in ("NoFit", "PreemptionNoCandidates"):
         if queue.strict or head.resume:
             return False
-        line.park_shape(entry.shape)
+        queued.park_shape(entry.shape)
     elif outcome == "Preempting":
-        return _evict(state, line, head)
+        return _evict(state, queued, head)
     elif outcome in ("OverlappingVictims", "NoLongerFits"):
         return False
     elif outcome in ("NamespaceMismatch", "Doubted") or not queue.strict:
-        line.set_aside(entry)
+        queued.set_aside(entry)
     else:
         return False
     tree.sleeping.add(queue.slot)
-    if not line.ready:
+    if not queued.ready:
         tree.offering.discard(queue.slot)
     return True
 
 
-def _evict(state: State, line: Line, head: Head) -> bool:
+def _evict(state: State, queued: QueueState, head: Head) -> bool:
     changed = False
     if not head.entry.queue.strict:
-        changed, line.sticky = line.sticky is not head.entry, head.entry
+        changed, queued.sticky = queued.sticky is not head.entry, head.entry
     for run, _ in head.victims:
         if not run.evicted:
             state.restate(run, run.as_evicted())
@@ -111,12 +111,12 @@ def _evict(state: State, line: Line, head: Head) -> bool:
     return changed
 
 
-def try_alone(round: Round, entry: Entry, most: int | None = None) -> tuple[Head, int]:
+def try_alone(snapshot: Snapshot, entry: Entry, most: int | None = None) -> tuple[Head, int]:
     """Run cycles with only this head while its scan can resume, changing nothing. Also count them."""
     started: Positions = ()
     tried = {started}
     while True:
-        [head] = resolve(round, [nominate(round, entry, entry.plan, started)], round.usage.copy())
+        [head] = resolve(snapshot, [nominate(snapshot, entry, entry.plan, started)], snapshot.usage.copy())
         started = head.resume
         if head.is_granted or started in tried or len(tried) == most:
             return head, len(tried)

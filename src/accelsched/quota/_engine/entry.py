@@ -6,7 +6,7 @@ from accelsched._frozen import EMPTY
 from accelsched._memo import remember
 from accelsched.quota._engine.assignment.booking import Booking, remaining_counts
 from accelsched.quota._engine.assignment.plan import Plan, plan_for
-from accelsched.quota._engine.layout import Block, Route
+from accelsched.quota._engine.hierarchy import Block, Route
 from accelsched.quota._engine.tree import Queue
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import Assignment, Reservation, Workload
@@ -14,7 +14,7 @@ from accelsched.quota._workload import Assignment, Reservation, Workload
 by_order = attrgetter("order")
 
 
-class Stray:
+class Unqueued:
     """A waiting workload that the scheduler never sees."""
 
     __slots__ = ("block", "workload")
@@ -30,13 +30,23 @@ class Entry:
         order: Higher priority, then earlier queue time, then smaller uid.
         shape: Equal for workloads that are parked together.
         block: Why it is turned away whenever it is the head.
-        stranger: Whether the queue's namespace selector keeps it out.
+        unselected: Whether the queue's namespace selector keeps it out.
         doubts: What makes its decision unknown.
     """
 
     __slots__ = (
-        "block", "created", "doubts", "key", "order", "plan", "priority", "queue", "shape",
-        "stranger", "time", "workload",
+        "block",
+        "created",
+        "doubts",
+        "key",
+        "order",
+        "plan",
+        "priority",
+        "queue",
+        "shape",
+        "time",
+        "unselected",
+        "workload",
     )  # fmt: skip
 
     def __init__(self, workload: Workload, key: str, created: float, queue: Queue, route: Route) -> None:
@@ -50,7 +60,7 @@ class Entry:
         self.shape = demand.shapes.get(priority) or remember(
             demand.shapes, priority, (priority, demand.shape)
         )
-        _, self.block, self.stranger, self.doubts = route
+        _, self.block, self.unselected, self.doubts = route
         if workload.checks is not EMPTY or workload.violations or demand.above_limits:
             self.block = _first_block(workload, route, demand.above_limits)
         if self.block:

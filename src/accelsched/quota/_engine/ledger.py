@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from accelsched.quota._engine.tree import Cell, Node
+from accelsched.quota._engine.tree import Cell, ResourceNode
 
 Usage: TypeAlias = list[int]
 Charges: TypeAlias = tuple[tuple[Cell, int], ...]
@@ -58,7 +58,7 @@ def lender(usage: Usage, cell: Cell, amount: int) -> Cell:
     return cell
 
 
-def is_over(usage: Usage, node: Node, needed: Iterable[Cell]) -> bool:
+def is_over(usage: Usage, node: ResourceNode, needed: Iterable[Cell]) -> bool:
     """Whether a node uses more than its quota in the pair of any of these cells."""
     for each in needed:
         cell = node.cells.get(each.pair)
@@ -67,7 +67,7 @@ def is_over(usage: Usage, node: Node, needed: Iterable[Cell]) -> bool:
     return False
 
 
-def dominant_share(usage: Usage, node: Node) -> Standing:
+def dominant_share(usage: Usage, node: ResourceNode) -> Standing:
     """A node's weighted share, the resource that sets it, and whether the node borrows at all."""
     greatest, dominant, borrows = 0.0, None, False
     for resource, lendable, quotas in node.lendable:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.ledger import Usage, charge, dominant_share, is_over
-from accelsched.quota._engine.tree import Node
+from accelsched.quota._engine.tree import ResourceNode
 
 _Rank = tuple[bool, float, tuple[int, float, str, str]]
 
@@ -23,7 +23,7 @@ def _tournament(heads: list[Head], usage: Usage) -> Iterator[Head]:
 
     A queue's own usage does not change before its head is handled, so queues are ranked only once.
     """
-    offers: dict[Node, list[tuple[_Rank, Head]]] = {}
+    offers: dict[ResourceNode, list[tuple[_Rank, Head]]] = {}
     for head in heads:
         queue = head.entry.queue
         offers.setdefault(queue.parent or queue, []).append((_rank(head, queue, usage), head))
@@ -46,7 +46,7 @@ def _tournament(heads: list[Head], usage: Usage) -> Iterator[Head]:
         yield head
 
 
-def _rank(head: Head, node: Node, usage: Usage) -> _Rank:
+def _rank(head: Head, node: ResourceNode, usage: Usage) -> _Rank:
     """With the head's usage added: a node that is not over in what the head asks, then the lower share."""
     charges = head.booking.charges
     charge(usage, charges)

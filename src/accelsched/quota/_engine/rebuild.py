@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 from accelsched.quota._engine.assignment.booking import booking_for
 from accelsched.quota._engine.entry import Entry, Run
+from accelsched.quota._engine.hierarchy import Config, Hierarchy
 from accelsched.quota._engine.index import Index
-from accelsched.quota._engine.layout import Config, Layout
-from accelsched.quota._engine.line import Bookmark, Line, Positions
+from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.state import Record, State, TreeState
 from accelsched.quota._engine.tree import Pair, Tree
 from accelsched.quota._workload import Assignment, Reservation, Workload
@@ -35,22 +35,22 @@ class Memory(NamedTuple):
 
 def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
     return frozenset(
-        _memory(queue.name, line, state.cycle)
+        _memory(queue.name, queued, state.cycle)
         for state in trees
-        for queue, line in zip(state.tree.queues, state.lines, strict=True)
-        if line.sticky or line.parked or line.aside or line.bookmarks
+        for queue, queued in zip(state.tree.queues, state.by_queue, strict=True)
+        if queued.sticky or queued.parked or queued.aside or queued.bookmarks
     )
 
 
-def _memory(name: str, line: Line, cycle: int) -> Memory:
-    marks = line.bookmarks.items()
+def _memory(name: str, queued: QueueState, cycle: int) -> Memory:
+    marks = queued.bookmarks.items()
     return Memory(
         name,
-        line.sticky.key if line.sticky else None,
-        frozenset(line.groups[shape][0].key for shape in line.parked),
-        frozenset(line.aside),
+        queued.sticky.key if queued.sticky else None,
+        frozenset(queued.groups[shape][0].key for shape in queued.parked),
+        frozenset(queued.aside),
         frozenset(
-            (key, mark.positions, mark.cycle == cycle, mark.generation == line.generation)
+            (key, mark.positions, mark.cycle == cycle, mark.generation == queued.generation)
             for key, mark in marks
         ),
     )
@@ -58,35 +58,35 @@ def _memory(name: str, line: Line, cycle: int) -> Memory:
 
 def recall(state: State, memory: Memory) -> None:
     """Put a line back as it was remembered, as far as the same workloads are still in it."""
-    queue = state.layout.queues.get(memory.queue)
+    queue = state.hierarchy.queues.get(memory.queue)
     if queue is None:
         return
     tree = state.tree(queue.tree)
-    line = tree.line(queue.slot)
-    entries = {entry.key: entry for entry in line.waiting()}
+    queued = tree.edit(queue.slot)
+    entries = {entry.key: entry for entry in queued.waiting()}
     for key in memory.aside & entries.keys():
         if entries[key].block or entries[key].doubts:
-            line.set_aside(entries[key])
-    for shape in {entries[key].shape for key in memory.parked & entries.keys()} & line.groups.keys():
-        line.park_shape(shape)
+            queued.set_aside(entries[key])
+    for shape in {entries[key].shape for key in memory.parked & entries.keys()} & queued.groups.keys():
+        queued.park_shape(shape)
     for key, positions, fresh, unchanged in memory.bookmarks:
         if key in entries:
-            line.bookmarks[key] = Bookmark(
-                positions, tree.cycle - (not fresh), line.generation - (not unchanged)
+            queued.bookmarks[key] = Bookmark(
+                positions, tree.cycle - (not fresh), queued.generation - (not unchanged)
             )
-    if not queue.strict and memory.sticky not in line.aside:
-        line.sticky = entries.get(memory.sticky or "")
+    if not queue.strict and memory.sticky not in queued.aside:
+        queued.sticky = entries.get(memory.sticky or "")
     tree.sleeping.add(queue.slot)
-    if not line.ready:
+    if not queued.ready:
         tree.offering.discard(queue.slot)
-    tree.stir()
+    tree.mark_changed()
 
 
-Unrest: TypeAlias = tuple[str, bool, frozenset[object]]
+ScanProgress: TypeAlias = tuple[str, bool, frozenset[object]]
 """A queue of a tree whose scans are going round, whether a cycle is due there, and the bookmarks seen."""
 
 
-def unrest(trees: Iterable[TreeState]) -> frozenset[Unrest]:
+def scan_progress(trees: Iterable[TreeState]) -> frozenset[ScanProgress]:
     return frozenset(
         (each.tree.queues[0].name, each.due, frozenset(each.seen)) for each in trees if each.seen
     )
@@ -105,16 +105,20 @@ def build(
     running: Sequence[Reservation],
     waiting: Sequence[Workload],
     remembered: Iterable[Memory] = (),
-    restless: Iterable[Unrest] = (),
+    progress: Iterable[ScanProgress] = (),
 ) -> State:
     used = _pairs_in_use(each.assignment for each in running)
-    site = config.site()
+    flavor_nodes = config.flavor_nodes()
     holders = ((each.workload, each.assignment) for each in running)
-    trees = [Tree(blueprint, used) for blueprint in config.blueprints(site, holders)]
+    trees = [Tree(blueprint, used) for blueprint in config.blueprints(flavor_nodes, holders)]
     times = (each.created for each in (*waiting, *(each.workload for each in running)))
     newest = max((time for time in times if time is not None), default=0.0)
     state = State(
-        Layout(config, site, trees), {tree: TreeState(tree, None) for tree in trees}, Index(), newest, 0.0
+        Hierarchy(config, flavor_nodes, trees),
+        {tree: TreeState(tree, None) for tree in trees},
+        Index(),
+        newest,
+        0.0,
     )
     for reservation in running:
         state.hold(reservation)
@@ -122,8 +126,8 @@ def build(
         state.take(workload)
     for memory in remembered:
         recall(state, memory)
-    for name, due, seen in restless:
-        tree = state.tree(state.layout.queues[name].tree)
+    for name, due, seen in progress:
+        tree = state.tree(state.hierarchy.queues[name].tree)
         tree.due, tree.seen = due, tuple(seen)
     return state.seal()
 
@@ -133,16 +137,17 @@ def reconfigure(old: State, config: Config) -> State:
 
     As in Kueue, a tree that has changed offers its parked workloads again.
     """
-    before = old.layout.config
+    before = old.hierarchy.config
     same_routes = (config.local_queues, config.namespaces) == (before.local_queues, before.namespaces)
-    same_site = all(
+    same_nodes = all(
         getattr(config, each) == getattr(before, each) for each in ("flavors", "topologies", "nodes")
     )
-    site = old.layout.site if same_site else config.site()
+    flavor_nodes = old.hierarchy.flavor_nodes if same_nodes else config.flavor_nodes()
     by_root = {(tree.blueprint.cohorts or tree.blueprint.queues)[0]: tree for tree in old.trees}
     holders = ((r.workload, assignment) for _, r in old.index.items() if (assignment := _assignment(r)))
     blueprints = [
-        (each, by_root.get((each.cohorts or each.queues)[0])) for each in config.blueprints(site, holders)
+        (each, by_root.get((each.cohorts or each.queues)[0]))
+        for each in config.blueprints(flavor_nodes, holders)
     ]
     unchanged = {tree for each, tree in blueprints if tree and tree.blueprint == each}
     shared = unchanged if same_routes else set()
@@ -155,7 +160,7 @@ def reconfigure(old: State, config: Config) -> State:
         tree if tree is not None and tree in unchanged else Tree(each, used) for each, tree in blueprints
     ]
     states = {tree: old.trees[tree] if tree in shared else TreeState(tree, None) for tree in trees}
-    state = State(Layout(config, site, trees), states, old.index, old.newest, old.now)
+    state = State(Hierarchy(config, flavor_nodes, trees), states, old.index, old.newest, old.now)
     for key, record in moving:
         _carry_over(state, key, record)
     for tree in old.trees.keys() - shared:
@@ -173,7 +178,7 @@ def _assignment(record: Record) -> Assignment | None:
 def _carry_over(state: State, key: str, record: Record) -> None:
     if not isinstance(record, Run | Reservation):
         state.take(record.workload)
-    elif isinstance(record, Run) and (queue := state.layout.queues.get(record.queue.name)):
+    elif isinstance(record, Run) and (queue := state.hierarchy.queues.get(record.queue.name)):
         booking = booking_for(queue, record.workload, record.booking.assignment)
         flags = record.admitted, record.pods_ready, record.evicted
         state.start(Run(record.workload, key, record.created, queue, booking, record.since, *flags))

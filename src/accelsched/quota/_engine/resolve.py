@@ -4,25 +4,27 @@ from accelsched.quota._engine.assignment.assign import Head, nominate
 from accelsched.quota._engine.entry import Run
 from accelsched.quota._engine.ledger import Charges, Usage, charge, fits
 from accelsched.quota._engine.order import in_order
-from accelsched.quota._engine.preemption.candidates import Round
+from accelsched.quota._engine.preemption.candidates import Snapshot
 
 
-def resolve(round: Round, heads: list[Head], usage: Usage) -> list[Head]:
+def resolve(snapshot: Snapshot, heads: list[Head], usage: Usage) -> list[Head]:
     """Settle each head's outcome, and return them as handled. `usage` gains those that are admitted."""
     handled = []
     undo: list[Charges] = []
     taken: set[Run] = set()
     cleared = usage  # As `usage`, less the victims taken so far.
-    floors = (
-        _Floors(round) if round.floor and (len(heads) > 1 or any(map(_may_shrink_in_place, heads))) else None
+    nodes = (
+        _BookedNodes(snapshot)
+        if snapshot.free and (len(heads) > 1 or any(map(_may_shrink_in_place, heads)))
+        else None
     )
-    for head in in_order(heads, usage, bool(round.fair)):
+    for head in in_order(heads, usage, bool(snapshot.fair)):
         if (
-            floors
-            and floors.crowd_out(head, taken)
+            nodes
+            and nodes.crowd_out(head, taken)
             and fits(_without(cleared, head, taken), head.booking.charges)
         ):
-            head = floors.renominate(head, usage)
+            head = nodes.renominate(head, usage)
         handled.append(head)
         outcome, charges = head.outcome, head.booking.charges
         if outcome == "NoFit":
@@ -51,8 +53,8 @@ def resolve(round: Round, heads: list[Head], usage: Usage) -> list[Head]:
         charge(usage, charges)
         if cleared is not usage:
             charge(cleared, charges)
-        if floors:
-            floors.book(head)
+        if nodes:
+            nodes.book(head)
     for charges in undo:
         charge(usage, charges, -1)
     return handled
@@ -89,35 +91,37 @@ def _held_back(head: Head, usage: Usage) -> Charges:
     return tuple(charges)
 
 
-class _Floors:
+class _BookedNodes:
     """The nodes with the cycle's bookings: `booked` with the victims still there, `cleared` without."""
 
-    def __init__(self, round: Round) -> None:
-        assert round.tree.site is not None
-        self.round, self.site = round, round.tree.site
-        self.booked = self.cleared = round.floor
+    def __init__(self, snapshot: Snapshot) -> None:
+        assert snapshot.tree.flavor_nodes is not None
+        self.snapshot, self.flavor_nodes = snapshot, snapshot.tree.flavor_nodes
+        self.booked = self.cleared = snapshot.free
 
     def book(self, head: Head) -> None:
-        freed = [spot for run, _ in head.victims for spot in run.booking.spots]
-        self.booked = self.site.moved(self.booked, head.booking.spots, 1, shared=False)
-        self.cleared = self.site.moved(self.cleared, freed, -1, shared=False)
-        self.cleared = self.site.moved(self.cleared, head.booking.spots, 1, shared=False)
+        freed = [placed for run, _ in head.victims for placed in run.booking.on_nodes]
+        self.booked = self.flavor_nodes.moved(self.booked, head.booking.on_nodes, 1, shared=False)
+        self.cleared = self.flavor_nodes.moved(self.cleared, freed, -1, shared=False)
+        self.cleared = self.flavor_nodes.moved(self.cleared, head.booking.on_nodes, 1, shared=False)
 
     def crowd_out(self, head: Head, gone: set[Run]) -> bool:
         """Whether there is no room where this head was to go, so that another try could end differently."""
-        if not head.booking.spots or (self.booked is self.round.floor and not _may_shrink_in_place(head)):
+        if not head.booking.on_nodes or (
+            self.booked is self.snapshot.free and not _may_shrink_in_place(head)
+        ):
             return False
-        freed = [spot for run, _ in head.victims if run not in gone for spot in run.booking.spots]
-        floor = self.site.moved(self.cleared, freed, -1, shared=False)
-        for spot in head.booking.spots:
-            if not floor[spot.flavor]._holds(spot.pod, spot.placement):
+        freed = [placed for run, _ in head.victims if run not in gone for placed in run.booking.on_nodes]
+        free = self.flavor_nodes.moved(self.cleared, freed, -1, shared=False)
+        for placed in head.booking.on_nodes:
+            if not free[placed.flavor]._holds(placed.pod, placed.placement):
                 return True
-            floor = self.site.moved(floor, [spot], 1, shared=False)
+            free = self.flavor_nodes.moved(free, [placed], 1, shared=False)
         return False
 
     def renominate(self, head: Head, usage: Usage) -> Head:
         """Keep the flavors, but look for nodes and victims again."""
-        now = Round(self.round.tree, self.round.lines, usage, self.booked)
+        now = Snapshot(self.snapshot.tree, self.snapshot.by_queue, usage, self.booked)
         again = nominate(now, head.entry, head.entry.plan.pinned(head.picks), ())
         again.started = head.started
         if again.outcome == head.outcome == "PreemptionNoCandidates":

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 
 from accelsched.quota._engine.assignment.booking import booking_for
-from accelsched.quota._engine.entry import Entry, Run, Stray, by_order
+from accelsched.quota._engine.entry import Entry, Run, Unqueued, by_order
+from accelsched.quota._engine.hierarchy import Block, Hierarchy
 from accelsched.quota._engine.index import Index
-from accelsched.quota._engine.layout import Block, Layout
 from accelsched.quota._engine.ledger import Usage, charge
-from accelsched.quota._engine.line import Line
-from accelsched.quota._engine.site import Floor, Spot
+from accelsched.quota._engine.queue_state import QueueState
+from accelsched.quota._engine.topology import FreeNodes, PlacedPods
 from accelsched.quota._engine.tree import Queue, Tree
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import Reservation, Workload
 
 if TYPE_CHECKING:
-    from accelsched.quota._engine.preemption.candidates import Round
+    from accelsched.quota._engine.preemption.candidates import Snapshot
 
-Record: TypeAlias = Entry | Stray | Run | Reservation
+Record: TypeAlias = Entry | Unqueued | Run | Reservation
 """A workload that waits in a line or outside all lines, or runs in a queue or in one that is gone."""
 
 _INACTIVE = Block("WorkloadInactive", (Obstacle("workload-inactive"),))
@@ -33,26 +33,26 @@ class TreeState:
     """What goes on in one tree.
 
     Attributes:
-        floor: What is free on the nodes; empty if the tree has none.
+        free: What is free on the nodes; empty if the tree has none.
         offering: The slots of the queues that have a head.
         sleeping: The slots of the queues that have something parked.
         evicted: The workloads that have been told to stop.
-        round: What searches have worked out since the running workloads last changed.
+        snapshot: What searches have worked out since the running workloads last changed.
         due: Whether another cycle could change anything.
         seen: The bookmarks after each cycle since anything else changed. A repeat means rest.
     """
 
     __slots__ = (
+        "by_queue",
         "cycle",
         "due",
         "evicted",
-        "floor",
-        "lines",
+        "free",
         "offering",
         "owner",
-        "round",
         "seen",
         "sleeping",
+        "snapshot",
         "tree",
         "usage",
     )
@@ -60,81 +60,87 @@ class TreeState:
     def __init__(self, tree: Tree, owner: object, source: "TreeState | None" = None) -> None:
         self.tree, self.owner = tree, owner
         self.usage: Usage = source.usage.copy() if source else [0] * tree.size
-        self.floor: Floor = source.floor if source else tree.site.empty if tree.site else {}
-        self.lines: list[Line] = source.lines.copy() if source else [Line(None)] * len(tree.queues)
+        self.free: FreeNodes = source.free if source else tree.flavor_nodes.empty if tree.flavor_nodes else {}
+        self.by_queue: list[QueueState] = (
+            source.by_queue.copy() if source else [QueueState(None)] * len(tree.queues)
+        )
         self.offering: set[int] = source.offering.copy() if source else set()
         self.sleeping: set[int] = source.sleeping.copy() if source else set()
         self.evicted: dict[str, Run] = source.evicted.copy() if source else {}
-        self.round: Round | None = None
+        self.snapshot: Snapshot | None = None
         self.cycle: int = source.cycle if source else 0
         self.due: bool = source.due if source else False
         self.seen: tuple[object, ...] = source.seen if source else ()
 
-    def line(self, slot: int) -> Line:
+    def edit(self, slot: int) -> QueueState:
         """A queue's line, to change."""
-        line = self.lines[slot]
-        if line.owner is not self.owner:
-            line = self.lines[slot] = line.copy(self.owner)
-        return line
+        queued = self.by_queue[slot]
+        if queued.owner is not self.owner:
+            queued = self.by_queue[slot] = queued.copy(self.owner)
+        return queued
 
-    def stir(self) -> None:
+    def mark_changed(self) -> None:
         """Note a change that the next cycle must look at."""
         self.due, self.seen = bool(self.offering), ()
 
     def push(self, entry: Entry) -> None:
-        line = self.line(entry.queue.slot)
-        line.push(entry)
-        if line.ready:
+        queued = self.edit(entry.queue.slot)
+        queued.push(entry)
+        if queued.ready:
             self.offering.add(entry.queue.slot)
-            self.stir()
+            self.mark_changed()
 
     def pull(self, entry: Entry) -> None:
-        line = self.line(entry.queue.slot)
-        line.pull(entry)
-        if not line.ready:
+        queued = self.edit(entry.queue.slot)
+        queued.pull(entry)
+        if not queued.ready:
             self.offering.discard(entry.queue.slot)
 
     def enlist(self, run: Run) -> None:
         """List a running workload, without charging it."""
-        line = self.line(run.queue.slot)
-        insort(line.running, run, key=by_order)
-        line.generation += 1
-        line.holders.clear()
-        self.round = None
+        queued = self.edit(run.queue.slot)
+        insort(queued.running, run, key=by_order)
+        queued.generation += 1
+        queued.holders.clear()
+        self.snapshot = None
         if run.evicted:
             self.evicted[run.key] = run
 
     def delist(self, run: Run) -> None:
-        line = self.line(run.queue.slot)
-        del line.running[bisect_left(line.running, run.order, key=by_order)]
-        line.generation += 1
-        line.holders.clear()
-        self.round = None
+        queued = self.edit(run.queue.slot)
+        del queued.running[bisect_left(queued.running, run.order, key=by_order)]
+        queued.generation += 1
+        queued.holders.clear()
+        self.snapshot = None
         if run.evicted:
             del self.evicted[run.key]
 
-    def move(self, spots: tuple[Spot, ...], sign: int) -> None:
+    def move(self, on_nodes: tuple[PlacedPods, ...], sign: int) -> None:
         """Put a workload's pods on the nodes, or with `sign` -1 take them off."""
-        if site := self.tree.site:
-            self.floor = site.moved(self.floor, spots, sign, shared=True)
+        if flavor_nodes := self.tree.flavor_nodes:
+            self.free = flavor_nodes.moved(self.free, on_nodes, sign, shared=True)
 
     def wake(self, gone: Run) -> None:
         """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
-        slots, site = self.sleeping, self.tree.site
+        slots, flavor_nodes = self.sleeping, self.tree.flavor_nodes
         if self.tree.is_joint:
             root, queues = gone.queue.lineage[0], self.tree.queues
-            freed = {name for spot in gone.booking.spots for name in site.touched(spot)} if site else set()
+            freed = (
+                {name for placed in gone.booking.on_nodes for name in flavor_nodes.touched(placed)}
+                if flavor_nodes
+                else set()
+            )
             slots = {
                 at for at in slots if queues[at].lineage[0] is root or freed & queues[at].topology_flavors
             }
         if slots:
             for slot in slots:
-                line = self.line(slot)
-                line.wake()
-                if line.ready:
+                queued = self.edit(slot)
+                queued.wake()
+                if queued.ready:
                     self.offering.add(slot)
             self.sleeping = self.sleeping - slots
-        self.stir()
+        self.mark_changed()
 
 
 class State:
@@ -146,21 +152,26 @@ class State:
         now: The latest reservation time seen.
     """
 
-    __slots__ = ("changes", "index", "layout", "newest", "now", "owner", "trees")
+    __slots__ = ("changes", "hierarchy", "index", "newest", "now", "owner", "trees")
 
     def __init__(
-        self, layout: Layout, trees: dict[Tree, TreeState], index: Index[Record], newest: float, now: float
+        self,
+        hierarchy: Hierarchy,
+        trees: dict[Tree, TreeState],
+        index: Index[Record],
+        newest: float,
+        now: float,
     ) -> None:
-        self.layout, self.trees, self.index, self.newest, self.now = layout, trees, index, newest, now
+        self.hierarchy, self.trees, self.index, self.newest, self.now = hierarchy, trees, index, newest, now
         self.owner = object()
         self.changes: dict[str, Record | None] = {}
 
     def fork(self) -> "State":
-        return State(self.layout, self.trees.copy(), self.index, self.newest, self.now)
+        return State(self.hierarchy, self.trees.copy(), self.index, self.newest, self.now)
 
     def only(self, tree: Tree) -> "State":
         """A fork for work on one tree, which is not to be sealed."""
-        return State(self.layout, {tree: self.trees[tree]}, self.index, self.newest, self.now)
+        return State(self.hierarchy, {tree: self.trees[tree]}, self.index, self.newest, self.now)
 
     def seal(self) -> "State":
         self.index, self.changes = self.index.updated(self.changes), {}
@@ -179,7 +190,7 @@ class State:
     def dated(self, workload: Workload) -> Workload:
         """A workload with no creation time gets that of the one with its key, if that is waiting."""
         record = self.find(workload.key) if workload.created is None else None
-        if isinstance(record, Entry | Stray):
+        if isinstance(record, Entry | Unqueued):
             return attrs.evolve(workload, created=record.workload.created)
         return workload
 
@@ -189,13 +200,13 @@ class State:
             return attrs.evolve(workload, created=self.newest + 1), self.newest + 1
         return workload, workload.created
 
-    def entry(self, workload: Workload, key: str, created: float) -> Entry | Stray:
+    def entry(self, workload: Workload, key: str, created: float) -> Entry | Unqueued:
         """The record that a workload would have while it waits."""
         if not workload.active:
-            return Stray(workload, _INACTIVE)
-        route = self.layout.route(workload.namespace, workload.queue)
+            return Unqueued(workload, _INACTIVE)
+        route = self.hierarchy.route(workload.namespace, workload.queue)
         if route.queue is None or workload.backoff:
-            return Stray(workload, route.block if route.queue is None and route.block else _BACKOFF)
+            return Unqueued(workload, route.block if route.queue is None and route.block else _BACKOFF)
         return Entry(workload, key, created, route.queue, route)
 
     def submit(self, workload: Workload, key: str, created: float) -> None:
@@ -213,7 +224,7 @@ class State:
         """Count a running workload that comes from the caller."""
         workload, created = self.stamped(reservation.workload)
         self.newest, self.now = max(self.newest, created), max(self.now, reservation.since)
-        queue = self.layout.queues.get(reservation.assignment.queue)
+        queue = self.hierarchy.queues.get(reservation.assignment.queue)
         if queue is None:
             self.changes[workload.key] = attrs.evolve(reservation, workload=workload)
         else:
@@ -224,9 +235,9 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges)
         tree.enlist(run)
-        if run.booking.spots:
-            tree.move(run.booking.spots, 1)
-        tree.stir()
+        if run.booking.on_nodes:
+            tree.move(run.booking.on_nodes, 1)
+        tree.mark_changed()
 
     def restate(self, old: Run, new: Run) -> None:
         """Change a running workload's flags, which is neither a loss nor a gain to its queue."""
@@ -234,7 +245,7 @@ class State:
         tree = self.tree(new.queue.tree)
         tree.delist(old)
         tree.enlist(new)
-        tree.lines[new.queue.slot].generation -= 2
+        tree.by_queue[new.queue.slot].generation -= 2
 
     def stop(self, run: Run) -> None:
         """Give up a running workload's quota."""
@@ -242,8 +253,8 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges, -1)
         tree.delist(run)
-        if run.booking.spots:
-            tree.move(run.booking.spots, -1)
+        if run.booking.on_nodes:
+            tree.move(run.booking.on_nodes, -1)
         tree.wake(run)
 
     def drop(self, key: str, record: Record) -> None:
@@ -254,7 +265,7 @@ class State:
         elif isinstance(record, Entry):
             tree = self.tree(record.queue.tree)
             tree.pull(record)
-            tree.stir()
+            tree.mark_changed()
 
 
 def run_for(reservation: Reservation, workload: Workload, created: float, queue: Queue) -> Run:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from accelsched.gang import Topology
 from accelsched.quota._config import ClusterQueue, Cohort, Flavor, Quota, each_quota
-from accelsched.quota._engine.site import Site
+from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
 
@@ -35,7 +35,7 @@ class Blueprint(NamedTuple):
     flavors: Mapping[str, Flavor]
     topologies: Mapping[str, Topology]
     provisioning: frozenset[str]  # The checks that create nodes.
-    site: Site | None
+    flavor_nodes: FlavorNodes | None
     settings: Settings
 
 
@@ -52,14 +52,14 @@ class Cell:
 
     __slots__ = ("bit", "index", "kept", "named", "node", "pair", "parent", "potential", "quota", "spec")
 
-    def __init__(self, node: "Node", pair: Pair, index: int, bit: int, parent: "Cell | None") -> None:
+    def __init__(self, node: "ResourceNode", pair: Pair, index: int, bit: int, parent: "Cell | None") -> None:
         self.node, self.pair, self.index, self.bit, self.parent = node, pair, index, bit, parent
         self.spec: Quota | None = None
         self.named = False
         self.quota = self.kept = self.potential = 0
 
 
-class Node:
+class ResourceNode:
     """A cohort, or the part of a queue that is like one.
 
     Attributes:
@@ -70,17 +70,17 @@ class Node:
 
     __slots__ = ("cells", "children", "height", "lendable", "lineage", "name", "parent", "weight")
 
-    def __init__(self, name: str, parent: "Node | None", weight: float) -> None:
+    def __init__(self, name: str, parent: "ResourceNode | None", weight: float) -> None:
         self.name, self.parent = name, parent
         self.weight = weight or ZERO_WEIGHT
-        self.lineage: tuple[Node, ...] = (*parent.lineage, self) if parent else (self,)
-        self.children: list[Node] = []
+        self.lineage: tuple[ResourceNode, ...] = (*parent.lineage, self) if parent else (self,)
+        self.children: list[ResourceNode] = []
         self.cells: dict[Pair, Cell] = {}
         self.height = 0
         self.lendable: tuple[tuple[str, float, tuple[tuple[int, int], ...]], ...] = ()
 
 
-class Queue(Node):
+class Queue(ResourceNode):
     """A cluster queue, with memos of what has been worked out for it.
 
     Attributes:
@@ -93,7 +93,12 @@ class Queue(Node):
     )  # fmt: skip
 
     def __init__(
-        self, spec: ClusterQueue, parent: Node | None, problems: tuple[Obstacle, ...], tree: "Tree", slot: int
+        self,
+        spec: ClusterQueue,
+        parent: ResourceNode | None,
+        problems: tuple[Obstacle, ...],
+        tree: "Tree",
+        slot: int,
     ) -> None:
         super().__init__(spec.name, parent, spec.weight)
         self.spec, self.problems, self.tree, self.slot = spec, problems, tree, slot
@@ -119,18 +124,18 @@ class Tree:
     tree with several roots.
     """
 
-    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "is_joint", "queues", "site", "size")
+    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "flavor_nodes", "is_joint", "queues", "size")
 
     def __init__(self, blueprint: Blueprint, used: Mapping[str, Iterable[Pair]]) -> None:
         """`used` has the pairs that each queue's running workloads are on, whether it names them or not."""
         self.blueprint = blueprint
         self.fair = blueprint.settings.fair_sharing
-        self.site = blueprint.site
+        self.flavor_nodes = blueprint.flavor_nodes
         self.size = 0
         self._bits: dict[Pair, int] = {}
-        self.cohorts: dict[str, Node] = {}
+        self.cohorts: dict[str, ResourceNode] = {}
         for cohort in blueprint.cohorts:
-            self.cohorts[cohort.name] = Node(
+            self.cohorts[cohort.name] = ResourceNode(
                 cohort.name, self.cohorts.get(cohort.parent or ""), cohort.weight
             )
         self.queues = [
@@ -151,7 +156,7 @@ class Tree:
             _lend_upward(node)
         _reach_downward(nodes)
 
-    def _cell(self, node: Node, pair: Pair) -> Cell:
+    def _cell(self, node: ResourceNode, pair: Pair) -> Cell:
         if pair not in node.cells:
             parent = self._cell(node.parent, pair) if node.parent else None
             bit = self._bits.setdefault(pair, 1 << len(self._bits))
@@ -160,7 +165,7 @@ class Tree:
         return node.cells[pair]
 
 
-def _lend_upward(node: Node) -> None:
+def _lend_upward(node: ResourceNode) -> None:
     """Add what a node lends to its parent's quota. Its own children have been added before."""
     if node.parent and not (isinstance(node, Queue) and node.problems):
         node.parent.children.append(node)
@@ -173,9 +178,9 @@ def _lend_upward(node: Node) -> None:
             cell.parent.named |= cell.named
 
 
-def _reach_downward(nodes: list[Node]) -> None:
+def _reach_downward(nodes: list[ResourceNode]) -> None:
     """Work out, from the root down, what each node could ever get and what its share is measured by."""
-    reach: dict[Node | None, dict[str, int]] = {None: {}}
+    reach: dict[ResourceNode | None, dict[str, int]] = {None: {}}
     for node in nodes:
         above = reach[node.parent]
         own = dict(above)

@@ -11,10 +11,10 @@ from accelsched.quota._engine.assignment.assign import (
     Head,
 )
 from accelsched.quota._engine.cycle import try_alone
-from accelsched.quota._engine.entry import Entry, Stray, outstanding_checks
-from accelsched.quota._engine.layout import Block
+from accelsched.quota._engine.entry import Entry, Unqueued, outstanding_checks
+from accelsched.quota._engine.hierarchy import Block
 from accelsched.quota._engine.ledger import fits
-from accelsched.quota._engine.preemption.candidates import Round
+from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._explain.diagnosis import Diagnosis
 from accelsched.quota._reasons import Obstacle
@@ -48,16 +48,16 @@ def blocked(block: Block, passes: bool = False) -> Wait | Never:
     return (Wait if passes else Never)(block.reasons, cause=block.cause, code=_BLOCK_CODES.get(block.cause))
 
 
-def unqueued(state: State, stray: Stray) -> Wait | Never:
+def unqueued(state: State, record: Unqueued) -> Wait | Never:
     """A workload in backoff only has to wait, unless it would never be admitted anyway."""
-    if stray.block.cause != "Backoff":
-        return blocked(stray.block)
-    entry = state.entry(attrs.evolve(stray.workload, backoff=False), stray.workload.key, 0.0)
+    if record.block.cause != "Backoff":
+        return blocked(record.block)
+    entry = state.entry(attrs.evolve(record.workload, backoff=False), record.workload.key, 0.0)
     if isinstance(entry, Entry):
         later = Explainer(state.trees[entry.queue.tree]).alone(entry)
         if isinstance(later, Never):
-            return Never(stray.block.reasons + later.reasons, cause="Backoff")
-    return blocked(stray.block, passes=True)
+            return Never(record.block.reasons + later.reasons, cause="Backoff")
+    return blocked(record.block, passes=True)
 
 
 def doubted(entry: Entry, decision: K) -> K | Unknown:
@@ -71,22 +71,22 @@ class Explainer:
     """Explains outcomes against a tree that does not change meanwhile."""
 
     def __init__(self, state: TreeState) -> None:
-        self._round = Round.of(state)
+        self._snapshot = Snapshot.of(state)
 
     @cached_property
     def _now(self) -> Diagnosis:
-        return Diagnosis(self._round, self._round)
+        return Diagnosis(self._snapshot, self._snapshot)
 
     @cached_property
     def _emptied(self) -> Diagnosis:
-        return Diagnosis(Round.of(TreeState(self._round.tree, None)), self._round)
+        return Diagnosis(Snapshot.of(TreeState(self._snapshot.tree, None)), self._snapshot)
 
     def alone(self, entry: Entry, most: int | None = None) -> Known:
         """The decision if this were the only head, whatever doubts there are about it."""
         if entry.block:
             retries = entry.block.cause == "FailedChecks" and "Rejected" not in entry.workload.checks.values()
             return blocked(entry.block, retries)
-        head, attempts = try_alone(self._round, entry, most)
+        head, attempts = try_alone(self._snapshot, entry, most)
         return self.of(head, attempts=attempts)
 
     def of(self, head: Head, earlier: Sequence[Head] = (), attempts: int = 1) -> Known:
@@ -100,7 +100,7 @@ class Explainer:
         code = self._now.no_fit_code(head) if outcome == "NoFit" else "WaitingForQuota"
         assignment = None if outcome == "NoFit" else tried.assignment
         cause: Cause = outcome
-        if outcome == "PreemptionNoCandidates" and tried.wants and fits(self._round.usage, tried.charges):
+        if outcome == "PreemptionNoCandidates" and tried.wants and fits(self._snapshot.usage, tried.charges):
             cause = "NoRoomOnNodes"
         if not self._is_possible(entry):
             reasons = self._emptied.reasons(entry)
@@ -113,5 +113,5 @@ class Explainer:
 
     def _is_possible(self, entry: Entry) -> bool:
         if entry.plan.possible is None:
-            entry.plan.possible = try_alone(self._emptied.round, entry)[0].outcome == "Admitted"
+            entry.plan.possible = try_alone(self._emptied.snapshot, entry)[0].outcome == "Admitted"
         return entry.plan.possible

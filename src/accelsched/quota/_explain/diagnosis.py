@@ -14,8 +14,8 @@ from accelsched.quota._engine.assignment.flavor_scan import (
 from accelsched.quota._engine.assignment.plan import Scan, totals
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import charge, room
-from accelsched.quota._engine.line import Positions
-from accelsched.quota._engine.preemption.candidates import Round, reclaims_below
+from accelsched.quota._engine.preemption.candidates import Snapshot, reclaims_below
+from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.tree import Cell
 from accelsched.quota._explain.shortage import Shortages
 from accelsched.quota._reasons import NoPreemption, Obstacle, Reason
@@ -25,10 +25,10 @@ _MAX_NAMED = 3
 
 
 class Diagnosis:
-    """Finds what fails in `round`, which may be the tree emptied. What is available is read from `actual`."""
+    """Finds what fails in `snapshot`, which may be the emptied tree. Amounts come from `actual`."""
 
-    def __init__(self, round: Round, actual: Round) -> None:
-        self.round = round
+    def __init__(self, snapshot: Snapshot, actual: Snapshot) -> None:
+        self.snapshot = snapshot
         self._shortages = Shortages(actual.tree, actual.usage)
 
     def no_fit_code(self, head: Head) -> KueueCode:
@@ -38,9 +38,9 @@ class Diagnosis:
             return "NoMatchingFlavor" if head.booking.faults else "TopologyPlacementFailed"
         for index in range(len(head.picks), len(scans)):
             scan, start = scans[index], head.started[index] if head.started else 0
-            if scan.unit != scans[len(head.picks)].unit:
+            if scan.pod_set != scans[len(head.picks)].pod_set:
                 break
-            if choose_flavor(self.round, head.entry, scan, start, taken) is None:
+            if choose_flavor(self.snapshot, head.entry, scan, start, taken) is None:
                 too_large = [
                     any(amount + taken.get(cell, 0) > cell.potential for cell, amount in option.charges)
                     for option in scan.options
@@ -57,7 +57,7 @@ class Diagnosis:
         seen: set[Positions] = set()
         while started not in seen:
             seen.add(started)
-            head = assign(self.round, entry, plan, started)
+            head = assign(self.snapshot, entry, plan, started)
             reasons += self._of_quota(head)
             reasons += self._of_nodes(head)
             started = head.resume
@@ -66,51 +66,55 @@ class Diagnosis:
     def _of_quota(self, head: Head) -> Iterator[Reason]:
         scans = head.plan.scans
         for index, scan in enumerate(scans):
-            if index > len(head.picks) and scan.unit != scans[len(head.picks)].unit:
+            if index > len(head.picks) and scan.pod_set != scans[len(head.picks)].pod_set:
                 return
             taken = totals(
-                tuple(pick for pick, each in zip(head.picks, scans, strict=False) if each.unit < scan.unit)
+                tuple(
+                    pick for pick, each in zip(head.picks, scans, strict=False) if each.pod_set < scan.pod_set
+                )
             )
             choice = choose_flavor(
-                self.round, head.entry, scan, head.started[index] if head.started else 0, taken
+                self.snapshot, head.entry, scan, head.started[index] if head.started else 0, taken
             )
             if choice is None or choice[1] != FIT:
                 yield from scan.refusals
                 yield from self._lacking(head, scan, taken)
 
     def _lacking(self, head: Head, scan: Scan, taken: dict[Cell, int]) -> Iterator[Reason]:
-        unit = head.plan.demand.units[scan.unit]
+        pod_set = head.plan.demand.pod_sets[scan.pod_set]
         for option in scan.options:
             for cell, amount in option.charges:
                 asked = amount + taken.get(cell, 0)
-                if asked > max(0, room(self.round.usage, cell)):
+                if asked > max(0, room(self.snapshot.usage, cell)):
                     why = self._why_no_preemption(head.entry, cell, asked)
-                    yield self._shortages.of(unit.name, unit.pods, cell, asked, why)
+                    yield self._shortages.of(pod_set.name, pod_set.pods, cell, asked, why)
 
     def _of_nodes(self, head: Head) -> Iterator[Reason]:
-        booking, site = head.plan.booking(head.picks, head.level), self.round.tree.site
+        booking, flavor_nodes = head.plan.booking(head.picks, head.level), self.snapshot.tree.flavor_nodes
         yield from booking.faults
-        if site and (reason := site.why_not(self.round.floor, booking.wants)):
+        if flavor_nodes and (reason := flavor_nodes.why_not(self.snapshot.free, booking.wants)):
             yield reason
 
     def _why_no_preemption(self, entry: Entry, cell: Cell, asked: int) -> NoPreemption | None:
-        round, queue, policy = self.round, entry.queue, entry.queue.preemption
+        snapshot, queue, policy = self.snapshot, entry.queue, entry.queue.preemption
         if asked > cell.potential:
             return None
         if policy.within_queue == policy.reclaim_within_cohort == "Never":
             return "disabled"
-        if not may_preempt_for(round, entry, cell, asked):
+        if not may_preempt_for(snapshot, entry, cell, asked):
             return "must-borrow"
-        if preempting_for(round, entry, cell, asked)[0] != NO_CANDIDATES:
+        if preempting_for(snapshot, entry, cell, asked)[0] != NO_CANDIDATES:
             return "other-resource"
         if policy.reclaim_within_cohort == "Never" or not any(
-            other is not queue and round.lines[other.slot].holding(cell.bit, reclaims_below(entry))
-            for other in round.over_quota((cell,), cell.bit)
+            other is not queue and snapshot.by_queue[other.slot].holding(cell.bit, reclaims_below(entry))
+            for other in snapshot.over_quota((cell,), cell.bit)
         ):
-            return "not-enough" if round.own_candidates(entry, cell.bit) else "no-candidates"
-        if round.fair:
+            return "not-enough" if snapshot.own_candidates(entry, cell.bit) else "no-candidates"
+        if snapshot.fair:
             return "fair-shares"
-        must_borrow = round.usage[cell.index] + asked > cell.quota and policy.borrow_within_cohort == "Never"
+        must_borrow = (
+            snapshot.usage[cell.index] + asked > cell.quota and policy.borrow_within_cohort == "Never"
+        )
         return "must-borrow" if must_borrow else "not-enough"
 
     def clash(self, head: Head, rivals: Sequence[Head]) -> tuple[Reason, ...]:
@@ -126,10 +130,10 @@ class Diagnosis:
 
     def _quirks(self, head: Head) -> Iterator[Reason]:
         """What would not fit even with no other head in the cycle."""
-        usage, demand = self.round.usage.copy(), head.plan.demand
+        usage, demand = self.snapshot.usage.copy(), head.plan.demand
         for run, _ in head.victims:
             charge(usage, run.booking.charges, -1)
-        name = "+".join(unit.name for unit in demand.units)
+        name = "+".join(pod_set.name for pod_set in demand.pod_sets)
         quirk: NoPreemption = "pods-not-searched" if head.victims else "masked"
         for cell, amount in head.booking.charges:
             if amount > max(0, room(usage, cell)):
@@ -140,5 +144,5 @@ def _compete(one: Head, other: Head) -> bool:
     """Whether the first has booked quota of the other's pairs, or nodes of its flavors."""
     flavors = {option.flavor for option in other.picks}
     return bool(one.booking.mask & other.booking.mask) or any(
-        spot.flavor in flavors for spot in one.booking.spots
+        placed.flavor in flavors for placed in one.booking.on_nodes
     )

@@ -22,10 +22,10 @@ class Shortages:
     def of(self, group: str, count: int, cell: Cell, asked: int, preemption: NoPreemption | None) -> Shortage:
         flavor, resource = cell.pair
         ever = asked > cell.potential
-        limit, scope = self._limit(cell, asked, ever)
+        limit, limited = self._limit(cell, asked, ever)
         amounts = (asked, max(0, room(self._usage, cell)), cell.potential)
         wanted, available, potential = (Quantity.from_amount(resource, each) for each in amounts)
-        holders = () if ever else self._holders_under(scope)
+        holders = () if ever else self._holders_under(limited)
         return Shortage(
             group, flavor, resource, count, wanted, available, potential, limit, holders, preemption
         )
@@ -67,14 +67,14 @@ class Shortages:
             self._keepers[root, ever] = sorted(idle, key=lambda each: -each[0])
         return self._keepers[root, ever]
 
-    def _holders_under(self, scope: Cell) -> tuple[Holder, ...]:
-        if scope not in self._holders:
-            usage, resource = self._usage, scope.pair[1]
+    def _holders_under(self, limited: Cell) -> tuple[Holder, ...]:
+        if limited not in self._holders:
+            usage, resource = self._usage, limited.pair[1]
             cells = (
-                queue.cells.get(scope.pair) for queue in self._tree.queues if scope.node in queue.lineage
+                queue.cells.get(limited.pair) for queue in self._tree.queues if limited.node in queue.lineage
             )
             using = (cell for cell in cells if cell and usage[cell.index])
-            self._holders[scope] = tuple(
+            self._holders[limited] = tuple(
                 Holder(
                     cell.node.name,
                     Quantity.from_amount(resource, usage[cell.index]),
@@ -84,4 +84,4 @@ class Shortages:
                 )
                 for cell in heapq.nlargest(_MAX_HOLDERS, using, key=lambda cell: usage[cell.index])
             )
-        return self._holders[scope]
+        return self._holders[limited]

@@ -110,7 +110,7 @@ def compare(
     arrivals = tuple(trace)
     if remaining is None and not arrivals:
         remaining = math.inf
-    carried = sealed(reconfigure(cluster._state, changed._state.layout.config))
+    carried = sealed(reconfigure(cluster._state, changed._state.hierarchy.config))
     carried = carried.requeue(*sorted(_drained(carried) - _drained(cluster)))
     before, after = (
         simulate(

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import run_cycle
-from accelsched.quota._engine.entry import Entry, Run, Stray
+from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.loops import LoopWatch, fingerprint
 from accelsched.quota._engine.state import State, afresh
 from accelsched.quota._engine.tree import Tree
@@ -155,7 +155,7 @@ class Player:
         for job in self._jobs.values():
             if job.away is not None:
                 self._come_back(job, job.away)
-        entries = [entry for line in self._tree.lines for entry in line.waiting()]
+        entries = [entry for queued in self._tree.by_queue for entry in queued.waiting()]
         decisions = left_waiting(self._tree, entries, self._heads, self.loop)
         for key, job in self._jobs.items():
             record, workload, at = self._state.find(key), job.arrival.workload, job.arrival.at
@@ -165,5 +165,5 @@ class Player:
             elif isinstance(record, Entry):
                 decision = doubted(record, decisions[key])
                 yield JobHistory(workload, record.queue.name, at, job.stints, "waiting", decision)
-            elif isinstance(record, Stray):
+            elif isinstance(record, Unqueued):
                 yield JobHistory(workload, None, at, job.stints, "waiting", unqueued(self._state, record))

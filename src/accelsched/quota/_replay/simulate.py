@@ -8,7 +8,7 @@ from operator import attrgetter
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._engine.entry import Stray
+from accelsched.quota._engine.entry import Unqueued
 from accelsched.quota._engine.state import State
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._explain.decisions import unqueued
@@ -86,14 +86,14 @@ def _by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict
         if present:
             queue = getattr(state.find(workload.key), "queue", None)
         else:
-            queue = state.layout.route(workload.namespace, workload.queue).queue
+            queue = state.hierarchy.route(workload.namespace, workload.queue).queue
         trees[queue and queue.tree].append(job)
     return trees
 
 
 def _outside(state: State, job: Arrival, end: float) -> JobHistory:
     record = state.find(job.workload.key) or state.entry(job.workload, job.workload.key, 0)
-    if isinstance(record, Stray):
+    if isinstance(record, Unqueued):
         return JobHistory(job.workload, None, job.at, (), "waiting", unqueued(state, record))
     assert isinstance(record, Reservation)
     stint = Stint(0, min(job.run, end), record.assignment)

@@ -119,7 +119,7 @@ def _charges(held: Holdings, workload: Workload, assignment: Assignment) -> Iter
 
 def queue_of(job: JobHistory, cluster: Cluster) -> str | None:
     """The cluster queue that a job is meant for, even if that is stopped or missing."""
-    return job.queue or cluster._state.layout.config.queue_of(job.workload) or None
+    return job.queue or cluster._state.hierarchy.config.queue_of(job.workload) or None
 
 
 def jobs_by_queue(replay: Replay, held: Holdings) -> dict[str, list[JobHistory]]:

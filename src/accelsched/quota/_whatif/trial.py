@@ -9,13 +9,13 @@ from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.cycle import try_alone
-from accelsched.quota._engine.entry import Entry, Run, Stray
+from accelsched.quota._engine.entry import Entry, Run, Unqueued
+from accelsched.quota._engine.hierarchy import Hierarchy
 from accelsched.quota._engine.index import Index
-from accelsched.quota._engine.layout import Layout
-from accelsched.quota._engine.preemption.candidates import Round
+from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.rebuild import memories, recall
 from accelsched.quota._engine.state import State, TreeState
-from accelsched.quota._engine.tree import Cell, Node, Queue, Tree, _reach_downward
+from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree, _reach_downward
 from accelsched.quota._explain.decisions import granted
 from accelsched.quota._predict import predict
 from accelsched.quota._reasons import Obstacle
@@ -39,7 +39,7 @@ def submitted(cluster: Cluster, workload: Workload) -> tuple[State, Entry | None
     """A scratch state in which the workload waits as `predict` has it, and its entry if it is in a line."""
     state = cluster._state.fork()
     record = state.find(workload.key)
-    if isinstance(record, Entry | Stray):
+    if isinstance(record, Entry | Unqueued):
         workload = state.dated(workload)
         if record.workload != workload:
             state.drop(workload.key, record)
@@ -55,11 +55,11 @@ def start(cluster: Cluster, workload: Workload) -> Start | None:
     if entry is None or entry.block:
         return None
     tree = state.trees[entry.queue.tree]
-    lines = [tree.lines[slot] for slot in tree.offering | tree.sleeping]
+    by_queue = [tree.by_queue[slot] for slot in tree.offering | tree.sleeping]
     head = _granted_head(state, entry)
     if head is None:
         return None
-    if not entry.doubts and not any(each.doubts for line in lines for each in line.waiting()):
+    if not entry.doubts and not any(each.doubts for queued in by_queue for each in queued.waiting()):
         return granted(head)
     decision = predict(cluster, workload)
     lets_in = isinstance(on_quota(decision), Admit | Preempt)
@@ -79,7 +79,7 @@ def is_possible(cluster: Cluster, workload: Workload) -> bool:
     entry = submitted(cluster, workload)[1]
     if entry is None or entry.block:
         return False
-    return try_alone(Round.of(TreeState(entry.queue.tree, None)), entry)[0].is_granted
+    return try_alone(Snapshot.of(TreeState(entry.queue.tree, None)), entry)[0].is_granted
 
 
 class Place(NamedTuple):
@@ -104,17 +104,17 @@ class Sandbox:
 
     def __init__(self, cluster: Cluster, workload: Workload, queue: str) -> None:
         old = cluster._state
-        source = old.trees[old.layout.queues[queue].tree]
+        source = old.trees[old.hierarchy.queues[queue].tree]
         tree = Tree(source.tree.blueprint, {each.name: each.cells for each in source.tree.queues})
-        layout = Layout(old.layout.config, old.layout.site, [tree])
-        state = State(layout, {tree: TreeState(tree, None)}, Index(), old.newest, old.now)
-        asking = {slot for slot, line in enumerate(source.lines) if line.groups or line.aside}
-        asking.add(layout.queues[queue].slot)
+        hierarchy = Hierarchy(old.hierarchy.config, old.hierarchy.flavor_nodes, [tree])
+        state = State(hierarchy, {tree: TreeState(tree, None)}, Index(), old.newest, old.now)
+        asking = {slot for slot, queued in enumerate(source.by_queue) if queued.groups or queued.aside}
+        asking.add(hierarchy.queues[queue].slot)
         asking.update(run.queue.slot for run in source.evicted.values())
         active = asking | {each.slot for each in source.tree.queues if _borrows(source, each)}
-        active = _with_homes(active, source, layout)
+        active = _with_homes(active, source, hierarchy)
         _copy_running(source, state.tree(tree), active)
-        waiting = [entry for slot in asking for entry in source.lines[slot].waiting()]
+        waiting = [entry for slot in asking for entry in source.by_queue[slot].waiting()]
         for entry in waiting:
             state.take(entry.workload)
         for memory in memories([source]):
@@ -130,7 +130,7 @@ class Sandbox:
         """The answer with these quotas in place of the cluster's."""
         wanted = dict(self._original)
         for (owner, is_cohort, flavor, resource), quota in quotas.items():
-            nodes = self._tree.cohorts if is_cohort else self._cluster._state.layout.queues
+            nodes = self._tree.cohorts if is_cohort else self._cluster._state.hierarchy.queues
             cell = nodes[owner].cells[flavor, resource]
             self._original.setdefault(cell, cell.spec)
             wanted[cell] = quota
@@ -142,7 +142,7 @@ class Sandbox:
         return start(self._cluster, self._workload)
 
 
-def _nodes(tree: Tree) -> list[Node]:
+def _nodes(tree: Tree) -> list[ResourceNode]:
     return [*tree.cohorts.values(), *tree.queues]
 
 
@@ -150,14 +150,14 @@ def _borrows(state: TreeState, queue: Queue) -> bool:
     return any(state.usage[cell.index] > cell.quota for cell in queue.cells.values())
 
 
-def _with_homes(slots: set[int], source: TreeState, layout: Layout) -> set[int]:
+def _with_homes(slots: set[int], source: TreeState, hierarchy: Hierarchy) -> set[int]:
     """With the queues where their workloads would wait again, which differ if a local queue has moved."""
     found, new = set(slots), slots
     while new:
         names = {
-            (run.workload.namespace, run.workload.queue) for at in new for run in source.lines[at].running
+            (run.workload.namespace, run.workload.queue) for at in new for run in source.by_queue[at].running
         }
-        new = {home.slot for each in names if (home := layout.route(*each).queue)} - found
+        new = {home.slot for each in names if (home := hierarchy.route(*each).queue)} - found
         found |= new
     return found
 
@@ -167,9 +167,9 @@ def _copy_running(source: TreeState, copy: TreeState, slots: Iterable[int]) -> N
         for pair, cell in old.cells.items():
             copy.usage[new.cells[pair].index] = source.usage[cell.index]
     for slot in slots:
-        copy.line(slot).running = _moved(source.lines[slot].running, copy.tree.queues[slot])
-    copy.evicted = {run.key: run for line in copy.lines for run in line.running if run.evicted}
-    copy.floor = source.floor
+        copy.edit(slot).running = _moved(source.by_queue[slot].running, copy.tree.queues[slot])
+    copy.evicted = {run.key: run for queued in copy.by_queue for run in queued.running if run.evicted}
+    copy.free = source.free
 
 
 def _moved(runs: Iterable[Run], queue: Queue) -> list[Run]:
@@ -179,7 +179,7 @@ def _moved(runs: Iterable[Run], queue: Queue) -> list[Run]:
         old = run.booking
         if old not in bookings:
             charges = tuple([(queue.cells[cell.pair], amount) for cell, amount in old.charges])
-            bookings[old] = Booking(old.assignment, charges, spots=old.spots)
+            bookings[old] = Booking(old.assignment, charges, on_nodes=old.on_nodes)
         flags = run.admitted, run.pods_ready, run.evicted
         moved.append(Run(run.workload, run.key, run.created, queue, bookings[old], run.since, *flags))
     return moved

@@ -7,12 +7,12 @@ from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.assignment.flavor_scan import FIT, choose_flavor, search
 from accelsched.quota._engine.assignment.plan import Option, Plan, totals
 from accelsched.quota._engine.entry import Entry
-from accelsched.quota._engine.line import Positions
-from accelsched.quota._engine.preemption.candidates import Needed, Round, Victims
-from accelsched.quota._engine.site import Clearing
+from accelsched.quota._engine.preemption.candidates import Needed, Snapshot, Victims
+from accelsched.quota._engine.queue_state import Positions
+from accelsched.quota._engine.topology import NodeTrial
 from accelsched.quota._engine.tree import Cell
 
-Outcome: TypeAlias = Literal["Admitted", "Preempting", "Doubted"] | Cause
+HeadOutcome: TypeAlias = Literal["Admitted", "Preempting", "Doubted"] | Cause
 
 
 class Head:
@@ -32,7 +32,7 @@ class Head:
         self,
         entry: Entry,
         plan: Plan,
-        outcome: Outcome,
+        outcome: HeadOutcome,
         picks: tuple[Option, ...],
         level: int,
         started: Positions,
@@ -48,15 +48,15 @@ class Head:
         return self.outcome in ("Admitted", "Preempting")
 
 
-def nominate(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
+def nominate(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
     """The full size if it fits or can preempt; else the largest size that bisection finds."""
-    head = assign(round, entry, plan, started)
+    head = assign(snapshot, entry, plan, started)
     if not plan.demand.slack or head.is_granted:
         return head
     low, high = 0, plan.demand.slack + 1
     while low < high:
         cut = (low + high) // 2
-        smaller = assign(round, entry, plan.shrunk(cut), started)
+        smaller = assign(snapshot, entry, plan.shrunk(cut), started)
         if smaller.is_granted:
             head, high = smaller, cut
         else:
@@ -64,19 +64,19 @@ def nominate(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head
     return head
 
 
-def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
+def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
     """One pass over the task groups, at the plan's size."""
     scans = plan.scans
     picks: tuple[Option, ...] = ()
     resume: Positions = ()
     needed: Needed = ()
     taken: dict[Cell, int] = {}
-    level, fit, unit, before = 0, True, 0, (0, 0)
+    level, fit, pod_set, before = 0, True, 0, (0, 0)
     for scan in scans:
-        if scan.unit != unit:
-            unit, before = scan.unit, (len(picks), level)
+        if scan.pod_set != pod_set:
+            pod_set, before = scan.pod_set, (len(picks), level)
             taken = totals(picks)
-        choice = choose_flavor(round, entry, scan, started[len(picks)] if started else 0, taken)
+        choice = choose_flavor(snapshot, entry, scan, started[len(picks)] if started else 0, taken)
         if choice is None:
             done, level = before
             resume = resume[:done] + (0,) * (len(scans) - done) if any(resume[:done]) else ()
@@ -91,9 +91,9 @@ def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
             fit = False
     head = Head(entry, plan, "Admitted", picks, level, started, resume if any(resume) else ())
     if head.booking.wants or head.booking.faults:
-        return _place(round, head, fit, needed)
+        return _place(snapshot, head, fit, needed)
     if not fit:
-        found = search(round, entry, needed, head.booking.demand)
+        found = search(snapshot, entry, needed, head.booking.demand)
         if found is None:
             head.outcome = "PreemptionNoCandidates"
         else:
@@ -101,22 +101,22 @@ def assign(round: Round, entry: Entry, plan: Plan, started: Positions) -> Head:
     return head
 
 
-def _place(round: Round, head: Head, has_quota: bool, needed: Needed) -> Head:
+def _place(snapshot: Snapshot, head: Head, has_quota: bool, needed: Needed) -> Head:
     """Flavors were chosen on quota alone. Now find nodes, preempting for them if need be."""
-    site, booking = round.tree.site, head.booking
-    if site is None or booking.faults:
+    flavor_nodes, booking = snapshot.tree.flavor_nodes, head.booking
+    if flavor_nodes is None or booking.faults:
         head.outcome = "NoFit"
-    elif has_quota and (placements := site.place(round.floor, booking.wants)):
+    elif has_quota and (placements := flavor_nodes.place(snapshot.free, booking.wants)):
         head.booking = booking.placed(placements)
-    elif not (placements := site.place(site.empty, booking.wants)):
+    elif not (placements := flavor_nodes.place(flavor_nodes.empty, booking.wants)):
         head.outcome = "NoFit"
     else:
         placed = (group for group in booking.assignment.groups if group.name in placements)
         contested = [
             head.entry.queue.cells[flavor, name] for each in placed for name, flavor in each.flavors.items()
         ]
-        nodes = Clearing(site, round.floor, booking.wants)
-        found = search(round, head.entry, (*needed, *contested), booking.demand, nodes)
+        nodes = NodeTrial(flavor_nodes, snapshot.free, booking.wants)
+        found = search(snapshot, head.entry, (*needed, *contested), booking.demand, nodes)
         head.outcome = "Preempting" if found else "PreemptionNoCandidates"
         head.victims = found.victims if found else ()
         head.booking = booking.placed((nodes.placements() if found else None) or placements)

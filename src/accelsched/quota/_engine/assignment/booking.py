@@ -9,7 +9,7 @@ from accelsched._memo import remember
 from accelsched.gang import Placement
 from accelsched.quota._engine.assignment.demand import Counts
 from accelsched.quota._engine.ledger import Charges
-from accelsched.quota._engine.site import Spot, Want, spots_of
+from accelsched.quota._engine.topology import PlacedPods, Want, placed_pods
 from accelsched.quota._engine.tree import Cell, Queue
 from accelsched.quota._reasons import Reason
 from accelsched.quota._workload import Assignment, Workload
@@ -23,10 +23,10 @@ class Booking:
         mask: The bits of all pairs assigned, also those with no usage.
         wants: What has yet to be placed on nodes.
         faults: Why that cannot even be tried.
-        spots: What has been placed.
+        on_nodes: What has been placed.
     """
 
-    __slots__ = ("assignment", "charges", "demand", "faults", "mask", "spots", "wants")
+    __slots__ = ("assignment", "charges", "demand", "faults", "mask", "on_nodes", "wants")
 
     def __init__(
         self,
@@ -35,10 +35,10 @@ class Booking:
         *,
         wants: tuple[Want, ...] = (),
         faults: tuple[Reason, ...] = (),
-        spots: tuple[Spot, ...] = (),
+        on_nodes: tuple[PlacedPods, ...] = (),
     ) -> None:
         self.assignment, self.charges = assignment, charges
-        self.wants, self.faults, self.spots = wants, faults, spots
+        self.wants, self.faults, self.on_nodes = wants, faults, on_nodes
         self.demand, self.mask = charges, 0
         for cell, amount in charges:
             self.mask |= cell.bit
@@ -48,7 +48,7 @@ class Booking:
     def placed(self, placements: Mapping[str, Placement]) -> "Booking":
         groups = [attrs.evolve(each, placement=placements.get(each.name)) for each in self.assignment.groups]
         assignment = attrs.evolve(self.assignment, groups=groups)
-        return Booking(assignment, self.charges, spots=spots_of(self.wants, placements))
+        return Booking(assignment, self.charges, on_nodes=placed_pods(self.wants, placements))
 
 
 def remaining_counts(workload: Workload) -> Counts:
@@ -74,14 +74,14 @@ def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Boo
     for flavor, resource, amount in held_amounts(workload, assignment):
         cell = queue.cells[flavor, resource]
         totals[cell] = totals.get(cell, 0) + amount
-    spots = tuple(_spots(queue, workload, assignment)) if queue.tree.site else ()
-    return remember(queue.bookings, key, Booking(assignment, tuple(totals.items()), spots=spots))
+    on_nodes = tuple(_placed_pods(queue, workload, assignment)) if queue.tree.flavor_nodes else ()
+    return remember(queue.bookings, key, Booking(assignment, tuple(totals.items()), on_nodes=on_nodes))
 
 
-def _spots(queue: Queue, workload: Workload, assignment: Assignment) -> Iterator[Spot]:
-    if site := queue.tree.site:
+def _placed_pods(queue: Queue, workload: Workload, assignment: Assignment) -> Iterator[PlacedPods]:
+    if flavor_nodes := queue.tree.flavor_nodes:
         pods = {group.name: group.pod for group in workload.gang.groups}
         for group in assignment.groups:
-            flavor = next((name for name in group.flavors.values() if name in site.empty), None)
+            flavor = next((name for name in group.flavors.values() if name in flavor_nodes.empty), None)
             if flavor is not None and group.placement is not None:
-                yield Spot(flavor, pods[group.name], group.placement)
+                yield PlacedPods(flavor, pods[group.name], group.placement)

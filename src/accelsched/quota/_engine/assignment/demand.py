@@ -11,7 +11,7 @@ from accelsched.quota._settings import Settings
 Counts: TypeAlias = tuple[int, ...]
 
 
-class Unit(NamedTuple):
+class PodSetGroup(NamedTuple):
     """A task group, or a leader and its workers, which choose their flavors together.
 
     Attributes:
@@ -40,7 +40,7 @@ class Demand(NamedTuple):
     gang: Gang
     counts: Counts
     amounts: tuple[dict[str, int], ...]
-    units: tuple[Unit, ...]
+    pod_sets: tuple[PodSetGroup, ...]
     shape: frozenset[object]
     shapes: dict[object, tuple[int, object]]
     above_limits: tuple[Obstacle, ...]
@@ -59,25 +59,25 @@ def demand_of(gang: Gang, counts: Counts | None, settings: Settings) -> Demand:
     """With `counts` of `None`, at full size."""
     counts = counts or tuple([group.count for group in gang.groups])
     amounts, shapes, slack = [], [], 0
-    units: dict[object, Unit] = {}
+    pod_sets: dict[object, PodSetGroup] = {}
     for index, (group, count) in enumerate(zip(gang.groups, counts, strict=True)):
         own = {name: each.amount(name) * count for name, each in settings.charged(group.pod.requests).items()}
         amounts.append(own)
         shapes.append((group.name, count, group.min_count, group.topology, _shape(group.pod)))
         slack += group.count - (group.min_count or group.count)
         key = (group.topology and group.topology.group) or index
-        unit = Unit(group.name, count, (index,), own)
-        units[key] = _joined(units[key], unit) if key in units else unit
+        pod_set = PodSetGroup(group.name, count, (index,), own)
+        pod_sets[key] = _joined(pod_sets[key], pod_set) if key in pod_sets else pod_set
     shape = frozenset([tuple(shapes)])
     return Demand(
-        gang, counts, tuple(amounts), tuple(units.values()), shape, {}, tuple(_above_limits(gang)), slack
+        gang, counts, tuple(amounts), tuple(pod_sets.values()), shape, {}, tuple(_above_limits(gang)), slack
     )
 
 
-def _joined(first: Unit, second: Unit) -> Unit:
+def _joined(first: PodSetGroup, second: PodSetGroup) -> PodSetGroup:
     names = first.amounts | second.amounts
     amounts = {name: first.amounts.get(name, 0) + second.amounts.get(name, 0) for name in names}
-    return Unit(
+    return PodSetGroup(
         f"{first.name}+{second.name}", first.pods + second.pods, first.members + second.members, amounts
     )
 

@@ -6,10 +6,10 @@ from typing import TypeAlias
 from accelsched.quota._engine.assignment.plan import Option, Scan
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import Charges, lender, room
-from accelsched.quota._engine.preemption.candidates import Found, Needed, Round
+from accelsched.quota._engine.preemption.candidates import Found, Needed, Snapshot
 from accelsched.quota._engine.preemption.classical import search_classical
 from accelsched.quota._engine.preemption.fair import search_fair
-from accelsched.quota._engine.site import Clearing
+from accelsched.quota._engine.topology import NodeTrial
 from accelsched.quota._engine.tree import MAX_DEPTH, Cell
 
 NO_CANDIDATES, PREEMPT, RECLAIM, FIT = range(4)
@@ -25,10 +25,10 @@ Choice: TypeAlias = tuple[Option, int, int, Needed, int]
 
 
 def choose_flavor(
-    round: Round, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
+    snapshot: Snapshot, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
 ) -> Choice | None:
     """The flavor that stops the scan; failing that, the best, the earliest among equals."""
-    usage, rooms, policy = round.usage, round.rooms, entry.queue.spec.fungibility
+    usage, rooms, policy = snapshot.usage, snapshot.rooms, entry.queue.spec.fungibility
     preempting_stops = policy.when_can_preempt == "MayStopSearch"
     contenders: list[tuple[Option, int, Charges]] = []
     best, best_rank = None, 0
@@ -43,7 +43,7 @@ def choose_flavor(
             if (left := rooms.get(cell)) is None:
                 left = rooms[cell] = room(usage, cell)
             if amount > left and amount:
-                if not may_preempt_for(round, entry, cell, amount):
+                if not may_preempt_for(snapshot, entry, cell, amount):
                     break
                 lacking += ((cell, amount),)
             elif usage[cell.index] + amount > cell.quota:
@@ -54,19 +54,19 @@ def choose_flavor(
                 if not level or policy.when_can_borrow == "MayStopSearch":
                     return option, FIT, level, (), option.following
             elif preempting_stops:
-                _, mode, its_level, level = _ranked(round, entry, level, lacking, -math.inf)
+                _, mode, its_level, level = _ranked(snapshot, entry, level, lacking, -math.inf)
                 if mode != NO_CANDIDATES and (not its_level or policy.when_can_borrow == "MayStopSearch"):
                     return option, mode, level, tuple([cell for cell, _ in lacking]), option.following
     # Victims are sought only now, since a later flavor with room would have made that needless.
     for option, level, lacking in contenders:
-        rank, mode, _, level = _ranked(round, entry, level, lacking, best_rank if best else -math.inf)
+        rank, mode, _, level = _ranked(snapshot, entry, level, lacking, best_rank if best else -math.inf)
         if best is None or rank > best_rank:
             best, best_rank = (option, mode, level, tuple([cell for cell, _ in lacking]), 0), rank
     return best
 
 
 def _ranked(
-    round: Round, entry: Entry, level: int, lacking: Charges, to_beat: float
+    snapshot: Snapshot, entry: Entry, level: int, lacking: Charges, to_beat: float
 ) -> tuple[int, int, int, int]:
     """A flavor's rank, the mode and level of its worst resource, and the greatest level of any.
 
@@ -77,9 +77,9 @@ def _ranked(
     for cell, amount in lacking:
         if rank <= to_beat:
             break
-        if mode == NO_CANDIDATES and lender(round.usage, cell, amount).node.height <= level:
+        if mode == NO_CANDIDATES and lender(snapshot.usage, cell, amount).node.height <= level:
             continue  # Victims could only lower its level, so it cannot make the flavor worse.
-        its_mode, its_level = preempting_for(round, entry, cell, amount)
+        its_mode, its_level = preempting_for(snapshot, entry, cell, amount)
         if its_level > greatest:
             greatest = its_level
         if (its_rank := _WORTH[its_mode] - its_level * cost) < rank:
@@ -87,23 +87,23 @@ def _ranked(
     return rank, mode, level, greatest
 
 
-def may_preempt_for(round: Round, entry: Entry, cell: Cell, amount: int) -> bool:
+def may_preempt_for(snapshot: Snapshot, entry: Entry, cell: Cell, amount: int) -> bool:
     """Whether Kueue looks for victims at all, for an amount that lacks room."""
     if amount <= cell.quota:
         return True
     policy = entry.queue.preemption
     return amount <= cell.potential and (
         policy.borrow_within_cohort != "Never"
-        or (bool(round.fair) and policy.reclaim_within_cohort != "Never")
-        or lender(round.usage, cell, amount).parent is not None
+        or (bool(snapshot.fair) and policy.reclaim_within_cohort != "Never")
+        or lender(snapshot.usage, cell, amount).parent is not None
     )
 
 
-def preempting_for(round: Round, entry: Entry, cell: Cell, amount: int) -> tuple[int, int]:
+def preempting_for(snapshot: Snapshot, entry: Entry, cell: Cell, amount: int) -> tuple[int, int]:
     """The mode and level of an amount that lacks room, going by a search for it alone."""
-    found = search(round, entry, (cell,), ((cell, amount),))
+    found = search(snapshot, entry, (cell,), ((cell, amount),))
     if found is None:
-        return NO_CANDIDATES, lender(round.usage, cell, amount).node.height
+        return NO_CANDIDATES, lender(snapshot.usage, cell, amount).node.height
     level = lender(found.usage, cell, amount).node.height
     for run, _ in found.victims:
         if run.queue is entry.queue:
@@ -112,14 +112,14 @@ def preempting_for(round: Round, entry: Entry, cell: Cell, amount: int) -> tuple
 
 
 def search(
-    round: Round, entry: Entry, needed: Needed, demand: Charges, nodes: Clearing | None = None
+    snapshot: Snapshot, entry: Entry, needed: Needed, demand: Charges, nodes: NodeTrial | None = None
 ) -> Found | None:
     """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
     key = (entry.priority, entry.queue.preempts_newer and entry.time, needed, demand, nodes)
-    if key not in round.found:
+    if key not in snapshot.found:
         mask = 0
         for cell in needed:
             mask |= cell.bit
-        method = search_fair if round.fair else search_classical
-        round.found[key] = method(round, entry, needed, mask, demand, nodes)
-    return round.found[key]
+        method = search_fair if snapshot.fair else search_classical
+        snapshot.found[key] = method(snapshot, entry, needed, mask, demand, nodes)
+    return snapshot.found[key]

@@ -17,7 +17,7 @@ from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.assignment.demand import Counts, Demand, demand_of
 from accelsched.quota._engine.assignment.eligibility import is_placed, mismatch
 from accelsched.quota._engine.ledger import Charges
-from accelsched.quota._engine.site import Want
+from accelsched.quota._engine.topology import Want
 from accelsched.quota._engine.tree import Cell, Queue
 from accelsched.quota._reasons import NotCovered, Obstacle, Reason
 from accelsched.quota._workload import Assignment, GroupAssignment
@@ -48,10 +48,10 @@ class Scan:
         refusals: Why the flavors that are not among `options` are out of the question.
     """
 
-    __slots__ = ("options", "refusals", "unit")
+    __slots__ = ("options", "pod_set", "refusals")
 
-    def __init__(self, unit: int, options: tuple[Option, ...], refusals: tuple[Reason, ...]) -> None:
-        self.unit, self.options, self.refusals = unit, options, refusals
+    def __init__(self, pod_set: int, options: tuple[Option, ...], refusals: tuple[Reason, ...]) -> None:
+        self.pod_set, self.options, self.refusals = pod_set, options, refusals
 
 
 def totals(picks: tuple[Option, ...]) -> dict[Cell, int]:
@@ -74,9 +74,9 @@ class Plan:
 
     def __init__(self, queue: Queue, demand: Demand, pins: Pins | None = None) -> None:
         self.queue, self.demand, self.pins = queue, demand, pins
-        self.scans = tuple([scan for index in range(len(demand.units)) for scan in self._scans(index)])
+        self.scans = tuple([scan for index in range(len(demand.pod_sets)) for scan in self._scans(index)])
         self.doubts: tuple[Obstacle, ...] = ()
-        if queue.topology_flavors and queue.tree.site is None:
+        if queue.topology_flavors and queue.tree.flavor_nodes is None:
             open_to_it = {option.flavor for scan in self.scans for option in scan.options}
             placed_now = sorted(open_to_it & queue.topology_flavors - queue.delayed_flavors)
             self.doubts = tuple(Obstacle("nodes-unknown", name) for name in placed_now)
@@ -84,8 +84,8 @@ class Plan:
         self._bookings: dict[object, Booking] = {}
 
     def _scans(self, index: int) -> Iterator[Scan]:
-        queue, unit, blueprint = self.queue, self.demand.units[index], self.queue.tree.blueprint
-        amounts = unit.amounts | {"pods": unit.pods} if queue.counts_pods else unit.amounts.copy()
+        queue, pod_set, blueprint = self.queue, self.demand.pod_sets[index], self.queue.tree.blueprint
+        amounts = pod_set.amounts | {"pods": pod_set.pods} if queue.counts_pods else pod_set.amounts.copy()
         for resource_group in queue.spec.resource_groups:
             asked = [
                 (name, amounts.pop(name)) for name in resource_group.covered_resources if name in amounts
@@ -93,7 +93,7 @@ class Plan:
             options, refusals = [], []
             for position, each in enumerate(resource_group.flavors if asked else ()):
                 flavor = blueprint.flavors[each.name]
-                for member in unit.members:
+                for member in pod_set.members:
                     if refusal := mismatch(self.demand.gang.groups[member], flavor, resource_group, queue):
                         refusals.append(refusal)
                         break
@@ -106,7 +106,9 @@ class Plan:
                 yield Scan(index, tuple(options), tuple(refusals))
         if any(amounts.values()) and not blueprint.settings.ignore_undeclared:
             yield Scan(
-                index, (), tuple(NotCovered(unit.name, name, queue.name) for name in amounts if amounts[name])
+                index,
+                (),
+                tuple(NotCovered(pod_set.name, name, queue.name) for name in amounts if amounts[name]),
             )
 
     def shrunk(self, cut: int) -> "Plan":
@@ -122,7 +124,9 @@ class Plan:
 
     def pinned(self, picks: tuple[Option, ...]) -> "Plan":
         """The plan with no choice of flavors but these."""
-        pins = frozenset((scan.unit, option.flavor) for scan, option in zip(self.scans, picks, strict=True))
+        pins = frozenset(
+            (scan.pod_set, option.flavor) for scan, option in zip(self.scans, picks, strict=True)
+        )
         return Plan(self.queue, self.demand, pins)
 
     def booking(self, picks: tuple[Option, ...], level: int) -> Booking:
@@ -132,14 +136,14 @@ class Plan:
 
     def _book(self, picks: tuple[Option, ...], level: int) -> Booking:
         queue, demand = self.queue, self.demand
-        chosen: list[dict[str, str]] = [{} for _ in demand.units]
+        chosen: list[dict[str, str]] = [{} for _ in demand.pod_sets]
         for scan, option in zip(self.scans, picks, strict=False):
             for cell, _ in option.charges:
-                chosen[scan.unit][cell.pair[1]] = option.flavor
+                chosen[scan.pod_set][cell.pair[1]] = option.flavor
         groups = {
             member: self._assigned(member, flavors)
-            for unit, flavors in zip(demand.units, chosen, strict=True)
-            for member in unit.members
+            for pod_set, flavors in zip(demand.pod_sets, chosen, strict=True)
+            for member in pod_set.members
         }
         assignment = Assignment(queue.name, [groups[index] for index in sorted(groups)], level)
         charges = picks[0].charges if len(picks) == 1 else tuple(totals(picks).items())
@@ -185,7 +189,7 @@ class Plan:
             faults.append(
                 Obstacle("bad-group" if fault.code == "invalid" else "slice-remainder", fault.message)
             )
-        wants = wants if queue.tree.site and not faults else ()
+        wants = wants if queue.tree.flavor_nodes and not faults else ()
         return Booking(attrs.evolve(assignment, groups=groups), charges, wants=wants, faults=tuple(faults))
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.ledger import Charges, Standing, Usage, charge, fits, is_over
-from accelsched.quota._engine.line import Line
-from accelsched.quota._engine.site import Clearing, Floor
+from accelsched.quota._engine.queue_state import QueueState
 from accelsched.quota._engine.state import TreeState
-from accelsched.quota._engine.tree import Cell, Node, Queue, Tree
+from accelsched.quota._engine.topology import FreeNodes, NodeTrial
+from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree
 
 Victims: TypeAlias = list[tuple[Run, VictimReason]]
 Needed: TypeAlias = tuple[Cell, ...]
@@ -22,32 +22,32 @@ class Found(NamedTuple):
     usage: Usage
 
 
-class Round:
+class Snapshot:
     """A tree as it stands until a workload starts or stops, with what the searches in it can share."""
 
-    __slots__ = ("_over", "fair", "floor", "found", "lines", "pools", "rooms", "shares", "tree", "usage")
+    __slots__ = ("_over", "by_queue", "fair", "found", "free", "pools", "rooms", "shares", "tree", "usage")
 
-    def __init__(self, tree: Tree, lines: list[Line], usage: Usage, floor: Floor) -> None:
-        self.tree, self.lines, self.usage, self.floor, self.fair = tree, lines, usage, floor, tree.fair
+    def __init__(self, tree: Tree, by_queue: list[QueueState], usage: Usage, free: FreeNodes) -> None:
+        self.tree, self.by_queue, self.usage, self.free, self.fair = tree, by_queue, usage, free, tree.fair
         self.pools: dict[object, list[Run]] = {}
         self._over: dict[object, list[Queue]] = {}
         self.rooms: dict[Cell, int] = {}
-        self.shares: dict[Node, Standing] = {}
+        self.shares: dict[ResourceNode, Standing] = {}
         self.found: dict[object, Found | None] = {}
 
     @staticmethod
-    def of(state: TreeState) -> "Round":
-        return Round(state.tree, state.lines, state.usage, state.floor)
+    def of(state: TreeState) -> "Snapshot":
+        return Snapshot(state.tree, state.by_queue, state.usage, state.free)
 
     def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
         """Those in the preemptor's queue that hold a needed pair and that its policy allows, in order."""
         policy = entry.queue.preemption.within_queue
-        line = self.lines[entry.queue.slot]
-        if policy == "Never" or not line.running:
+        queued = self.by_queue[entry.queue.slot]
+        if policy == "Never" or not queued.running:
             return []
         if policy == "LowerPriority":
-            return line.holding(mask, entry.priority)
-        lower_or_equal = line.holding(mask, entry.priority + 1)
+            return queued.holding(mask, entry.priority)
+        lower_or_equal = queued.holding(mask, entry.priority + 1)
         return [run for run in lower_or_equal if run.priority < entry.priority or run.time > entry.time]
 
     def over_quota(self, needed: Needed, mask: int) -> list[Queue]:
@@ -58,7 +58,9 @@ class Round:
             self._over[root, mask] = [each for each in over if each.lineage[0] is root and not each.problems]
         return self._over[root, mask]
 
-    def borrowers(self, cohort: Node, needed: Needed, *, without: Node | None = None) -> list[Queue]:
+    def borrowers(
+        self, cohort: ResourceNode, needed: Needed, *, without: ResourceNode | None = None
+    ) -> list[Queue]:
         """The queues below a cohort that are over in a needed pair, as is each cohort on the way down."""
         queues = []
         for child in cohort.children:
@@ -80,14 +82,14 @@ def within_nominal(usage: Usage, demand: Charges) -> bool:
 
 
 def give_back(
-    victims: Victims, usage: Usage, demand: Charges, nodes: Clearing | None, *, may_borrow: bool = True
+    victims: Victims, usage: Usage, demand: Charges, nodes: NodeTrial | None, *, may_borrow: bool = True
 ) -> Found:
     """Spare each victim that is not needed after all, from the last but one back to the first."""
     for index in range(len(victims) - 2, -1, -1):
         booking = victims[index][0].booking
         charge(usage, booking.charges)
         has_quota = (may_borrow or within_nominal(usage, demand)) and fits(usage, demand)
-        if has_quota and (nodes is None or nodes.spare(booking.spots)):
+        if has_quota and (nodes is None or nodes.spare(booking.on_nodes)):
             del victims[index]
         else:
             charge(usage, booking.charges, -1)

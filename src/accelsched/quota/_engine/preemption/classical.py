@@ -17,37 +17,37 @@ from accelsched.quota._engine.ledger import Charges, Usage, charge, fits, is_ove
 from accelsched.quota._engine.preemption.candidates import (
     Found,
     Needed,
-    Round,
+    Snapshot,
     Victims,
     give_back,
     reclaims_below,
     within_nominal,
 )
-from accelsched.quota._engine.site import Clearing
-from accelsched.quota._engine.tree import Node, Queue
+from accelsched.quota._engine.topology import NodeTrial
+from accelsched.quota._engine.tree import Queue, ResourceNode
 
 _Class: TypeAlias = tuple[list[Run], int]
 _ADVANTAGE, _NO_ADVANTAGE, _OWN = range(3)
 
 
 def search_classical(
-    round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
+    snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: NodeTrial | None
 ) -> Found | None:
-    queue, usage = entry.queue, round.usage
-    own = round.own_candidates(entry, mask)
+    queue, usage = entry.queue, snapshot.usage
+    own = snapshot.own_candidates(entry, mask)
     if queue.parent is None or queue.preemption.reclaim_within_cohort == "Never":
         return _attempt(usage, queue, [(own, _OWN)], needed, demand, nodes, -math.inf, True) if own else None
 
     below = _preempts_while_borrowing_below(entry)
     restricted = below == -math.inf
     depth = _advantage_depth(usage, queue, demand)
-    far = _pool(round, entry, needed, mask, 0, depth) if depth else []
+    far = _pool(snapshot, entry, needed, mask, 0, depth) if depth else []
     near: list[Run] = []
     orders: tuple[bool, ...] = (True,)
     # Only the queue's own workloads can make way within its nominal quota.
     could_avoid_borrowing = bool(own) or depth == len(queue.lineage) - 1
     if not restricted or (could_avoid_borrowing and not _at_nominal(usage, needed)):
-        near = _pool(round, entry, needed, mask, depth, len(queue.lineage) - 1)
+        near = _pool(snapshot, entry, needed, mask, depth, len(queue.lineage) - 1)
         if could_avoid_borrowing and _has_other(far, queue):
             orders = (True, False)
         elif could_avoid_borrowing and _has_other(near, queue):
@@ -101,22 +101,22 @@ def _advantage_depth(usage: Usage, queue: Queue, demand: Charges) -> int:
     return depths.bit_length() - 1
 
 
-def _pool(round: Round, entry: Entry, needed: Needed, mask: int, start: int, stop: int) -> list[Run]:
+def _pool(snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, start: int, stop: int) -> list[Run]:
     """The candidates, in order, that hang off the ancestors at depths `start` to `stop`.
 
     Sibling queues share a pool, so it can include workloads of the preemptor's own queue.
     """
     queue, below = entry.queue, reclaims_below(entry)
     key = (queue.parent, start, stop, mask, below)
-    pool = round.pools.get(key)
+    pool = snapshot.pools.get(key)
     if pool is None:
-        pool = round.pools[key] = []
+        pool = snapshot.pools[key] = []
         for depth in range(start, stop):
-            branch: Node | None = queue.lineage[depth + 1]
-            for each in round.borrowers(
+            branch: ResourceNode | None = queue.lineage[depth + 1]
+            for each in snapshot.borrowers(
                 queue.lineage[depth], needed, without=None if branch is queue else branch
             ):
-                pool += round.lines[each.slot].holding(mask, below)
+                pool += snapshot.by_queue[each.slot].holding(mask, below)
         pool.sort(key=by_order)
     return pool
 
@@ -127,7 +127,7 @@ def _attempt(
     classes: list[_Class],
     needed: Needed,
     demand: Charges,
-    nodes: Clearing | None,
+    nodes: NodeTrial | None,
     below: float,
     may_borrow: bool,
 ) -> Found | None:
@@ -155,14 +155,16 @@ def _attempt(
             charge(usage, run.booking.charges, -1)
             victims.append((run, reason))
             if nodes is not None:
-                nodes.remove(run.booking.spots)
+                nodes.remove(run.booking.on_nodes)
             has_room = has_room or fits(usage, demand)
             if has_room and (may_borrow or within_nominal(usage, demand)) and (nodes is None or nodes.fits()):
                 return give_back(victims, usage, demand, nodes, may_borrow=may_borrow)
     return None
 
 
-def _still_borrows(usage: Usage, node: Node | None, lineage: tuple[Node, ...], needed: Needed) -> bool:
+def _still_borrows(
+    usage: Usage, node: ResourceNode | None, lineage: tuple[ResourceNode, ...], needed: Needed
+) -> bool:
     """Whether a node and those above it, short of the preemptor's ancestors, are all over."""
     while node is not None and node not in lineage:
         if not is_over(usage, node, needed):

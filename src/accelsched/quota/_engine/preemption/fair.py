@@ -10,40 +10,40 @@ from accelsched.quota._engine.ledger import Charges, Standing, charge, dominant_
 from accelsched.quota._engine.preemption.candidates import (
     Found,
     Needed,
-    Round,
+    Snapshot,
     Victims,
     give_back,
     reclaims_below,
 )
-from accelsched.quota._engine.site import Clearing
-from accelsched.quota._engine.tree import Node, Queue
+from accelsched.quota._engine.topology import NodeTrial
+from accelsched.quota._engine.tree import Queue, ResourceNode
 
 _Rank: TypeAlias = tuple[Any, ...]
 
 
 def search_fair(
-    round: Round, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: Clearing | None
+    snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: NodeTrial | None
 ) -> Found | None:
     queue = entry.queue
     # Each queue's candidates are kept last first, so that the next is popped from the end.
     candidates: dict[Queue, list[Run]] = {}
-    if own := round.own_candidates(entry, mask):
+    if own := snapshot.own_candidates(entry, mask):
         candidates[queue] = own[::-1]
     if queue.parent is not None and queue.preemption.reclaim_within_cohort != "Never":
         below = reclaims_below(entry)
-        for other in round.over_quota(needed, mask):
-            if other is not queue and (runs := round.lines[other.slot].holding(mask, below)):
+        for other in snapshot.over_quota(needed, mask):
+            if other is not queue and (runs := snapshot.by_queue[other.slot].holding(mask, below)):
                 candidates[other] = runs[::-1]
     if not candidates:
         return None
-    search = _Search(round, queue, demand, nodes)
+    search = _Search(snapshot, queue, demand, nodes)
     set_aside: dict[Queue, list[Run]] = {}
     entitled = not is_over(search.with_demand, queue, needed)
     if not entitled:
         search.drop_hopeless(candidates)
-    by_final_share = round.fair[0] == "LessThanOrEqualToFinalShare"
+    by_final_share = snapshot.fair[0] == "LessThanOrEqualToFinalShare"
     if search.first_pass(candidates, set_aside, entitled, by_final_share) or (
-        len(round.fair) > 1 and set_aside and search.second_pass(set_aside)
+        len(snapshot.fair) > 1 and set_aside and search.second_pass(set_aside)
     ):
         return give_back(search.victims, search.usage, demand, nodes)
     return None
@@ -54,14 +54,14 @@ class _Search:
 
     __slots__ = ("demand", "nodes", "queue", "shares", "unchanged", "usage", "victims", "with_demand")
 
-    def __init__(self, round: Round, queue: Queue, demand: Charges, nodes: Clearing | None) -> None:
+    def __init__(self, snapshot: Snapshot, queue: Queue, demand: Charges, nodes: NodeTrial | None) -> None:
         self.queue, self.demand, self.nodes = queue, demand, nodes
-        self.usage, self.with_demand = round.usage.copy(), round.usage.copy()
+        self.usage, self.with_demand = snapshot.usage.copy(), snapshot.usage.copy()
         charge(self.with_demand, demand)
         self.victims: Victims = []
         # The shares of the nodes that this search has changed, `None` until needed, and those of the rest.
-        self.shares: dict[Node, Standing | None] = dict.fromkeys(queue.lineage)
-        self.unchanged = round.shares
+        self.shares: dict[ResourceNode, Standing | None] = dict.fromkeys(queue.lineage)
+        self.unchanged = snapshot.shares
 
     def first_pass(
         self,
@@ -101,8 +101,8 @@ class _Search:
                 self._rerank(ranks, candidates, target)
         return False
 
-    def _share(self, node: Node) -> Standing:
-        known: dict[Node, Any] = self.shares if node in self.shares else self.unchanged
+    def _share(self, node: ResourceNode) -> Standing:
+        known: dict[ResourceNode, Any] = self.shares if node in self.shares else self.unchanged
         share: Standing | None = known.get(node)
         if share is None:
             share = known[node] = dominant_share(self.with_demand, node)
@@ -194,5 +194,5 @@ class _Search:
         for node in run.queue.lineage:
             self.shares[node] = None
         if self.nodes is not None:
-            self.nodes.remove(run.booking.spots)
+            self.nodes.remove(run.booking.on_nodes)
         return fits(self.usage, self.demand) and (self.nodes is None or self.nodes.fits())

@@ -9,7 +9,7 @@ from accelsched.gang._placement.place import try_place, why_unplaced
 from accelsched.quota._config import Flavor
 from accelsched.quota._reasons import NoRoom
 
-Floor: TypeAlias = Mapping[str, NodeTree]
+FreeNodes: TypeAlias = Mapping[str, NodeTree]
 """What is free on each topology flavor's nodes. It is replaced, never changed."""
 
 
@@ -20,7 +20,7 @@ class Want(NamedTuple):
     groups: tuple[TaskGroup, ...]
 
 
-class Spot(NamedTuple):
+class PlacedPods(NamedTuple):
     """Where one group's pods are."""
 
     flavor: str
@@ -28,7 +28,7 @@ class Spot(NamedTuple):
     placement: Placement
 
 
-class Site:
+class FlavorNodes:
     """Each topology flavor's nodes, and which flavors share hosts.
 
     Attributes:
@@ -49,82 +49,84 @@ class Site:
                 for host in {node.labels[HOSTNAME] for node in own if HOSTNAME in node.labels}:
                     self._on_host[host] = (*self._on_host.get(host, ()), flavor.name)
 
-    def touched(self, spot: Spot) -> set[str]:
+    def touched(self, placed: PlacedPods) -> set[str]:
         """The flavors on which pods take room: their own, and all that have one of their hosts now."""
-        names = {spot.flavor}
-        if len(self._by_host) > 1 and spot.flavor in self._by_host:
-            names.update(*{self._on_host.get(each.values[-1], ()) for each in spot.placement.domains})
+        names = {placed.flavor}
+        if len(self._by_host) > 1 and placed.flavor in self._by_host:
+            names.update(*{self._on_host.get(each.values[-1], ()) for each in placed.placement.domains})
         return names
 
-    def moved(self, floor: Floor, spots: Iterable[Spot], sign: int, *, shared: bool) -> Floor:
+    def moved(self, free: FreeNodes, on_nodes: Iterable[PlacedPods], sign: int, *, shared: bool) -> FreeNodes:
         """Put pods on the floor, or with `sign` -1 take them off.
 
         Within a cycle and in a search for victims, Kueue counts pods only on their own flavor.
         """
-        changed = dict(floor)
-        for spot in spots:
-            for name in self.touched(spot) if shared else (spot.flavor,):
+        changed = dict(free)
+        for placed in on_nodes:
+            for name in self.touched(placed) if shared else (placed.flavor,):
                 move = changed[name].occupy if sign > 0 else changed[name].free
-                changed[name] = move(spot.pod, spot.placement)
+                changed[name] = move(placed.pod, placed.placement)
         return changed
 
-    def place(self, floor: Floor, wants: tuple[Want, ...]) -> dict[str, Placement] | None:
+    def place(self, free: FreeNodes, wants: tuple[Want, ...]) -> dict[str, Placement] | None:
         """Every group's placement, or `None` if some group has none."""
-        placements, _, failed = self._place(floor, wants)
+        placements, _, failed = self._place(free, wants)
         return None if failed else placements
 
-    def why_not(self, floor: Floor, wants: tuple[Want, ...]) -> NoRoom | None:
-        _, floor, failed = self._place(floor, wants)
+    def why_not(self, free: FreeNodes, wants: tuple[Want, ...]) -> NoRoom | None:
+        _, free, failed = self._place(free, wants)
         if failed is None:
             return None
         flavor, groups = failed
-        return NoRoom(flavor.name, why_unplaced(floor[flavor.name], groups, flavor.tolerations))
+        return NoRoom(flavor.name, why_unplaced(free[flavor.name], groups, flavor.tolerations))
 
     def _place(
-        self, floor: Floor, wants: tuple[Want, ...]
-    ) -> tuple[dict[str, Placement], Floor, Want | None]:
+        self, free: FreeNodes, wants: tuple[Want, ...]
+    ) -> tuple[dict[str, Placement], FreeNodes, Want | None]:
         placements: dict[str, Placement] = {}
         for want in wants:
-            placed = try_place(floor[want.flavor.name], want.groups, want.flavor.tolerations)
+            placed = try_place(free[want.flavor.name], want.groups, want.flavor.tolerations)
             if placed is None:
-                return placements, floor, want
+                return placements, free, want
             placements |= placed
             if want is not wants[-1]:
-                floor = self.moved(floor, spots_of((want,), placed), 1, shared=True)
-        return placements, floor, None
+                free = self.moved(free, placed_pods((want,), placed), 1, shared=True)
+        return placements, free, None
 
 
-def spots_of(wants: Iterable[Want], placements: Mapping[str, Placement]) -> tuple[Spot, ...]:
+def placed_pods(wants: Iterable[Want], placements: Mapping[str, Placement]) -> tuple[PlacedPods, ...]:
     return tuple(
-        Spot(flavor.name, each.pod, placements[each.name]) for flavor, groups in wants for each in groups
+        PlacedPods(flavor.name, each.pod, placements[each.name])
+        for flavor, groups in wants
+        for each in groups
     )
 
 
-class Clearing:
+class NodeTrial:
     """The floor during a search for victims, which must make room for `wants`."""
 
-    __slots__ = ("_site", "_start", "_wants", "floor")
+    __slots__ = ("_flavor_nodes", "_start", "_wants", "free")
 
-    def __init__(self, site: Site, floor: Floor, wants: tuple[Want, ...]) -> None:
-        self._site, self._start, self._wants = site, floor, wants
-        self.floor = floor
+    def __init__(self, flavor_nodes: FlavorNodes, free: FreeNodes, wants: tuple[Want, ...]) -> None:
+        self._flavor_nodes, self._start, self._wants = flavor_nodes, free, wants
+        self.free = free
 
     def restart(self) -> None:
-        self.floor = self._start
+        self.free = self._start
 
-    def remove(self, spots: tuple[Spot, ...]) -> None:
-        self.floor = self._site.moved(self.floor, spots, -1, shared=False)
+    def remove(self, on_nodes: tuple[PlacedPods, ...]) -> None:
+        self.free = self._flavor_nodes.moved(self.free, on_nodes, -1, shared=False)
 
-    def spare(self, spots: tuple[Spot, ...]) -> bool:
+    def spare(self, on_nodes: tuple[PlacedPods, ...]) -> bool:
         """Put pods back if there is still room then, and say whether there is."""
-        floor = self._site.moved(self.floor, spots, 1, shared=False)
-        if self._site.place(floor, self._wants) is None:
+        free = self._flavor_nodes.moved(self.free, on_nodes, 1, shared=False)
+        if self._flavor_nodes.place(free, self._wants) is None:
             return False
-        self.floor = floor
+        self.free = free
         return True
 
     def placements(self) -> dict[str, Placement] | None:
-        return self._site.place(self.floor, self._wants)
+        return self._flavor_nodes.place(self.free, self._wants)
 
     def fits(self) -> bool:
         return self.placements() is not None

@@ -18,7 +18,7 @@ class Bookmark(NamedTuple):
     generation: int
 
 
-class Line:
+class QueueState:
     """Mutable, but only by the state that is its `owner`.
 
     Attributes:
@@ -27,14 +27,14 @@ class Line:
         parked: The shapes that are not offered until quota is given up.
         aside: Workloads that are parked on their own.
         sticky: The last workload to preempt, which goes first until it is admitted.
-        strangers: How many in `groups` the namespace selector keeps out.
+        unselected: How many in `groups` the namespace selector keeps out.
         holders: A memo of `holding`.
         generation: Counts the changes to `running`.
     """
 
     __slots__ = (
         "aside", "bookmarks", "generation", "groups", "holders", "owner", "parked", "ready",
-        "running", "sticky", "strangers",
+        "running", "sticky", "unselected",
     )  # fmt: skip
 
     def __init__(self, owner: object) -> None:
@@ -47,15 +47,19 @@ class Line:
         self.bookmarks: dict[str, Bookmark] = {}
         self.holders: dict[object, list[Run]] = {}
         self.sticky: Entry | None = None
-        self.strangers = self.generation = 0
+        self.unselected = self.generation = 0
 
-    def copy(self, owner: object) -> "Line":
-        line = Line(owner)
-        line.running, line.ready = self.running.copy(), self.ready.copy()
-        line.groups = {shape: group.copy() for shape, group in self.groups.items()}
-        line.parked, line.aside, line.bookmarks = self.parked.copy(), self.aside.copy(), self.bookmarks.copy()
-        line.sticky, line.strangers, line.generation = self.sticky, self.strangers, self.generation
-        return line
+    def copy(self, owner: object) -> "QueueState":
+        queued = QueueState(owner)
+        queued.running, queued.ready = self.running.copy(), self.ready.copy()
+        queued.groups = {shape: group.copy() for shape, group in self.groups.items()}
+        queued.parked, queued.aside, queued.bookmarks = (
+            self.parked.copy(),
+            self.aside.copy(),
+            self.bookmarks.copy(),
+        )
+        queued.sticky, queued.unselected, queued.generation = self.sticky, self.unselected, self.generation
+        return queued
 
     def holding(self, mask: int, below: float) -> list[Run]:
         """The running workloads that hold a pair of `mask` and have a priority under `below`, in order."""
@@ -73,7 +77,7 @@ class Line:
 
     def push(self, entry: Entry) -> None:
         """Take a workload in. If its shape is parked, so is it."""
-        self.strangers += entry.stranger
+        self.unselected += entry.unselected
         group = self.groups.get(entry.shape)
         if group is None:
             self.groups[entry.shape] = [entry]
@@ -95,7 +99,7 @@ class Line:
         if entry.key in self.aside:
             del self.aside[entry.key]
             return
-        self.strangers -= entry.stranger
+        self.unselected -= entry.unselected
         shape = entry.shape
         group = self.groups[shape]
         if group[0] is not entry:
@@ -124,15 +128,15 @@ class Line:
 
     def wake(self) -> None:
         """Offer the parked workloads again, but for those that quota cannot help."""
-        if self.strangers:
-            for entry in [each for shape in self.parked for each in self.groups[shape] if each.stranger]:
+        if self.unselected:
+            for entry in [each for shape in self.parked for each in self.groups[shape] if each.unselected]:
                 self.set_aside(entry)
         for shape in self.parked:
             self.ready.append(self.groups[shape][0])
         self.ready.sort(key=by_order)
         self.parked.clear()
         if self.aside:
-            for entry in [each for each in self.aside.values() if each.block and not each.stranger]:
+            for entry in [each for each in self.aside.values() if each.block and not each.unselected]:
                 self.push(self.aside.pop(entry.key))
 
     def is_parked(self, entry: Entry) -> bool:

@@ -1,0 +1,241 @@
+"""A cluster's whole configuration, its division into trees, and the way from a workload to its queue."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import attrs
+
+from accelsched._frozen import FrozenMap
+from accelsched._memo import remember
+from accelsched.errors import Fault, InvalidInputError
+from accelsched.gang import LabelSelector, Node, Topology
+from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
+from accelsched.quota._decisions import Cause
+from accelsched.quota._engine.layout import NAME_LABEL
+from accelsched.quota._engine.topology import FlavorNodes
+from accelsched.quota._engine.tree import MAX_DEPTH, Blueprint, Queue, Tree
+from accelsched.quota._reasons import Obstacle
+from accelsched.quota._settings import Settings
+from accelsched.quota._workload import Assignment, Workload
+
+PROVISIONING_CONTROLLER = "kueue.x-k8s.io/provisioning-request"
+_MAX_ROUTES = 100_000
+_Family: TypeAlias = tuple[list[Cohort], list[ClusterQueue]]
+
+
+@attrs.frozen
+class Config:
+    """Every configured object, by name."""
+
+    queues: FrozenMap[str, ClusterQueue]
+    flavors: FrozenMap[str, Flavor]
+    cohorts: FrozenMap[str, Cohort]
+    local_queues: FrozenMap[str, LocalQueue]
+    checks: FrozenMap[str, AdmissionCheck]
+    namespaces: FrozenMap[str, Namespace]
+    topologies: FrozenMap[str, Topology]
+    nodes: FrozenMap[str, Node]
+    settings: Settings
+
+    def flavor_nodes(self) -> FlavorNodes | None:
+        known = self.topologies
+        flavors = [
+            (each, known[each.topology])
+            for each in self.flavors.values()
+            if each.topology and each.topology in known
+        ]
+        return FlavorNodes(flavors, self.nodes.values()) if flavors and self.nodes else None
+
+    def blueprints(
+        self, flavor_nodes: FlavorNodes | None, running: Iterable[tuple[Workload, Assignment]]
+    ) -> list[Blueprint]:
+        """One for each family, but a single one for families that affect each other.
+
+        All that use the site do. So do the queue where a workload runs and the one where it would wait again.
+        """
+        flavors = flavor_nodes.empty.keys() if flavor_nodes else set()
+        on_topology = {
+            name for name, each in self.queues.items() if not flavors.isdisjoint(each.flavor_names)
+        }
+        ties = set()
+        for workload, assignment in running:
+            if (home := self.queue_of(workload)) != assignment.queue and home in self.queues:
+                ties.add((home, assignment.queue))
+            if flavor_nodes and any(group.placement for group in assignment.groups):
+                on_topology.add(assignment.queue)
+        families = list(self._families())
+        for names in (*sorted(ties), on_topology):
+            families = _joined(families, names)
+        return [
+            self._blueprint(
+                cohorts, queues, flavor_nodes if any(each.name in on_topology for each in queues) else None
+            )
+            for cohorts, queues in families
+        ]
+
+    def queue_of(self, workload: Workload) -> str:
+        """The name of the cluster queue that a workload is sent to; empty if its local queue is missing."""
+        if workload.namespace is None:
+            return workload.queue
+        local = self.local_queues.get(f"{workload.namespace}/{workload.queue}")
+        return local.cluster_queue if local else ""
+
+    def _families(self) -> Iterator[_Family]:
+        """All under each root cohort, and each queue that has no cohort or is below a cycle."""
+        named = {each.cohort for each in self.queues.values()} | {
+            each.parent for each in self.cohorts.values()
+        }
+        cohorts = {name: Cohort(name) for name in named if name} | dict(self.cohorts)
+        below: dict[str | None, list[Cohort]] = {}
+        for name in sorted(cohorts):
+            below.setdefault(cohorts[name].parent or None, []).append(cohorts[name])
+        members: dict[str | None, list[ClusterQueue]] = {}
+        for name in sorted(self.queues):
+            members.setdefault(self.queues[name].cohort or None, []).append(self.queues[name])
+        for root in below.get(None, ()):
+            family = _descendants(root, below)
+            yield family, [queue for each in family for queue in members.pop(each.name, ())]
+        for queues in members.values():
+            yield from (([], [queue]) for queue in queues)
+
+    def _blueprint(
+        self, cohorts: list[Cohort], queues: list[ClusterQueue], flavor_nodes: FlavorNodes | None
+    ) -> Blueprint:
+        rooted = {cohort.name for cohort in cohorts}
+        problems = tuple(tuple(self._problems(queue, rooted=queue.cohort in rooted)) for queue in queues)
+        flavors = {
+            name: self.flavors[name] for each in queues for name in each.flavor_names if name in self.flavors
+        }
+        checks = (self.checks.get(rule.name) for queue in queues for rule in queue.checks)
+        provisioning = frozenset(
+            each.name for each in checks if each and each.controller == PROVISIONING_CONTROLLER
+        )
+        return Blueprint(
+            tuple(cohorts),
+            tuple(queues),
+            problems,
+            flavors,
+            self.topologies,
+            provisioning,
+            flavor_nodes,
+            self.settings,
+        )
+
+    def _problems(self, queue: ClusterQueue, *, rooted: bool) -> Iterator[Obstacle]:
+        if queue.terminating:
+            yield Obstacle("queue-terminating", owner=queue.name)
+        if queue.stop_policy != "None":
+            yield Obstacle("queue-stopped", queue.stop_policy, queue.name)
+        for name in queue.flavor_names:
+            if name not in self.flavors:
+                yield Obstacle("flavor-missing", name, queue.name)
+            elif (topology := self.flavors[name].topology) and topology not in self.topologies:
+                yield Obstacle("topology-missing", topology, queue.name)
+        for rule in queue.checks:
+            if rule.name not in self.checks:
+                yield Obstacle("check-missing", rule.name, queue.name)
+        for rule in queue.checks:
+            if rule.name in self.checks and not self.checks[rule.name].active:
+                yield Obstacle("check-inactive", rule.name, queue.name)
+        if queue.cohort and not rooted:
+            yield Obstacle("cohort-cycle", queue.cohort, queue.name)
+
+
+def _joined(families: list[_Family], names: Collection[str]) -> list[_Family]:
+    """With those that have one of the named queues made into one, which comes last."""
+    apart: list[_Family] = []
+    joint: _Family = [], []
+    for cohorts, queues in families:
+        if any(queue.name in names for queue in queues):
+            joint[0].extend(cohorts)
+            joint[1].extend(queues)
+        else:
+            apart.append((cohorts, queues))
+    return [*apart, joint] if joint[1] else apart
+
+
+def _descendants(root: Cohort, below: dict[str | None, list[Cohort]]) -> list[Cohort]:
+    family, level = [], [root]
+    for _ in range(MAX_DEPTH):
+        family += level
+        level = [child for each in level for child in below.get(each.name, ())]
+        if not level:
+            return family
+    message = f"cohorts are nested more than {MAX_DEPTH} deep"
+    raise InvalidInputError(Fault("too-deep", message, "parent", f"Cohort {level[0].name}"))
+
+
+class Block(NamedTuple):
+    """Why a workload is turned away before any flavor is looked at."""
+
+    cause: Cause
+    reasons: tuple[Obstacle, ...]
+
+
+class Route(NamedTuple):
+    """Where the workloads of one namespace and queue name go.
+
+    Attributes:
+        queue: `None` if they never reach the scheduler.
+        unselected: Whether the queue's namespace selector keeps them out.
+        doubts: What makes their decisions unknown.
+    """
+
+    queue: Queue | None
+    block: Block | None = None
+    unselected: bool = False
+    doubts: tuple[Obstacle, ...] = ()
+
+
+class Hierarchy:
+    """A configuration with its trees."""
+
+    __slots__ = ("_routes", "config", "flavor_nodes", "queues")
+
+    def __init__(self, config: Config, flavor_nodes: FlavorNodes | None, trees: list[Tree]) -> None:
+        self.config, self.flavor_nodes = config, flavor_nodes
+        self.queues = {queue.name: queue for tree in trees for queue in tree.queues}
+        self._routes: dict[tuple[str | None, str], Route] = {}
+
+    def route(self, namespace: str | None, name: str) -> Route:
+        key = (namespace, name)
+        return self._routes.get(key) or remember(self._routes, key, self._find_route(*key), _MAX_ROUTES)
+
+    def _find_route(self, namespace: str | None, name: str) -> Route:
+        if namespace is not None:
+            key = f"{namespace}/{name}"
+            local = self.config.local_queues.get(key)
+            if local is None or local.stop_policy != "None":
+                obstacle = Obstacle("local-queue-stopped" if local else "local-queue-missing", key)
+                return Route(None, Block("LocalQueueMissingOrStopped", (obstacle,)))
+            name = local.cluster_queue
+        queue = self.queues.get(name)
+        if queue is None:
+            return Route(None, Block("ClusterQueueMissing", (Obstacle("queue-missing", name),)))
+        if queue.problems and queue.problems[0].kind == "cohort-cycle":
+            return Route(queue, Block("CohortCycle", queue.problems))
+        if queue.problems:
+            return Route(None, Block("ClusterQueueInactive", queue.problems))
+        doubts = [Obstacle("not-modelled", each, "Kueue") for each in self.config.settings.unmodelled]
+        doubts += (Obstacle("not-modelled", each, f"cluster queue {name}") for each in queue.spec.unmodelled)
+        selector = queue.spec.namespace_selector
+        selected = selector is not None and self._selects(selector, namespace)
+        if selected is None:
+            doubts.append(Obstacle("namespace-unknown", namespace or "", name))
+        elif not selected:
+            obstacle = Obstacle(
+                "namespace-mismatch" if selector else "namespace-selector-missing", namespace or "", name
+            )
+            return Route(queue, Block("NamespaceMismatch", (obstacle,)), unselected=True)
+        return Route(queue, doubts=tuple(doubts))
+
+    def _selects(self, selector: LabelSelector, namespace: str | None) -> bool | None:
+        """`None` if that depends on the labels of a namespace that is not given."""
+        if namespace is None:
+            return selector.matches({})
+        if namespace in self.config.namespaces:
+            return selector.matches({**self.config.namespaces[namespace].labels, NAME_LABEL: namespace})
+        by_name = [each for each in selector.requirements if each.key == NAME_LABEL]
+        if not all(each.matches({NAME_LABEL: namespace}) for each in by_name):
+            return False
+        return True if len(by_name) == len(selector.requirements) else None
