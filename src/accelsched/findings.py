@@ -10,6 +10,28 @@ __all__ = ["Finding", "Severity"]
 
 Severity: TypeAlias = Literal["error", "warning"]
 
+_CODES_BY_CHECK = {
+    "cluster": """cohort-cycle cohort-quota-adds guarantee-cannot-preempt inactive-admission-check
+        limit-never-binds lone-cohort masked-preemption memory-in-m missing-admission-check
+        missing-cluster-queue missing-flavor missing-local-queue missing-priority-class missing-topology
+        namespace-mismatch never-admitted no-namespace-selector pods-not-searched quota-above-nodes
+        unreclaimable-quota unusable-quota usage-above-quota""",
+    "tpu": """bad-name bad-port bad-replicas bad-size bad-subgroup-size chips-per-pod container-left-out
+        fixed-worker-id group-spans-pools host-list-too-long invalid-slice leader-excluded-requests-tpus
+        leader-excluded-size mixed-slices name-too-long no-chips no-exclusive-placement no-slice-selector
+        no-subdomain not-indexed pod-count port-clash separate-slices slice-count
+        subgroup-topology-without-policy tpu-init-container tpu-limit unchecked-kind unequal-templates
+        uneven-subgroups unknown-accelerator""",
+    "task-groups": """gang-parameter-ignored no-application-id placeholder-name placeholder-placement
+        placeholder-too-small task-group-count task-group-not-joined task-groups-invalid task-groups-not-first
+        task-groups-overwritten""",
+    "catalog": """disjoint-routes empty-route missing-partition shrinking-ceiling unlisted-gpu-type
+        unlisted-group unreachable unrouted unused-gpu-type""",
+}
+
+CODES = {code: check for check, codes in _CODES_BY_CHECK.items() for code in codes.split()}
+"""The code of every finding that the library makes, with the check that makes it."""
+
 
 @attrs.frozen
 class Finding:

@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accelsched import advice, manifests, quota, strategies
-from accelsched.advice._lint.silences import CODES, OWN_CODES
 from accelsched.errors import InvalidInputError
+from accelsched.findings import CODES
 from accelsched.gang import Node
 from accelsched.resources import Quantity
 from tests.advice.lint_cases import CASES, CQ, FLAVOR, LOCAL, alone, pair, queue
@@ -98,18 +98,22 @@ def test_jobs_get_the_tpu_and_task_group_checks(code, wrong, right):
     assert codes(right) == []
 
 
+def codes_of(*checks):
+    return {code for code, check in CODES.items() if check in checks}
+
+
 def test_every_code_has_a_case_and_a_line_in_the_docs():
-    assert {each[0] for each in CASES} == OWN_CODES
-    assert {each[0] for each in OTHER_CASES} == CODES - OWN_CODES
-    tables = [line for line in (ROOT / "docs/lint.md").read_text().splitlines() if line.startswith("|")]
-    assert CODES.issubset(re.findall(r"`([a-z-]+)`", "\n".join(tables)))
+    assert {each[0] for each in CASES} == codes_of("cluster")
+    assert {each[0] for each in OTHER_CASES} == codes_of("tpu", "task-groups")
+    lines = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("lint", "partitions")).splitlines()
+    tables = "\n".join(line for line in lines if line.startswith("|"))
+    assert set(CODES) <= set(re.findall(r"`([a-z-]+)`", tables))
 
 
-def test_every_code_of_the_tpu_check_can_be_silenced():
-    source = "".join(path.read_text() for path in (ROOT / "src/accelsched/manifests").glob("_tpu/*.py"))
-    made = set(re.findall(r'\b(?:error|warning)\(\s*"([a-z-]+)"', source))
-    assert "pod-count" in made
-    assert made <= CODES
+def test_every_code_that_the_source_spells_out_is_registered():
+    source = "".join(path.read_text() for path in (ROOT / "src/accelsched").rglob("*.py"))
+    made = set(re.findall(r'(?:[ (]error|warning|Finding|_finding|scope.find)\(\s*"([a-z-]+)"', source))
+    assert {"pod-count", "unrouted", "lone-cohort", "task-group-count"} <= made <= set(CODES)
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c[0].startswith("missing-")], ids=lambda c: c[0])

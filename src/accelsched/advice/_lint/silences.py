@@ -1,4 +1,4 @@
-"""Lint's codes, and the silencing of findings by code and object."""
+"""The silencing of findings, by code and object."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -6,33 +6,21 @@ from accelsched._checks import shown, suggestion
 from accelsched._frozen import texts
 from accelsched.advice._lint.scope import Ref
 from accelsched.errors import Fault, refuse
-from accelsched.findings import Finding
-from accelsched.manifests._gangs.yunikorn_check import CODES as TASK_GROUP_CODES
+from accelsched.findings import CODES, Finding
 from accelsched.manifests._reading.documents import Object
-from accelsched.manifests._reading.schema import keys
-from accelsched.manifests._tpu.report import CODES as TPU_CODES
 
 ANNOTATION = "accelsched/silence"
 
-OWN_CODES = keys(
-    "cohort-cycle cohort-quota-adds guarantee-cannot-preempt inactive-admission-check limit-never-binds "
-    "lone-cohort masked-preemption memory-in-m missing-admission-check missing-cluster-queue missing-flavor "
-    "missing-local-queue missing-priority-class missing-topology namespace-mismatch never-admitted "
-    "no-namespace-selector pods-not-searched quota-above-nodes unreclaimable-quota unusable-quota "
-    "usage-above-quota"
-)
-CODES = OWN_CODES.union(TPU_CODES, TASK_GROUP_CODES)
+LINT_CODES = sorted(code for code, check in CODES.items() if check != "catalog")
 
 
 def _check_code(code: str, path: str) -> Iterator[Fault]:
-    if code not in CODES:
-        yield Fault(
-            "unknown-code", f"{shown(code)} is not a lint code{suggestion(code, sorted(CODES))}", path
-        )
+    if code not in LINT_CODES:
+        yield Fault("unknown-code", f"{shown(code)} is not a lint code{suggestion(code, LINT_CODES)}", path)
 
 
 class Silences:
-    """Pairs of a code and an object, which is empty for all. Kinds match in any case."""
+    """The codes that are silenced, everywhere or for one object. A kind may be written in either case."""
 
     def __init__(self, given: Iterable[str]) -> None:
         self._pairs: set[tuple[str, str]] = set()
@@ -47,7 +35,7 @@ class Silences:
         refuse(faults)
 
     def read(self, objects: Mapping[Ref, Object]) -> None:
-        """Add what the objects' annotations say. Faults are noted in their reading."""
+        """Add the codes in each object's annotation. An unknown code is a fault of that object."""
         path = f"annotations[{ANNOTATION}]"
         for ref, each in objects.items():
             value = each.metadata.mapping("annotations").get(ANNOTATION)

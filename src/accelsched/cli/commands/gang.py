@@ -1,13 +1,9 @@
 """`accelsched gang`."""
 
 import argparse
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-import attrs
-
-from accelsched._checks import shown, suggestion
 from accelsched.cli._exit import Exit
 from accelsched.cli.input.options import add_files, add_object_options, read_documents
 from accelsched.cli.output.gang_text import show_findings, show_patch, show_plans
@@ -17,11 +13,9 @@ from accelsched.manifests._gangs.plan import GangPlan
 from accelsched.manifests._gangs.volcano import for_volcano
 from accelsched.manifests._gangs.yunikorn import for_yunikorn
 from accelsched.manifests._gangs.yunikorn_check import check_task_groups
-from accelsched.manifests._inventory.owners import Owners
-from accelsched.manifests._reading.documents import Object, Objects
-from accelsched.manifests._reading.fields import Reading, describe
-
-T = TypeVar("T")
+from accelsched.manifests._reading.documents import Object
+from accelsched.manifests._reading.fields import Reading
+from accelsched.manifests._selection import ChosenJobs
 
 # For each scheduler: its function, and the parameter that each option sets.
 _TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {
@@ -67,16 +61,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     """Print what makes each job a gang, or what is wrong with its task groups."""
     settings = _settings(options)
-    reading = Reading(options.ignore_keys)
-    objects = Objects(read_documents(options.paths), reading, options.namespace or "default")
-    owners = Owners(objects.others, ())
-    given = [
-        each for each in objects.others if each.is_job and (options.names or not owners.is_counted(each))
-    ]
-    reading.finish()
-    jobs = _select(given, options)
+    chosen = ChosenJobs(
+        read_documents(options.paths), options.names, options.namespace, Reading(options.ignore_keys)
+    )
     if options.check:
-        checked = _for_each(jobs, check_task_groups, objects, options)
+        checked = chosen.apply(check_task_groups)
         found = [(job, findings) for job, findings in checked if findings is not None]
         if not found:
             raise _refusal("not-found", "nothing to check: no job has a task-groups annotation")
@@ -84,9 +73,9 @@ def run(options: argparse.Namespace) -> Exit:
         return (
             Exit.NO if any(each.severity == "error" for _, listed in found for each in listed) else Exit.YES
         )
-    if len(jobs) > 1 and (options.name or options.output == "patch"):
-        raise _refusal("usage", f"--name and -o patch are for one job; name one of the {len(jobs)}")
-    plans = _for_each(jobs, _TARGETS[options.target][0], objects, options, **settings)
+    if len(chosen.jobs) > 1 and (options.name or options.output == "patch"):
+        raise _refusal("usage", f"--name and -o patch are for one job; name one of the {len(chosen.jobs)}")
+    plans = chosen.apply(_TARGETS[options.target][0], **settings)
     _check_distinct(plans)
     if options.output == "patch":
         show_patch(*plans[0])
@@ -114,41 +103,6 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
         if name not in parameters
     )
     return {parameters[name]: value for name, value in given.items()}
-
-
-def _select(jobs: Sequence[Object], options: argparse.Namespace) -> Sequence[Object]:
-    if not jobs:
-        raise _refusal("not-found", "the input has no job of a kind and version that can be read")
-    known = {name for each in jobs for name in (each.name, each.key)}
-    refuse(
-        Fault("not-found", f"there is no job {shown(name)} in the input{suggestion(name, known)}")
-        for name in options.names
-        if name not in known
-    )
-    return [each for each in jobs if not options.names or {each.name, each.key} & {*options.names}]
-
-
-def _for_each(
-    jobs: Sequence[Object], work: Callable[..., T], objects: Objects, options: argparse.Namespace, **more: Any
-) -> list[tuple[Object, T]]:
-    """Each job with its result. One error has the faults of them all, each with its file."""
-    around = defaultdict(list)
-    for each in (*objects.by_kind["RuntimeClass"], *objects.by_kind["LimitRange"]):
-        around[each.namespace].append(each.manifest)
-    results, faults = [], []
-    for job in jobs:
-        read = [job.manifest, *around[""], *around[job.namespace]]
-        manifest, *others = (each.data for each in read)
-        try:
-            result = work(
-                manifest, others, namespace=options.namespace, ignore_keys=options.ignore_keys, **more
-            )
-            results.append((job, result))
-        except InvalidInputError as error:
-            sources = {describe(each.data): each.source for each in read}
-            faults += [attrs.evolve(f, source=sources.get(f.source, f.source)) for f in error.faults]
-    refuse(dict.fromkeys(faults))
-    return results
 
 
 def _check_distinct(plans: Sequence[tuple[Object, GangPlan]]) -> None:

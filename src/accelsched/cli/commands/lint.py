@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections import Counter
 
 from accelsched import advice
 from accelsched.cli._exit import Exit
@@ -15,8 +14,9 @@ from accelsched.cli.input.options import (
     reading_options,
 )
 from accelsched.cli.output.basis import write_section
+from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.json import fields, show_json
-from accelsched.cli.output.terminal import Page, counted
+from accelsched.cli.output.terminal import Page
 
 _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
 
@@ -69,17 +69,9 @@ def run(options: argparse.Namespace) -> Exit:
 
 def _write(report: advice.LintReport) -> None:
     page = Page(sys.stdout)
-    for each in report.findings:
-        severity = each.severity
-        page.line(
-            (severity, "red" if severity == "error" else "yellow"), f" {each.code}: ", (each.object, "bold")
-        )
-        page.paragraph(": ".join(filter(None, (each.file, each.path))), lead="  ", style="dim")
-        page.paragraph(each.message, lead="  ")
-        page.paragraph(each.fix, lead="  Fix: ")
-        page.line()
-    counts = Counter(each.severity for each in report.findings)
-    summary = f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
-    page.line((summary + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold"))
+    write_findings(page, report.findings)
+    page.line(
+        (totals(report.findings) + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold")
+    )
     write_section(page, "Assumed:", report.assumptions)
     page.show()

@@ -9,9 +9,10 @@ from accelsched import partitions
 from accelsched.cli._exit import Exit
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import add_output
+from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.json import fields, show_json
-from accelsched.cli.output.partitions_text import write_findings, write_routing
-from accelsched.cli.output.terminal import Page
+from accelsched.cli.output.partitions_text import write_routing
+from accelsched.cli.output.terminal import Page, counted
 from accelsched.errors import Fault, InvalidInputError
 
 _READ_AT_MOST = 2**26 + 4
@@ -88,7 +89,8 @@ def _lint(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
         show_json({"findings": [fields(each) for each in findings]})
     else:
         page = Page(sys.stdout)
-        write_findings(page, catalog, findings)
+        write_findings(page, findings)
+        page.line(f"{counted(len(catalog.partitions), 'partition')}: {totals(findings)}")
         page.show()
     return Exit.NO if any(each.severity == "error" for each in findings) else Exit.YES
 

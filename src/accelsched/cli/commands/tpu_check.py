@@ -11,13 +11,13 @@ from accelsched import manifests
 from accelsched.cli._exit import Exit
 from accelsched.cli.commands.tpu import facts
 from accelsched.cli.input.options import collector_paused, read_documents
+from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
-from accelsched.cli.output.terminal import Page, Style, columns, counted
+from accelsched.cli.output.terminal import STYLES, Page, columns, counted
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import TpuPod, TpuReport
 from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME
 
-_STYLES: Mapping[str, Style] = {"ok": "green", "error": "red", "unknown": "magenta", "warning": "yellow"}
 _ORIGINS = {
     "LeaderWorkerSet": "Added by LeaderWorkerSet:",
     **dict.fromkeys(("Job", "JobSet"), "What each worker needs, from GKE or from you:"),
@@ -102,14 +102,11 @@ def _as_json(report: TpuReport, most: int) -> dict[str, object]:
 
 def _write(page: Page, report: TpuReport, most: int) -> None:
     title = f"{report.kind} {report.namespace}/{report.name}"
-    page.line((title, "bold"), ": ", (report.outcome, _STYLES[report.outcome]))
+    page.line((title, "bold"), ": ", (report.outcome, STYLES[report.outcome]))
     for use in report.slices:
         hosts = f"{counted(use.slice.hosts, 'host')} of {counted(use.slice.chips_per_host, 'chip')}"
         page.line(f"  {counted(use.count, 'slice')} of {use.slice}: {hosts}", " each" * (use.count > 1))
-    for finding in report.findings:
-        page.line("  ", (finding.severity, _STYLES[finding.severity]), f" {finding.code}: {finding.path}")
-        page.paragraph(finding.message, lead="    ")
-        page.paragraph(finding.fix, lead="    Fix: ")
+    write_findings(page, report.findings, "  ")
     groups, more = _first_pods(report, most)
     if groups:
         page.line()

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import Page, write_lines
 from accelsched.findings import Finding
@@ -96,9 +97,5 @@ def show_findings(checked: Sequence[tuple[Object, Sequence[Finding]]], output: s
     for job, found in checked:
         verdict = "" if found else " the task groups match the pods"
         page.line(f"{job.kind} ", (job.key, "bold"), ":", (verdict, "green"))
-        for each in found:
-            page.line("  ", (each.severity, "red" if each.severity == "error" else "yellow"), f" {each.code}")
-            page.paragraph(each.path, lead="    ", style="dim")
-            page.paragraph(each.message, lead="    ")
-            page.paragraph(each.fix, lead="    Fix: ")
+        write_findings(page, found, "  ")
     page.show()

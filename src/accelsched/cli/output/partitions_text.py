@@ -1,18 +1,10 @@
-"""A routing, and a catalog's findings, for people."""
+"""A routing, for people."""
 
 from collections.abc import Sequence
 
-from accelsched.cli.output.terminal import Page, Style, counted, printable
-from accelsched.findings import Finding
-from accelsched.partitions import Catalog, Job, Note, Routing, Suggestion
+from accelsched.cli.output.terminal import STYLES, Page, printable
+from accelsched.partitions import Job, Note, Routing, Suggestion
 
-_STYLES: dict[str, Style] = {
-    "valid": "green",
-    "invalid": "red",
-    "unknown": "magenta",
-    "error": "red",
-    "warning": "yellow",
-}
 _DISTANCE = {
     "gpu-type": 1,
     "gpu-type-required": 1,
@@ -27,7 +19,7 @@ def write_routing(
     page: Page, job: Job, routing: Routing, suggestions: Sequence[Suggestion], notes: Sequence[Note]
 ) -> None:
     """The verdict and what to change, then a row for each partition, then the notes."""
-    page.line((f"{routing.outcome}:", _STYLES[routing.outcome]), " ", _verdict(job, routing))
+    page.line((f"{routing.outcome}:", STYLES[routing.outcome]), " ", _verdict(job, routing))
     page.paragraph(str(job), lead="  On each node: ")
     if suggestions:
         page.line()
@@ -73,12 +65,3 @@ def _write_table(page: Page, job: Job, routing: Routing) -> None:
     page.line((f"{'PARTITION':{width}}  TAKES THE JOB", "dim"))
     for name, answer in rows:
         page.paragraph(answer, lead=f"{printable(name):{width}}  ", style="green" if answer == "yes" else "")
-
-
-def write_findings(page: Page, catalog: Catalog, findings: Sequence[Finding]) -> None:
-    """A line for each finding, then the totals."""
-    for each in findings:
-        page.paragraph(f"{each} [{each.code}]", lead=f"{each.severity}: ", style=_STYLES[each.severity])
-    errors = sum(each.severity == "error" for each in findings)
-    totals = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
-    page.line(f"{counted(len(catalog.partitions), 'partition')}: {totals}")

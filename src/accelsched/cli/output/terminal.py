@@ -21,6 +21,14 @@ _CODES: dict[Style, str] = {
 }
 _WIDEST = 120
 
+STYLES: dict[str, Style] = {
+    **dict.fromkeys(("admit", "preempt", "ok", "valid"), "green"),
+    **dict.fromkeys(("wait", "warning"), "yellow"),
+    **dict.fromkeys(("never", "error", "invalid"), "red"),
+    "unknown": "magenta",
+}
+"""The colour of each outcome and severity."""
+
 
 def printable(text: str) -> str:
     r"""Spell out line breaks, escape sequences and other characters that a terminal would act on.

@@ -137,6 +137,11 @@ class Fields:
         return self._parent.source if self._parent is not None else self._key or describe(self.data)
 
     @property
+    def file(self) -> str:
+        """Where the object came from; empty if that was not given."""
+        return self._root._key
+
+    @property
     def _root(self) -> "Fields":
         return self if self._parent is None else self._parent._root
 
