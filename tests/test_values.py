@@ -1,6 +1,7 @@
 """Public values pickle, and compare and hash equal in a process that has another hash seed."""
 
 import importlib
+import inspect
 import os
 import pickle
 import subprocess
@@ -58,6 +59,9 @@ def values(item):
     """Every instance of one of our classes in or below the item."""
     if type(item).__module__.startswith("accelsched."):
         yield item
+        for name, _ in inspect.getmembers(type(item), lambda each: isinstance(each, property)):
+            if name[0] != "_" and isinstance(view := getattr(item, name), Mapping):
+                yield from values(view)
     if attrs.has(type(item)):
         parts = [getattr(item, each.name) for each in attrs.fields(type(item)) if each.name[0] != "_"]
     else:
@@ -70,6 +74,7 @@ def compare_with_own(pickled):
     for theirs, ours in zip(pickle.loads(pickled), values(list(roots())), strict=True):
         assert theirs == ours, type(ours)
         assert hash(theirs) == hash(ours), type(ours)
+        assert not isinstance(theirs, Mapping) or all(key in theirs for key in theirs), type(ours)
 
 
 def test_values_are_equal_in_another_process():

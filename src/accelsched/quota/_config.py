@@ -27,9 +27,9 @@ class Flavor:
     """A kind of node on which quota is given, such as `a100` or `spot`.
 
     Attributes:
-        node_labels: What its nodes have; a pod whose selectors contradict them cannot use the flavor.
-        node_taints: What a pod must tolerate to use it.
-        tolerations: What is added to the pods that get it.
+        node_labels: The labels of its nodes. A pod whose selectors contradict them cannot use the flavor.
+        node_taints: The taints that a pod must tolerate to use the flavor.
+        tolerations: The tolerations that Kueue adds to the pods that get the flavor.
         topology: The name of the topology on which its pods are placed.
     """
 
@@ -53,7 +53,7 @@ def _limit(value: QuantityLike | None) -> Quantity | None:
 
 @attrs.frozen
 class Quota:
-    """The quota of one resource on one flavor. The queue or cohort that holds it checks it.
+    """The quota of one resource on one flavor. It is validated by the queue or cohort that holds it.
 
     Attributes:
         borrowing_limit: The most that may be used above `nominal`; `None` for no limit.
@@ -75,7 +75,7 @@ def _quotas(items: ResourceQuotas | Iterable[tuple[str, Quota]]) -> tuple[tuple[
 
 @attrs.frozen
 class FlavorQuotas:
-    """The quotas on one flavor, as `(resource, quota)` pairs. A mapping will do."""
+    """The quotas on one flavor, as `(resource, quota)` pairs. They may be given as a mapping."""
 
     name: str
     resources: tuple[tuple[str, Quota], ...] = attrs.field(converter=_quotas)
@@ -96,7 +96,7 @@ class ResourceGroup:
 def _resource_groups(
     items: Mapping[str, ResourceQuotas] | Iterable[ResourceGroup],
 ) -> tuple[ResourceGroup, ...]:
-    """Flavors that name the same resources form one group."""
+    """Convert `{flavor: {resource: quota}}` to groups: flavors that name the same resources form one."""
     if not isinstance(items, Mapping):
         return tuple(items)
     groups: dict[tuple[str, ...], list[FlavorQuotas]] = {}
@@ -164,7 +164,7 @@ class Preemption:
     Attributes:
         within_queue: Which of the queue's own workloads.
         reclaim_within_cohort: Which workloads of other queues that are over their quota.
-        borrow_within_cohort: Whether that is allowed even when the preemptor itself must borrow.
+        borrow_within_cohort: Which of those it may preempt when the preemptor itself must borrow.
         max_priority_threshold: The highest priority that a borrowing preemptor may preempt.
     """
 
@@ -184,7 +184,7 @@ class Preemption:
 
 @attrs.frozen(kw_only=True)
 class Fungibility:
-    """When the scan of a queue's flavors stops.
+    """Whether a workload takes a flavor on which it must borrow or preempt, or tries the queue's next one.
 
     Attributes:
         preference: How flavors rank when both policies are `TryNextFlavor`; unset is borrowing first.
@@ -206,7 +206,7 @@ class Fungibility:
 
 @attrs.frozen
 class CheckRule:
-    """A queue's demand for an admission check, on the named flavors or, with none, on all."""
+    """An admission check that a queue requires on the named flavors. With none named, it applies to all."""
 
     name: str
     on_flavors: tuple[str, ...] = attrs.field(default=(), converter=texts)
@@ -299,7 +299,9 @@ class ClusterQueue(_Pool):
 
 @attrs.frozen
 class Cohort(_Pool):
-    """Queues and cohorts that share quota. One that is only named exists too, with no quota or parent.
+    """Queues and cohorts that share quota.
+
+    A cohort that a queue names exists even if no such value is given. It then has no quota or parent.
 
     Attributes:
         resource_groups: Quota of its own, which adds to what its members lend.
@@ -346,7 +348,7 @@ class AdmissionCheck:
 
 @attrs.frozen
 class Namespace:
-    """A namespace's labels. One that a cluster is not given is known by its name alone."""
+    """A namespace's labels. A cluster needs it only if a queue selects namespaces by their labels."""
 
     name: str
     labels: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map)

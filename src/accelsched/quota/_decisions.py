@@ -55,7 +55,7 @@ class Admit:
 
     Attributes:
         checks: The admission checks that must pass before it starts; `None` when it starts at once.
-        attempts: How many scans of the flavors it took.
+        attempts: How many cycles it took. Each resumes the search for flavors where the last stopped.
     """
 
     assignment: Assignment
@@ -89,7 +89,7 @@ class Wait(_Refusal):
         cause: The step at which Kueue gave up.
         code: The reason that Kueue would record; `None` if its scheduler never sees the workload.
         assignment: The flavors that it would take, if it got that far.
-        attempts: How many scans of the flavors were made.
+        attempts: How many cycles it was tried in, each resuming the search for flavors.
     """
 
     __slots__ = ()
@@ -106,7 +106,7 @@ class Unknown:
     """The decision depends on something that is absent or not modelled.
 
     Attributes:
-        otherwise: The decision if that made no difference, where there is one.
+        otherwise: What the decision would be if the absent or unmodelled thing had no effect.
     """
 
     reasons: tuple[Reason, ...]

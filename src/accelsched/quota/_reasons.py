@@ -113,7 +113,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
 
 @attrs.frozen
 class Limit:
-    """The limit that binds, the queue or cohort whose it is, and its configured amount."""
+    """The limit that keeps a queue from getting more, the queue or cohort that sets it, and its amount."""
 
     kind: LimitKind
     owner: str
@@ -141,10 +141,10 @@ class Shortage:
 
     Attributes:
         count: The pods asked for: the least allowed, if the group can shrink.
-        asked: What the group needs, with what earlier groups took of the same flavor.
+        asked: What the group needs, plus what the workload's earlier groups took of the same flavor.
         available: What the queue can get now.
         potential: What it could get if nothing were running.
-        limit: What caps `potential` if even that is too little, else what caps `available`.
+        limit: The limit that sets `available` or, if the request is above `potential`, `potential`.
         holders: The queues that use the most under that limit, five at the most.
         preemption: Why preempting does not help; `None` when the request is above `potential`.
     """
@@ -202,7 +202,7 @@ class Untolerated:
 
 @attrs.frozen
 class SelectorConflict:
-    """The pods' node selector or affinity contradicts a flavor, whose nodes have `label` for that key."""
+    """A requirement of the pods' node selector or affinity rules out `label`, the flavor's value for it."""
 
     group: str
     flavor: str
@@ -226,7 +226,7 @@ class NoRoom:
 
 @attrs.frozen
 class Obstacle:
-    """Anything else that stands in the way.
+    """A reason other than quota, flavors and room on nodes, such as a stopped queue.
 
     Attributes:
         subject: The name of what is missing, stopped, ahead or at fault.

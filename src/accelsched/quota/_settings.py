@@ -44,9 +44,11 @@ class Settings:
     """The parts of Kueue's Configuration that bear on decisions.
 
     Attributes:
-        fair_sharing: The preemption strategies of fair sharing. `True` is both; none is classical sharing.
+        fair_sharing: The preemption strategies of fair sharing. `True` means both of them, and an
+            empty list or `False` means classical preemption.
         excluded_prefixes: Resources whose names start like this are not charged.
-        ignore_undeclared: Whether a resource that a queue does not cover is let through, not refused.
+        ignore_undeclared: Whether a request for a resource that the queue does not cover is ignored.
+            Otherwise such a workload is never admitted.
         unmodelled: Settings that this library does not model. Every decision is then `Unknown`.
     """
 

@@ -11,10 +11,11 @@ from accelsched.resources import Quantity, ResourceMap
 
 @attrs.frozen
 class Share:
-    """How much of what there is to borrow a queue or cohort has borrowed.
+    """The share by which fair sharing ranks a queue or cohort: how much of the lendable quota it borrows.
 
     Attributes:
-        value: Thousandths of the dominant resource, over the weight. Infinite if it borrows at weight 0.
+        value: The thousandths that it borrows of the dominant resource, divided by its weight.
+            It is infinite if it borrows with a weight of 0.
         dominant: The resource of which it has borrowed the greatest part.
     """
 
@@ -39,7 +40,7 @@ class QueueUsage:
         available: What it can still get without preempting.
         potential: What it could get if nothing were running.
         cohort_requestable: All that its tree of cohorts shares, plus `guaranteed`.
-        cohort_used: What is used of that.
+        cohort_used: The part of `cohort_requestable` that is in use.
     """
 
     flavor: str

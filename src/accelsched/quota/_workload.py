@@ -1,4 +1,4 @@
-"""What asks for quota, and what it is given."""
+"""Workloads, and the quota that they are assigned and hold."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, TypeAlias, get_args
@@ -35,12 +35,12 @@ class Workload:
         gang: Its pods. A plain map is the requests of a single pod.
         queue: A cluster queue or, if the workload has a namespace, a local queue in that namespace.
         created: When it was created, in seconds. If unset, a cluster that takes it makes it the newest.
-        uid: Breaks the last ties, in place of the key.
-        requeued: The time that counts for its place in line instead of `created`, after some evictions.
+        uid: Orders workloads that are otherwise equal. Without it, the key does.
+        requeued: Its queue time, if an eviction has made that differ from `created`.
         reclaimable: For each group, how many pods have finished and need no more quota.
         checks: The state of each admission check that has looked at it.
         active: Whether it may be admitted at all.
-        backoff: Whether it is sitting out a delay after an eviction.
+        backoff: Whether it is waiting out the requeuing backoff that follows an eviction.
         violations: How it breaks its namespace's LimitRanges. With any, it is never admitted.
         unmodelled: Features that it uses and this library does not model. Its decision is `Unknown`.
     """
@@ -88,7 +88,7 @@ class Workload:
 
 @attrs.frozen(cache_hash=True)
 class GroupAssignment:
-    """What one task group is given.
+    """The flavors and quota assigned to one task group, which Kueue calls a pod set.
 
     Attributes:
         count: How many of its pods are admitted.
@@ -115,7 +115,8 @@ class Assignment:
     """The quota that a workload gets from a cluster queue.
 
     Attributes:
-        borrowing: 0 within the queue's own quota; else the height of the lowest cohort that can lend it.
+        borrowing: 0 if it fits in the queue's nominal quota. Otherwise the height of the nearest cohort
+            that has enough to lend, where a cohort that holds only queues has height 1.
     """
 
     queue: str

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from accelsched import quota
 from accelsched.cli.output.terminal import Page, columns, counted, printable
 from accelsched.manifests import Trace
-from accelsched.resources import Quantity
+from accelsched.resources._quantity import is_in_bytes
 
 T = TypeVar("T")
 
@@ -50,8 +50,7 @@ def unit_of(summaries: Iterable[quota.Summary], resource: str | None) -> Unit:
     name = resource or max(
         totals, key=lambda each: (totals[each][0] / (totals[each][1] or math.inf), "/" in each), default="cpu"
     )
-    is_bytes = Quantity.from_amount(name, 1024).format == "BinarySI"
-    return Unit(name, 2**30, f"Gi of {name}") if is_bytes else Unit(name, 1, name)
+    return Unit(name, 2**30, f"Gi of {name}") if is_in_bytes(name) else Unit(name, 1, name)
 
 
 def usage_cells(figures: quota.Figures | None, unit: Unit, end: float) -> tuple[str, str, str]:
