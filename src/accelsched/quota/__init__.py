@@ -33,7 +33,7 @@ from accelsched.quota._reasons import (
 )
 from accelsched.quota._schedule import Cycle, Settlement, Step, decide, schedule, settle
 from accelsched.quota._settings import Settings, Transformation
-from accelsched.quota._status_values import (
+from accelsched.quota._status import (
     CohortStatus,
     CohortUsage,
     LocalQueueStatus,

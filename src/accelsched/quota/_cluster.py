@@ -13,10 +13,9 @@ from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavo
 from accelsched.quota._engine.entry import Entry, Run, Unqueued, outstanding_checks
 from accelsched.quota._engine.hierarchy import Config
 from accelsched.quota._engine.rebuild import build, memories, reconfigure, scan_progress
-from accelsched.quota._engine.state import Record, State, afresh, run_for
+from accelsched.quota._engine.state import State, afresh, run_for
 from accelsched.quota._settings import Settings
-from accelsched.quota._status import status_of
-from accelsched.quota._status_values import Status
+from accelsched.quota._status import Status, status_of
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
 ConfigItem: TypeAlias = (
@@ -48,29 +47,19 @@ def _by_key(items: Iterable[Item], field: str) -> FrozenMap[str, Item]:
     return FrozenMap({_key(item): item for item in listed})
 
 
-def _reservation(record: Record | None) -> Reservation | None:
-    if isinstance(record, Run):
-        return record.reservation()
-    return record if isinstance(record, Reservation) else None
+class _WorkloadView(Mapping[str, T]):
+    """A cluster's running or waiting workloads, in order of key, made only when asked for."""
 
+    __slots__ = ("_index", "_kinds", "_read")
 
-def _waiting(record: Record | None) -> Workload | None:
-    return record.workload if isinstance(record, Entry | Unqueued) else None
-
-
-class _Records(Mapping[str, T]):
-    """A state's running or waiting workloads, in order of key."""
-
-    def __init__(
-        self, state: State, kinds: tuple[type, ...], read: Callable[[Record | None], T | None]
-    ) -> None:
+    def __init__(self, state: State, kinds: tuple[type, ...], read: Callable[[Any], T]) -> None:
         self._index, self._kinds, self._read = state.index, kinds, read
 
     def __getitem__(self, key: str) -> T:
-        value = self._read(self._index.get(key))
-        if value is None:
+        record = self._index.get(key)
+        if not isinstance(record, self._kinds):
             raise KeyError(key)
-        return value
+        return self._read(record)
 
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(key for key, record in self._index.items() if isinstance(record, self._kinds)))
@@ -78,8 +67,19 @@ class _Records(Mapping[str, T]):
     def __len__(self) -> int:
         return sum(isinstance(record, self._kinds) for _, record in self._index.items())
 
+    def __hash__(self) -> int:
+        return hash(FrozenMap(self))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # The index is laid out by the hashes of its keys, which differ in another process.
+        return FrozenMap, (dict(self),)
+
     def __repr__(self) -> str:
         return repr(dict(self))
+
+
+def _reservation(record: Run | Reservation) -> Reservation:
+    return record.reservation() if isinstance(record, Run) else record
 
 
 @attrs.frozen(init=False, eq=False, repr=False, getstate_setstate=False)
@@ -90,9 +90,9 @@ class Cluster:
 
     Args:
         flavors: If not given, each flavor that a queue names exists, with no labels or taints.
-        nodes: With none, a decision that needs a place on a topology is `Unknown`.
-        running: They are counted as given, even if that is more than the quota.
-        waiting: Those without a creation time count as created in this order, after all others.
+        nodes: If there are none, a decision that needs a place on a topology is `Unknown`.
+        running: The workloads that hold quota. They are counted even if that is more than there is.
+        waiting: The pending workloads. Any without a creation time are the newest, in the order given.
     """
 
     _state: State
@@ -127,66 +127,68 @@ class Cluster:
             settings,
         )
         running, waiting = list(running), list(waiting)
-        keys = [(each.workload.key, "running") for each in running] + [
-            (each.key, "waiting") for each in waiting
-        ]
-        refuse(check_unique(keys))
+        keys = [(each.workload.key, "running") for each in running]
+        refuse(check_unique(keys + [(each.key, "waiting") for each in waiting]))
         object.__setattr__(self, "_state", build(config, running, waiting))
+
+    @property
+    def _config(self) -> Config:
+        return self._state.hierarchy.config
 
     @property
     def queues(self) -> Mapping[str, ClusterQueue]:
         """The cluster queues, by name."""
-        return self._state.hierarchy.config.queues
+        return self._config.queues
 
     @property
     def flavors(self) -> Mapping[str, Flavor]:
         """The flavors, by name."""
-        return self._state.hierarchy.config.flavors
+        return self._config.flavors
 
     @property
     def cohorts(self) -> Mapping[str, Cohort]:
         """The cohorts that were given, by name; not those that are only named."""
-        return self._state.hierarchy.config.cohorts
+        return self._config.cohorts
 
     @property
     def local_queues(self) -> Mapping[str, LocalQueue]:
         """The local queues, by `namespace/name`."""
-        return self._state.hierarchy.config.local_queues
+        return self._config.local_queues
 
     @property
     def checks(self) -> Mapping[str, AdmissionCheck]:
         """The admission checks, by name."""
-        return self._state.hierarchy.config.checks
+        return self._config.checks
 
     @property
     def namespaces(self) -> Mapping[str, Namespace]:
         """The namespaces whose labels are known, by name."""
-        return self._state.hierarchy.config.namespaces
+        return self._config.namespaces
 
     @property
     def topologies(self) -> Mapping[str, Topology]:
         """The topologies, by name."""
-        return self._state.hierarchy.config.topologies
+        return self._config.topologies
 
     @property
     def nodes(self) -> Mapping[str, Node]:
         """The nodes as they were given, by name."""
-        return self._state.hierarchy.config.nodes
+        return self._config.nodes
 
     @property
     def settings(self) -> Settings:
         """The scheduler's settings."""
-        return self._state.hierarchy.config.settings
+        return self._config.settings
 
     @property
     def running(self) -> Mapping[str, Reservation]:
         """The workloads that hold quota, by key."""
-        return _Records(self._state, (Run, Reservation), _reservation)
+        return _WorkloadView(self._state, (Run, Reservation), _reservation)
 
     @property
     def waiting(self) -> Mapping[str, Workload]:
-        """The workloads that hold none, by key."""
-        return _Records(self._state, (Entry, Unqueued), _waiting)
+        """The workloads that wait for quota, by key."""
+        return _WorkloadView(self._state, (Entry, Unqueued), lambda record: record.workload)
 
     def status(self) -> Status:
         """Usage against quota for every cluster queue, cohort and local queue."""
@@ -199,9 +201,8 @@ class Cluster:
             raise InvalidInputError(
                 Fault("not-found", f"{shown(flavor)} is not a flavor with a topology and nodes")
             )
-        return next((each.free for each in self._state.trees.values() if each.free), flavor_nodes.empty)[
-            flavor
-        ]
+        free = next((each.free for each in self._state.trees.values() if each.free), flavor_nodes.empty)
+        return free[flavor]
 
     def not_ready(self) -> tuple[str, ...]:
         """The keys of the workloads that hold quota but whose pods are not all up."""
@@ -215,10 +216,10 @@ class Cluster:
         return any(name in queue.flavor_names for queue in self.queues.values())
 
     def submit(self, *workloads: Workload) -> "Cluster":
-        """Put workloads in line. A key that the cluster already has is an error."""
+        """Add workloads to their queues. A key that the cluster already has is an error."""
         state = self._state.fork()
         for workload in workloads:
-            refuse_known(state, workload.key)
+            _refuse_known(state, workload.key)
             state.take(workload)
         return sealed(state)
 
@@ -241,17 +242,16 @@ class Cluster:
         if isinstance(record, Entry | Unqueued):
             workload = state.dated(workload)
             state.drop(workload.key, record)
-        refuse_known(state, workload.key)
+        _refuse_known(state, workload.key)
         refuse(_check_assignment(state, assignment))
         if admitted is None:
-            admitted = (
-                outstanding_checks(state.hierarchy.queues[assignment.queue], workload, assignment) is None
-            )
+            queue = state.hierarchy.queues[assignment.queue]
+            admitted = outstanding_checks(queue, workload, assignment) is None
         since = state.now + 1 if now is None else now
         state.hold(Reservation(afresh(workload), assignment, since=since, admitted=admitted))
-        config = state.hierarchy.config
-        if config.queue_of(workload) != assignment.queue:  # That may join two trees.
-            state = reconfigure(state.seal(), config)
+        if self._config.queue_of(workload) != assignment.queue:
+            # If preempted it returns to another queue, so the two queues must be scheduled together.
+            state = reconfigure(state.seal(), self._config)
         return sealed(state)
 
     def release(self, *keys: str) -> "Cluster":
@@ -273,10 +273,10 @@ class Cluster:
 
     def emptied(self) -> "Cluster":
         """The same configuration with no workloads."""
-        return sealed(build(self._state.hierarchy.config, (), ()))
+        return sealed(build(self._config, (), ()))
 
     def requeue(self, *keys: str) -> "Cluster":
-        """Say that victims have stopped: they give up their quota, and wait again in their old places."""
+        """Record that victims have stopped. They give up their quota, and wait again as first queued."""
         state = self._state.fork()
         for key in keys:
             record = _running(state, key)
@@ -285,11 +285,11 @@ class Cluster:
         return sealed(state)
 
     def mark_admitted(self, key: str) -> "Cluster":
-        """Say that a running workload's admission checks have passed."""
+        """Record that a running workload's admission checks have passed."""
         return self._mark(key, admitted=True)
 
     def mark_pods_ready(self, key: str) -> "Cluster":
-        """Say that all of a running workload's pods are up."""
+        """Record that all of a running workload's pods are up."""
         return self._mark(key, pods_ready=True)
 
     def _mark(self, key: str, **flags: Any) -> "Cluster":
@@ -315,7 +315,7 @@ class Cluster:
         return self._edit(items, must_exist=True, keep=False)
 
     def _edit(self, items: Iterable[ConfigItem | Settings], *, must_exist: bool, keep: bool) -> "Cluster":
-        config = self._state.hierarchy.config
+        config = self._config
         edited: dict[str, Any] = {}
         for item in items:
             if isinstance(item, Settings):
@@ -338,12 +338,10 @@ class Cluster:
         return sealed(reconfigure(self._state, attrs.evolve(config, **frozen)))
 
     def _contents(self) -> tuple[Any, ...]:
-        """All but the clocks behind default times, which bear on no order."""
-        workloads, trees = (
-            (tuple(self.running.values()), tuple(self.waiting.values())),
-            self._state.trees.values(),
-        )
-        return self._state.hierarchy.config, *workloads, memories(trees), scan_progress(trees)
+        """What equal clusters have in common. The clocks that give default times are left out."""
+        trees = self._state.trees.values()
+        workloads = tuple(self.running.values()), tuple(self.waiting.values())
+        return self._config, *workloads, memories(trees), scan_progress(trees)
 
     def __eq__(self, other: object) -> bool:
         return self._contents() == other._contents() if isinstance(other, Cluster) else NotImplemented
@@ -377,7 +375,7 @@ def _restore(contents: tuple[Any, ...], newest: float, now: float) -> Cluster:
     return sealed(state)
 
 
-def refuse_known(state: State, key: str) -> None:
+def _refuse_known(state: State, key: str) -> None:
     if state.find(key) is not None:
         raise InvalidInputError(Fault("duplicate", f"the cluster already has a workload {shown(key)}"))
 

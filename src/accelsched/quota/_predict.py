@@ -26,15 +26,15 @@ def predict(cluster: Cluster, workload: Workload) -> Decision:
     known, workload = cluster.waiting.get(workload.key), cluster._state.dated(workload)
     if known != workload:
         cluster = (cluster if known is None else cluster.cancel(workload.key)).submit(workload)
-    return _foresee(cluster._state, [workload.key])[workload.key]
+    return _forecast(cluster._state, [workload.key])[workload.key]
 
 
 def forecast(cluster: Cluster) -> FrozenMap[str, Decision]:
     """What `predict` says of every waiting workload, by key, from one run of the cycles."""
-    return FrozenMap(_foresee(cluster._state, cluster.waiting))
+    return FrozenMap(_forecast(cluster._state, cluster.waiting))
 
 
-def _foresee(state: State, keys: Iterable[str]) -> dict[str, Decision]:
+def _forecast(state: State, keys: Iterable[str]) -> dict[str, Decision]:
     decisions: dict[str, Decision] = {}
     by_tree: dict[Tree, list[Entry]] = {}
     keys = list(keys)
@@ -45,34 +45,36 @@ def _foresee(state: State, keys: Iterable[str]) -> dict[str, Decision]:
         elif isinstance(record, Unqueued):
             decisions[key] = unqueued(state, record)
     for tree, entries in by_tree.items():
-        decisions.update(_foresee_tree(state, tree, entries))
+        decisions.update(_forecast_tree(state, tree, entries))
     return {key: decisions[key] for key in keys}
 
 
-def _foresee_tree(state: State, tree: Tree, entries: list[Entry]) -> dict[str, Decision]:
-    """A workload in doubt may be scheduled like any other, or never. What then differs is unknown."""
+def _forecast_tree(state: State, tree: Tree, entries: list[Entry]) -> dict[str, Decision]:
+    """Run the cycles with and without the workloads whose own decisions are unknown.
+
+    Another workload's decision is unknown only if it differs between the two runs.
+    """
     ordinary = _run(state, tree, entries, despite_doubts=True)
     decisions = {entry.key: doubted(entry, ordinary[entry.key]) for entry in entries}
-    odd = sorted(
-        each.key for queued in state.trees[tree].by_queue for each in queued.waiting() if each.doubts
-    )
-    plain = [entry for entry in entries if not entry.doubts]
-    if odd and plain:
-        reasons = tuple(Obstacle("depends-on", key) for key in odd[:_MAX_NAMED])
-        for key, decision in _run(state, tree, plain, despite_doubts=False).items():
-            if _gist(decision) != _gist(ordinary[key]):
+    waiting = (each for queued in state.trees[tree].by_queue for each in queued.waiting())
+    doubtful = sorted(each.key for each in waiting if each.doubts)
+    certain = [entry for entry in entries if not entry.doubts]
+    if doubtful and certain:
+        reasons = tuple(Obstacle("depends-on", key) for key in doubtful[:_MAX_NAMED])
+        for key, decision in _run(state, tree, certain, despite_doubts=False).items():
+            if _essentials(decision) != _essentials(ordinary[key]):
                 decisions[key] = Unknown(reasons, otherwise=ordinary[key])
     return decisions
 
 
-def _gist(decision: Known) -> object:
+def _essentials(decision: Known) -> object:
     if isinstance(decision, Wait | Never):
         return type(decision)
     return decision.assignment.groups, getattr(decision, "victims", ())
 
 
-def _run(sealed: State, tree: Tree, entries: list[Entry], *, despite_doubts: bool) -> dict[str, Known]:
-    state = sealed.only(tree)
+def _run(start: State, tree: Tree, entries: list[Entry], *, despite_doubts: bool) -> dict[str, Known]:
+    state = start.only(tree)
     undecided = {entry.key: entry for entry in entries}
     decisions: dict[str, Known] = {}
     endless: list[str] = []
@@ -89,7 +91,7 @@ def _run(sealed: State, tree: Tree, entries: list[Entry], *, despite_doubts: boo
 def left_waiting(
     tree: TreeState, entries: Iterable[Entry], last_heads: list[Head], endless: Collection[str] = ()
 ) -> dict[str, Wait | Never]:
-    """Why these still wait in a tree that has come to rest, or loops. Like workloads share a decision."""
+    """Explain the workloads that still wait when the cycles end. Equal ones are explained once."""
     explainer = Explainer(tree)
     stuck = {} if endless else {head.entry: head for head in last_heads if not head.is_granted}
     shared: dict[object, Wait | Never] = {}
@@ -98,26 +100,26 @@ def left_waiting(
         queued = tree.by_queue[entry.queue.slot]
         parked = queued.is_parked(entry)
         if entry in stuck and not parked:
-            decisions[entry.key] = _hindered(explainer.of(stuck[entry], last_heads), Obstacle("parked"))
+            decisions[entry.key] = _without_a_turn(explainer.of(stuck[entry], last_heads), Obstacle("parked"))
             continue
         like = entry if entry.block or entry.queue.preempts_newer else (entry.queue, entry.shape, parked)
         if like not in shared:
             if endless:
-                hindrance = Obstacle("endless-preemption", ", ".join(endless))
+                obstacle = Obstacle("endless-preemption", ", ".join(endless))
             else:
-                hindrance = (
+                obstacle = (
                     Obstacle("parked") if parked else Obstacle("behind", queued.head().key, entry.queue.name)
                 )
-            shared[like] = _hindered(explainer.alone(entry), hindrance)
+            shared[like] = _without_a_turn(explainer.alone(entry), obstacle)
         decisions[entry.key] = shared[like]
     return decisions
 
 
-def _hindered(alone: Known, hindrance: Obstacle) -> Wait | Never:
-    """The decision for a workload that does not get a turn, given what it would get on its own."""
-    if isinstance(alone, Never) or (isinstance(alone, Wait) and hindrance.kind != "behind"):
+def _without_a_turn(alone: Known, obstacle: Obstacle) -> Wait | Never:
+    """The decision for a workload that `obstacle` keeps from being tried, given what it would get alone."""
+    if isinstance(alone, Never) or (isinstance(alone, Wait) and obstacle.kind != "behind"):
         return alone
     own = alone.reasons if isinstance(alone, Wait) else ()
-    if hindrance.kind == "endless-preemption":
-        return Wait((hindrance,), cause="EndlessPreemption", assignment=alone.assignment)
-    return Wait((hindrance, *own), cause="NotHead", assignment=alone.assignment)
+    if obstacle.kind == "endless-preemption":
+        return Wait((obstacle,), cause="EndlessPreemption", assignment=alone.assignment)
+    return Wait((obstacle, *own), cause="NotHead", assignment=alone.assignment)

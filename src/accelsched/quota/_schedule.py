@@ -22,12 +22,12 @@ _PATIENCE = 200
 
 
 def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = None) -> Decision:
-    """What Kueue does with a workload that is its queue's head, when no other queue has one.
+    """What Kueue does with a workload if it is the only one waiting.
 
     Args:
         workload: New to the cluster, or waiting in it.
-        max_attempts: A scan of the flavors that stops early and then fails resumes in the next cycle.
-            This bounds the number of such cycles.
+        max_attempts: The most cycles to try. A workload that fails on one flavor may go on to the next
+            flavor in the next cycle.
     """
     if max_attempts is not None:
         refuse(check_count(max_attempts, "max_attempts", 1))
@@ -70,7 +70,7 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
     decisions: dict[str, Decision] = {}
     for tree, before in cluster._state.trees.items():
         if before.offering:
-            # A tree at rest is left exactly as it is, so that it does not matter how often one asks.
+            # A tree at rest is scheduled on a copy, so that extra calls leave the cluster equal.
             scratch = state if before.due else cluster._state.only(tree)
             heads = run_cycle(scratch, scratch.tree(tree), now)
             explainer = Explainer(before)
@@ -82,7 +82,7 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
 
 @attrs.frozen
 class Step:
-    """An admission or preemption on the way to rest, and the cycle, from 1, in which it happened."""
+    """An admission or preemption that `settle` made, and the number of its cycle, counting from 1."""
 
     cycle: int
     workload: str
@@ -91,11 +91,11 @@ class Step:
 
 @attrs.frozen
 class Settlement:
-    """Where cycles led.
+    """The cluster after `settle`, and the steps that led there.
 
     Attributes:
-        steps: In order of cycle.
-        endless: The workloads that preempt each other for ever. Their cohort is left in mid-loop.
+        steps: The admissions and preemptions, in order of cycle.
+        endless: The workloads that preempt each other for ever. Their cohort is left partway round the loop.
     """
 
     cluster: Cluster
@@ -122,7 +122,10 @@ def settle(cluster: Cluster, now: float | None = None) -> Settlement:
 def cycles(
     state: State, tree: Tree, now: float, endless: list[str], *, despite_doubts: bool = False
 ) -> Iterator[list[Head]]:
-    """Yield the heads of each cycle until the tree rests, or loops: then add who does to `endless`."""
+    """Run a tree's cycles until nothing changes, and yield the heads of each.
+
+    If workloads preempt each other for ever, their keys are added to `endless` and the cycles stop.
+    """
     if not state.trees[tree].offering and not state.trees[tree].evicted:
         return
     current, watch = state.tree(tree), LoopWatch(_PATIENCE)
