@@ -17,6 +17,7 @@ from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, ResourceNode
 from accelsched.quota._whatif.trial import Place, Sandbox, Start, submitted
 from accelsched.resources import Quantity
+from accelsched.resources._quantity import is_in_bytes
 
 _MAX_LENDERS = 5
 _CPU_UNITS = (1000, 100)
@@ -43,8 +44,7 @@ class _Raisable(NamedTuple):
     def of(cell: Cell, quota: Quota, field: QuotaField, asked: int, tries: tuple[int, ...]) -> "_Raisable":
         """The unit is the roundest that measures both the request and the first tries."""
         resource, measure = cell.pair[1], math.gcd(asked, *tries[:-1])
-        is_bytes = Quantity.from_amount(resource, 1024).format == "BinarySI"
-        units = _CPU_UNITS if resource == "cpu" else _BYTE_UNITS if is_bytes else ()
+        units = _CPU_UNITS if resource == "cpu" else _BYTE_UNITS if is_in_bytes(resource) else ()
         unit = next((each for each in units if measure % each == 0), 1)
         return _Raisable(Place.of(cell), quota, field, unit, tuple(-(-each // unit) for each in tries))
 
