@@ -120,10 +120,13 @@ def test_a_misplaced_mapping_is_not_echoed():
     assert "hunter2" not in str(caught.value)
 
 
-@pytest.mark.parametrize("field", ["nanos", "format", "other"])
+@pytest.mark.parametrize("field", ["nanos", "format", "_nanos", "_format", "__class__", "other"])
 def test_it_cannot_be_changed(field):
     with pytest.raises(AttributeError):
         setattr(Quantity.parse("1"), field, 2)
+    with pytest.raises(AttributeError):
+        delattr(Quantity.parse("1"), field)
+    assert Quantity.parse("1") == Quantity(10**9)
 
 
 def test_pickling_keeps_the_format():

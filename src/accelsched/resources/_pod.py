@@ -100,12 +100,21 @@ class PodResources:
             else:
                 need = container.requests + sidecars
             starting = starting.maximum(need)
-        pod_level = {
-            name: value
-            for name, value in self.requests.items()
-            if name in ("cpu", "memory") or name.startswith("hugepages-")
-        }
+        pod_level = {name: value for name, value in self.requests.items() if is_pod_level(name)}
         return (running.maximum(starting) | pod_level) + self.overhead
+
+
+def is_pod_level(resource: str) -> bool:
+    """Whether a resource can be set for a whole pod, in `spec.resources`."""
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
+
+
+def with_plain_pod_defaults(pod: PodResources) -> PodResources:
+    """A plain Pod as Kueue counts it: as `with_api_defaults`, but for every resource and with no rounding."""
+    filled = PodResources(pod.containers, pod.init_containers).with_kueue_defaults()
+    summed = {name: amount for name, amount in filled.total().items() if name in pod.limits}
+    requests = pod.limits | summed | pod.requests
+    return attrs.evolve(filled, overhead=pod.overhead, requests=requests, limits=pod.limits)
 
 
 def _rounded_to_milli(amounts: ResourceMap) -> ResourceMap:

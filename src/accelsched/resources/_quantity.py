@@ -33,12 +33,15 @@ _MAX_PARSED = 512
 _parsed: dict[str, "Quantity"] = {}
 """Recent texts. Emptying it when full costs a new text far less than `lru_cache` does, and so few
 entries do not set off the garbage collector."""
-_blank = object.__new__
 
 
-def is_in_bytes(resource: str) -> bool:
-    """Whether a resource is measured in bytes, as memory, storage and huge pages are."""
-    return resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")
+def is_in_bytes(resource: str, *, surely: bool = False) -> bool:
+    """Whether a resource is measured in bytes.
+
+    `surely` leaves out vendors' resources: one called `gpu-memory` may be counted in MiB.
+    """
+    named = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    return named or (not surely and resource.endswith(("memory", "storage")))
 
 
 def _refusal(value: object, cause: str) -> InvalidInputError:
@@ -72,17 +75,14 @@ def _exponent(text: str) -> _Scale:
     return 10 ** max(power + 9, 0), max(-power - 9, 0), "DecimalExponent"
 
 
-# Read-only properties over private slots, as in `fractions.Fraction`: filling the slots of a frozen
-# class would take a third of the time of a parse.
-@attrs.define(
-    order=True,
-    unsafe_hash=True,
-    repr=False,
-    match_args=False,
-    weakref_slot=False,
-    on_setattr=attrs.setters.NO_OP,
-)
-class Quantity:
+class _Unfrozen:
+    """A quantity's slots. `parse` fills them and then sets the class: a frozen `__init__` is far slower."""
+
+    __slots__ = ("_format", "_nanos")
+
+
+@attrs.frozen(order=True, repr=False, match_args=False, weakref_slot=False)
+class Quantity(_Unfrozen):
     """An exact amount of a resource, such as `500m` or `64Gi`.
 
     Quantities compare and hash by value. The format decides only how one is printed.
@@ -116,9 +116,9 @@ class Quantity:
         """
         format: QuantityFormat
         try:
-            quantity = _parsed.get(text)
+            quantity: Any = _parsed.get(text)
             if quantity is not None:
-                return quantity
+                return quantity  # type: ignore[no-any-return]
             if len(text) > MAX_LENGTH or not str.isascii(text):  # A TypeError for bytes.
                 raise ValueError
             if text.isdigit():
@@ -144,13 +144,14 @@ class Quantity:
         if format == "BinarySI" and not _UNIT <= nanos <= _BINARY_CAP:
             nanos = max(-_BINARY_CAP, min(nanos, _BINARY_CAP))
             format = "DecimalSI" if 0 < abs(nanos) < _UNIT else format
-        quantity = _blank(Quantity)
+        quantity = _Unfrozen()
         quantity._nanos = nanos
         quantity._format = format
+        quantity.__class__ = Quantity
         if len(_parsed) >= _MAX_PARSED:
             _parsed.clear()
         _parsed[text] = quantity
-        return quantity
+        return quantity  # type: ignore[no-any-return]
 
     @staticmethod
     def of(value: "QuantityLike") -> "Quantity":

@@ -56,7 +56,7 @@ def read_changed(
 
 
 def _refuse_changed_context(old: Objects, new: Objects) -> None:
-    """These change jobs, not the cluster. A trace's jobs come with their priorities and sizes settled."""
+    """Refuse a changed priority class, LimitRange or RuntimeClass: a trace fixes priorities and sizes."""
     for (_, kind), read in CONTEXT_KINDS.items():
         if kind in _KINDS:
             continue

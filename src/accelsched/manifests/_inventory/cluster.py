@@ -17,7 +17,7 @@ from accelsched.manifests._reading.fields import Reading, present
 
 
 class Setup:
-    """Everything but the jobs. Its values are whole only if the reading has no fault.
+    """A cluster's queues, settings, nodes and Workloads. An object with a fault may be missing from them.
 
     Attributes:
         uses_nodes: Whether some flavor has a topology. If none has, Nodes and their Pods are not read.

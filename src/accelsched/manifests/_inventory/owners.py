@@ -74,7 +74,7 @@ class Owners:
         return next((Ref.to(each) for each in self.users(workload) if each.kind != "Pod"), None)
 
     def _is_current(self, ref: Ref, uid: str) -> bool:
-        """False if the object of that name in the input is a later one."""
+        """Whether a reference holds. It does not if the input has an object of that name with another uid."""
         given = self._objects.get(ref)
         return given is None or not uid or given.metadata.text("uid", uid) == uid
 
@@ -114,6 +114,16 @@ class Owners:
         return next(absent, None)
 
 
+def top_level(objects: Sequence[Object]) -> list[Object]:
+    """The objects whose owners are not among them."""
+    given = set(map(Ref.to, objects))
+    return [
+        each
+        for each in objects
+        if not any(ref in given and ref != Ref.to(each) for ref, _ in _references(each, every=True))
+    ]
+
+
 def _annotated(
     workload: Object, annotations: Mapping[str, str], owners: list[tuple[Ref, str]]
 ) -> list[tuple[Ref, str]]:
@@ -128,10 +138,10 @@ def _annotated(
     return owners
 
 
-def _references(each: Object) -> list[tuple[Ref, str]]:
-    """An object's controller or, if it has none, all its owners; each with its uid."""
+def _references(each: Object, *, every: bool = False) -> list[tuple[Ref, str]]:
+    """An object's owners, each with its uid. Unless `every` is set, a controller hides the others."""
     owners = each.metadata.children("ownerReferences")
-    if len(owners) > 1:
+    if len(owners) > 1 and not every:
         owners = [owner for owner in owners if owner.boolean("controller", False)] or owners
     return [
         (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))

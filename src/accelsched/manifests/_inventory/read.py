@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, Inventory
@@ -77,8 +78,7 @@ def take_inventory(
 def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
     """One sentence that ends in the first few names, if there are any."""
     if ordered := sorted(set(names)):
-        more = f" and {len(ordered) - 5} more" if len(ordered) > 5 else ""
-        yield f"{text}: {', '.join(ordered[:5])}{more}"
+        yield f"{text}: {first_few(ordered)}"
 
 
 def _about_settings(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from accelsched.manifests._reading.documents import Object
 from accelsched.quota._engine.layout import NAME_LABEL
 
 MAX_REPLICAS = 10_000
+NO_PRIORITY_CLASS = quota.Obstacle("depends-on", "its priority class")
 
 _POD_BASED = frozenset({"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"})
 
@@ -70,7 +71,7 @@ class Unsubmitted:
         return [FoundJob(key, "Pod", "unknown", reasons=(reason,), aliases=self._owners.members(key))]
 
     def _unmanaged(self, each: Object) -> FoundJob | None:
-        """The verdict on a job that Kueue would leave alone, or might."""
+        """The job as `unmanaged` or `unknown`, unless Kueue is certain to manage it."""
         configuration = self._setup.configuration
         selector, namespace = configuration.managed_namespaces, self._setup.namespaces.get(each.namespace)
         labels = namespace.labels if namespace else {NAME_LABEL: each.namespace}
@@ -100,7 +101,7 @@ class Unsubmitted:
             if [fault.code for fault in faults[before:]] != ["priority-class-not-found"]:
                 return []
             # The job is sound, and the class may well exist outside this input.
-            return [_unknown(each, quota.Obstacle("depends-on", "its priority class"), faults.pop().message)]
+            return [_unknown(each, NO_PRIORITY_CLASS, faults.pop().message)]
         if not job.managed:
             return [FoundJob(each.key, each.kind, "unmanaged", note="it runs on an existing Ray cluster")]
         if job.replicas == 0:

@@ -55,7 +55,7 @@ class Configuration:
     Attributes:
         source: The object that it came from.
         frameworks: The job integrations that are on; empty if they are not listed.
-        requeue_at_eviction: Whether one whose pods were not ready in time goes to the back of the line.
+        requeue_at_eviction: Whether a pods-ready timeout sends a Workload to the back of its queue.
         usage_based: Whether admission fair sharing may be on.
         gates: The feature gates that are not at their default.
     """

@@ -9,11 +9,12 @@ from accelsched._checks import shown
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
 from accelsched.manifests._kinds.layout import KUEUE
-from accelsched.manifests._pods.limit_ranges import LimitRange, merge_limit_ranges, read_limit_range
+from accelsched.manifests._pods.limit_ranges import read_limit_range
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys, read_namespace_name
 from accelsched.resources import PodResources, ResourceMap
+from accelsched.resources._limit_range import LimitRange, merge_limit_ranges
 
 QUEUE_LABEL = f"{KUEUE}queue-name"
 
@@ -68,7 +69,7 @@ CONTEXT_KINDS: dict[tuple[str, str], Callable[[Fields], Any]] = {
 
 
 class JobContext:
-    """Built once from a cluster's objects, so that any number of jobs and Workloads can be read against it.
+    """A cluster's priority classes, RuntimeClasses, LimitRanges and default LocalQueues, read once.
 
     Args:
         objects: Objects of any kind; all but the `CONTEXT_KINDS` are passed over.

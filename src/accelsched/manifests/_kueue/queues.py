@@ -107,7 +107,7 @@ def read_cohort(cohort: Object) -> config.Cohort | None:
 
 
 def _nominal_paths(groups: list[config.ResourceGroup]) -> dict[str, str]:
-    """The manifest's path for each nominal quota that will be refused."""
+    """For each negative nominal quota, the manifest's path by the path that its fault will have."""
     return {
         f"resource_groups[{i}].{path}": f"resourceGroups[{i}].{path}Quota"
         for i, group in enumerate(groups)
@@ -153,7 +153,7 @@ def _read_preemption(preemption: Fields) -> config.Preemption:
     borrow = (
         preemption.only(_PREEMPTION).child("borrowWithinCohort").only(keys("policy maxPriorityThreshold"))
     )
-    reclaim: Any = "Any" if preemption.has("reclaimWithinCohort") else "Never"  # Misspelt, it is one fault.
+    reclaim: Any = "Any" if preemption.has("reclaimWithinCohort") else "Never"  # No second fault for a typo.
     return config.Preemption(
         within_queue=preemption.choice("withinClusterQueue", get_args(config.WithinQueue), "Never"),
         reclaim_within_cohort=preemption.choice("reclaimWithinCohort", get_args(config.Reclaim), reclaim),

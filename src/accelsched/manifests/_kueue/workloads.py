@@ -95,7 +95,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     if "Finished" in true:
         return Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
     if reservation is not None and workload.active:
-        return _holding(source, reservation, status, found)
+        return _with_quota(source, reservation, status, found)
     holds = _holds(source, found, configuration) if workload.active else ()
     reserved = found.get("QuotaReserved")
     message = (_message(reserved) if is_false(reserved) else "") or _message(true.get("Evicted"))
@@ -113,7 +113,7 @@ def _read_conditions(status: Fields) -> dict[str, Fields]:
 
 
 def _stand_in(gang: Gang) -> Workload:
-    """What lets the admission of a faulty Workload be checked as well."""
+    """A substitute for a Workload that has a fault, so that its `status.admission` can still be checked."""
     return Workload("", Gang(attrs.evolve(group, min_count=None) for group in gang.groups), "")
 
 
@@ -136,6 +136,7 @@ def _read_checks(status: Fields) -> Mapping[str, Any]:
 
 
 def _requeued(evicted: Fields, configuration: Configuration) -> float | None:
+    """The time of an eviction that sends the Workload to the back of its queue."""
     reason = evicted.text("reason", "")
     to_the_back = reason == "AdmissionCheck" or (
         reason == "PodsReadyTimeout" and configuration.requeue_at_eviction
@@ -186,10 +187,10 @@ _ASSIGNMENT_PATHS = {
 }
 
 
-def _holding(
+def _with_quota(
     source: Object, reservation: Reservation, status: Fields, found: Mapping[str, Fields]
 ) -> Observed:
-    """A Workload that holds quota is running, unless something is still to pass."""
+    """The state of a Workload that holds quota: running, or held for a check or a topology assignment."""
     workload = reservation.workload
     message = _message(found.get("Evicted" if reservation.evicted else "QuotaReserved"))
     if reservation.admitted:

@@ -1,88 +1,13 @@
-"""LimitRanges, as Kueue applies them to a pod template."""
-
-from collections.abc import Iterable, Iterator
-
-import attrs
+"""Reading a LimitRange."""
 
 from accelsched._checks import check_choice
-from accelsched.errors import Fault
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
-from accelsched.resources import Container, PodResources, ResourceMap
-from accelsched.resources._map import NO_RESOURCES
+from accelsched.resources import Container
+from accelsched.resources._limit_range import Bounds, LimitRange, merge_limit_ranges
 
-_ITEM = frozenset({"type", "min", "max", "default", "defaultRequest", "maxLimitRequestRatio"})
-
-
-@attrs.frozen
-class Bounds:
-    """The defaults and bounds for each container, or for a whole pod."""
-
-    least: ResourceMap = NO_RESOURCES
-    most: ResourceMap = NO_RESOURCES
-    default_limits: ResourceMap = NO_RESOURCES
-    default_requests: ResourceMap = NO_RESOURCES
-
-    def merged(self, later: "Bounds") -> "Bounds":
-        """The tighter bounds of the two, and the earlier defaults."""
-        return Bounds(
-            self.least.maximum(later.least),
-            self.most.minimum(later.most),
-            later.default_limits | self.default_limits,
-            later.default_requests | self.default_requests,
-        )
-
-    def filled(self, given: Container | PodResources) -> dict[str, ResourceMap]:
-        """The requests and limits with the defaults filled in."""
-        return {
-            "requests": self.default_requests | given.requests,
-            "limits": self.default_limits | given.limits,
-        }
-
-    def violations(self, lowest: ResourceMap, highest: ResourceMap, path: str) -> Iterator[Fault]:
-        """What lies outside the bounds. A resource that is not named at all passes."""
-        for name, bound in self.most.items():
-            if name in highest and highest[name].amount(name) > bound.amount(name):
-                cause = f"{name} {highest[name]} is above the LimitRange's maximum, {bound}"
-                yield Fault("limit-range", cause, path)
-        for name, bound in self.least.items():
-            if name in lowest and lowest[name].amount(name) < bound.amount(name):
-                cause = f"{name} {lowest[name]} is below the LimitRange's minimum, {bound}"
-                yield Fault("limit-range", cause, path)
-
-
-@attrs.frozen(cache_hash=True)
-class LimitRange:
-    """One LimitRange, or all those of a namespace together."""
-
-    container: Bounds = Bounds()
-    pod: Bounds = Bounds()
-
-    def with_defaults(self, pod: PodResources, *, has_pod_level: bool) -> PodResources:
-        """Fill in the defaults. In Kueue, unlike in a real pod, a default request beats a written limit."""
-
-        def filled(containers: Iterable[Container]) -> list[Container]:
-            return [Container(**self.container.filled(each), sidecar=each.sidecar) for each in containers]
-
-        own = (self.pod if has_pod_level else Bounds()).filled(pod)
-        return PodResources(filled(pod.containers), filled(pod.init_containers), overhead=pod.overhead, **own)
-
-    def violations(self, pod: PodResources) -> Iterator[Fault]:
-        """Why Kueue would never admit the pod. Paths start at its template."""
-        for field, containers in (("initContainers", pod.init_containers), ("containers", pod.containers)):
-            for index, each in enumerate(containers):
-                lowest, highest = each.requests.minimum(each.limits), each.requests.maximum(each.limits)
-                yield from self.container.violations(lowest, highest, f"spec.{field}[{index}]")
-        total = pod.with_kueue_defaults().total()
-        yield from self.pod.violations(total, total, "spec")
-
-
-def merge_limit_ranges(ranges: Iterable[LimitRange]) -> LimitRange:
-    """Several as one."""
-    merged = LimitRange()
-    for each in ranges:
-        merged = LimitRange(merged.container.merged(each.container), merged.pod.merged(each.pod))
-    return merged
+_AMOUNTS = ("min", "max", "default", "defaultRequest")
+_ITEM = frozenset({"type", *_AMOUNTS, "maxLimitRequestRatio"})
 
 
 def read_limit_range(manifest: Fields) -> LimitRange:
@@ -94,12 +19,10 @@ def _read_item(item: Fields) -> LimitRange:
     kind = item.only(_ITEM).require("type").text("type", "")
     if "/" not in kind:
         item.report(check_choice(kind, ("Container", "Pod", "PersistentVolumeClaim"), "type"))
-    least, most, limits, requests = maps = [
-        item.resource_map(key) for key in ("min", "max", "default", "defaultRequest")
-    ]
-    for key, amounts in zip(("min", "max", "default", "defaultRequest"), maps, strict=True):
+    maps = [item.resource_map(key) for key in _AMOUNTS]
+    for key, amounts in zip(_AMOUNTS, maps, strict=True):
         if item.build(Container, amounts, renames={"requests": key}) is None:
             return LimitRange()
     if kind == "Container":
-        return LimitRange(container=Bounds(least, most, most | limits, least | most | limits | requests))
-    return LimitRange(pod=Bounds(least, most, limits, requests)) if kind == "Pod" else LimitRange()
+        return LimitRange(container=Bounds(*maps).with_api_defaults())
+    return LimitRange(pod=Bounds(*maps)) if kind == "Pod" else LimitRange()

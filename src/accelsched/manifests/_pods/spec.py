@@ -9,6 +9,7 @@ import attrs
 from accelsched._checks import check_label_value, check_qualified_name
 from accelsched.gang import Affinity, LabelSelector, NodeTerm, PodShape, Requirement, Taint, Toleration
 from accelsched.manifests._reading.fields import Fields, present
+from accelsched.manifests._reading.walk import bounded_copy
 from accelsched.resources import Container, PodResources
 
 MAX_DEPTH = 16
@@ -174,22 +175,6 @@ def read_spread(spec: Fields) -> list[Mapping[str, Any]]:
 
 
 def _can_pass_on(owner: Fields, path: str, data: object) -> bool:
-    """Whether unread data is plain and within the limits. If not, the fault is noted."""
-    level, room = [data], MAX_VALUES
-    for _ in range(MAX_DEPTH):
-        below: list[object] = []
-        for each in level:
-            if each is None or isinstance(each, (str, int, float, date)):
-                continue
-            if not isinstance(each, (Mapping, list, tuple)):
-                owner.fault(path, "wrong-type", f"holds a {type(each).__name__}, which JSON does not have")
-                return False
-            below += each.values() if isinstance(each, Mapping) else each
-            if len(below) > room:
-                owner.fault(path, "too-large", f"holds more than {MAX_VALUES} values")
-                return False
-        if not below:
-            return True
-        level, room = below, room - len(below)
-    owner.fault(path, "too-deep", f"nests more than {MAX_DEPTH} deep")
-    return False
+    """Whether data that is copied without being read is JSON of a bounded size. If not, note a fault."""
+    scalars = str | int | float | date | None
+    return owner.build(bounded_copy, data, MAX_DEPTH, MAX_VALUES, scalars, renames={"": path}) is not None

@@ -1,4 +1,4 @@
-"""Pod templates: their keys and labels checked, and equal ones read once."""
+"""Pod templates: reading one, and recognising those that were already read."""
 
 from collections.abc import Iterable, Mapping
 from itertools import filterfalse
@@ -11,6 +11,7 @@ from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.memo import memoized
 from accelsched.manifests._reading.schema import METADATA, TEMPLATE, keys
 from accelsched.resources import PodResources, ResourceMap
+from accelsched.resources._pod import is_pod_level
 
 _POD_SPEC = keys(
     "activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy "
@@ -101,13 +102,16 @@ def read_template(template: Fields, *, keep_labels: bool = True, strict: bool = 
 def _check_pod_level(spec: Fields, pod: PodResources) -> None:
     for field, amounts in (("requests", pod.requests), ("limits", pod.limits)):
         for name in amounts:
-            if name not in ("cpu", "memory") and not name.startswith("hugepages-"):
+            if not is_pod_level(name):
                 cause = "a whole pod can ask only for cpu, memory and hugepages; put this in a container"
                 spec.fault(f"resources.{field}[{name}]", "not-supported", cause)
 
 
 def outline(template: Any, keep_labels: bool = False) -> object:
-    """Data that is equal only for templates that read alike. It leaves out what sets one job apart."""
+    """The parts of a template that `read_template` depends on, as a memo key.
+
+    Names, commands and valid label values are left out, so that similar jobs share one key.
+    """
     try:
         parts = [[*template], _spec_outline(template["spec"], _SPEC_FIELDS)]
         if (metadata := template.get("metadata")) is not None:
