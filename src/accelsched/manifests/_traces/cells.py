@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.resources import Quantity
+from accelsched.resources._quantity import is_in_bytes
 
 Clock: TypeAlias = Literal["a time from the start", "a date with a time zone", "a date with no time zone"]
 
@@ -60,7 +61,7 @@ def quantity(resource: str, text: str, marks: str = ",") -> Quantity:
     value = Quantity.parse((_plain_number(number.rstrip(), marks) or number) + text[len(number) :])
     if value.nanos < 0:
         raise _refusal(text, "is negative")
-    if resource in ("memory", "ephemeral-storage") and 0 < value.units < 2**20:
+    if is_in_bytes(resource, surely=True) and 0 < value.units < 2**20:
         raise _refusal(text, "would be less than 1Mi bytes; give a unit such as Mi or Gi", "ambiguous")
     return value
 
