@@ -109,3 +109,15 @@ def test_a_shortage_counts_no_finished_pods():
     gang = Gang([TaskGroup("main", 8, {"gpu": 1}, min_count=6)])
     [reason] = decide(cluster, Workload("new", gang, "a", reclaimable={"main": 5})).reasons
     assert (reason.count, reason.preemption) == (3, "disabled")
+
+
+@pytest.mark.parametrize("first", ["ab", "ba"])
+def test_reasons_do_not_follow_the_order_in_which_an_equal_gang_was_first_written(first):
+    names = [f"{first}.io/{each}" for each in first]  # No other case has cached these.
+    flavor = Flavor("gpu", node_labels=dict.fromkeys(names, "x"))
+    cluster = Cluster([queue("q", 8)], flavors=[flavor])
+    for order in (names, names[::-1]):
+        pod = PodShape({"gpu": 1} | dict.fromkeys(order, 1), node_selector=dict.fromkeys(order, "y"))
+        conflict, *uncovered = decide(cluster, Workload("w", Gang([TaskGroup("main", 1, pod)]), "q")).reasons
+        assert conflict.requirement.key == min(names)
+        assert [each.resource for each in uncovered] == sorted(names)

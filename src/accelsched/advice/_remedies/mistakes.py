@@ -23,7 +23,7 @@ from accelsched.quota import (
     Untolerated,
     Wait,
 )
-from accelsched.quota._engine.layout import NAME_LABEL
+from accelsched.quota._engine.hierarchy import NAME_LABEL
 from accelsched.quota._whatif.trial import on_quota, submitted
 
 SHUT_OUT, TOO_LARGE, WAITS, STARTS = range(4)

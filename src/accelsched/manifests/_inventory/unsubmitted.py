@@ -15,7 +15,7 @@ from accelsched.manifests._kueue.configuration import embedded_keys
 from accelsched.manifests._kueue.context import QUEUE_LABEL
 from accelsched.manifests._kueue.workloads import admission_gates, gates_on
 from accelsched.manifests._reading.documents import Object
-from accelsched.quota._engine.layout import NAME_LABEL
+from accelsched.quota._engine.hierarchy import NAME_LABEL
 
 MAX_REPLICAS = 10_000
 NO_PRIORITY_CLASS = quota.Obstacle("depends-on", "its priority class")

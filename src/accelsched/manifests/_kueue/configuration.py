@@ -15,7 +15,7 @@ from accelsched.manifests._reading.embedded import open_embedded
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.manifests._reading.spelling import hint, is_near_any
-from accelsched.quota._engine.layout import NAME_LABEL
+from accelsched.quota._engine.hierarchy import NAME_LABEL
 from accelsched.quota._settings import Settings, Transformation
 
 _VERSIONS = ("config.kueue.x-k8s.io/v1beta2", "config.kueue.x-k8s.io/v1beta1")

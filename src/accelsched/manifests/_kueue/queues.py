@@ -8,7 +8,7 @@ from accelsched.manifests._reading.documents import Object
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, conditions, is_true, keys, reference, sized
 from accelsched.quota import _config as config
-from accelsched.quota._engine.layout import NAME_LABEL
+from accelsched.quota._engine.hierarchy import NAME_LABEL
 from accelsched.resources import Quantity
 
 _FLAVOR = keys("nodeLabels nodeTaints tolerations topologyName")

@@ -13,7 +13,7 @@ from accelsched.quota._engine.state import State, TreeState, afresh
 def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool = False) -> list[Head]:
     """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled."""
     tree.cycle += 1
-    snapshot = tree.snapshot = tree.snapshot or Snapshot.of(tree)
+    snapshot = tree.snapshot = tree.snapshot or tree.view()
     heads, turned_away = [], []
     for slot in tree.offering:
         queued = tree.by_queue[slot]
@@ -48,7 +48,7 @@ def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool
 
 
 def _positions(queued: QueueState, entry: Entry, cycle: int) -> Positions:
-    """A bookmark lapses if it is older than the last cycle and the queue's workloads have changed."""
+    """Where a head's scans start. A bookmark from before the last cycle lapses if its queue has changed."""
     mark = queued.bookmarks.get(entry.key)
     lapsed = mark is None or (cycle - mark.cycle > 1 and mark.generation != queued.generation)
     return () if mark is None or lapsed else mark.positions
@@ -66,12 +66,11 @@ def _admit(state: State, tree: TreeState, head: Head, now: float) -> None:
     state.changes[entry.key] = run
     tree.pull(entry)
     tree.enlist(run)
-    if booking.on_nodes:
-        tree.move(booking.on_nodes, 1)
+    tree.move(run, 1)
 
 
 def _put_back(state: State, tree: TreeState, head: Head) -> bool:
-    """Leave a head in line or park it. Return whether anything but its bookmark changed."""
+    """Leave a head in its queue or park it. Return whether anything but its bookmark changed."""
     entry, outcome = head.entry, head.outcome
     queue = entry.queue
     queued = tree.edit(queue.slot)
@@ -112,7 +111,7 @@ def _evict(state: State, queued: QueueState, head: Head) -> bool:
 
 
 def try_alone(snapshot: Snapshot, entry: Entry, most: int | None = None) -> tuple[Head, int]:
-    """Run cycles with only this head while its scan can resume, changing nothing. Also count them."""
+    """Try a head alone until it succeeds or has scanned every flavor. Return it and the number of tries."""
     started: Positions = ()
     tried = {started}
     while True:

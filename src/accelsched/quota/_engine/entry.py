@@ -24,7 +24,7 @@ class Unqueued:
 
 
 class Entry:
-    """A workload in a queue's line.
+    """A workload that waits in a cluster queue.
 
     Attributes:
         order: Higher priority, then earlier queue time, then smaller uid.
@@ -111,31 +111,16 @@ class Run:
 
     @property
     def time(self) -> float:
-        """Its queue time."""
+        """The time by which it would be ordered if it waited."""
         return self.created if self.workload.requeued is None else self.workload.requeued
 
     def as_evicted(self) -> "Run":
-        return Run(
-            self.workload,
-            self.key,
-            self.created,
-            self.queue,
-            self.booking,
-            self.since,
-            self.admitted,
-            self.pods_ready,
-            True,
-        )
+        flags = self.admitted, self.pods_ready, True
+        return Run(self.workload, self.key, self.created, self.queue, self.booking, self.since, *flags)
 
     def reservation(self) -> Reservation:
-        return Reservation(
-            self.workload,
-            self.booking.assignment,
-            since=self.since,
-            admitted=self.admitted,
-            pods_ready=self.pods_ready,
-            evicted=self.evicted,
-        )
+        flags = {"admitted": self.admitted, "pods_ready": self.pods_ready, "evicted": self.evicted}
+        return Reservation(self.workload, self.booking.assignment, since=self.since, **flags)
 
 
 def outstanding_checks(queue: Queue, workload: Workload, assignment: Assignment) -> tuple[str, ...] | None:

@@ -11,13 +11,13 @@ from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import LabelSelector, Node, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._decisions import Cause
-from accelsched.quota._engine.layout import NAME_LABEL
 from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._engine.tree import MAX_DEPTH, Blueprint, Queue, Tree
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
 from accelsched.quota._workload import Assignment, Workload
 
+NAME_LABEL = "kubernetes.io/metadata.name"
 PROVISIONING_CONTROLLER = "kueue.x-k8s.io/provisioning-request"
 _MAX_ROUTES = 100_000
 _Family: TypeAlias = tuple[list[Cohort], list[ClusterQueue]]
@@ -49,9 +49,10 @@ class Config:
     def blueprints(
         self, flavor_nodes: FlavorNodes | None, running: Iterable[tuple[Workload, Assignment]]
     ) -> list[Blueprint]:
-        """One for each family, but a single one for families that affect each other.
+        """One blueprint for each root cohort or lone queue, but a single one where they affect each other.
 
-        All that use the site do. So do the queue where a workload runs and the one where it would wait again.
+        That is so for all that place pods on nodes, and for the queue where a workload runs and the one where
+        it would wait after a preemption.
         """
         flavors = flavor_nodes.empty.keys() if flavor_nodes else set()
         on_topology = {
@@ -81,7 +82,7 @@ class Config:
         return local.cluster_queue if local else ""
 
     def _families(self) -> Iterator[_Family]:
-        """All under each root cohort, and each queue that has no cohort or is below a cycle."""
+        """The cohorts and queues under each root. A queue with no cohort, or below a cycle, stands alone."""
         named = {each.cohort for each in self.queues.values()} | {
             each.parent for each in self.cohorts.values()
         }
@@ -110,16 +111,8 @@ class Config:
         provisioning = frozenset(
             each.name for each in checks if each and each.controller == PROVISIONING_CONTROLLER
         )
-        return Blueprint(
-            tuple(cohorts),
-            tuple(queues),
-            problems,
-            flavors,
-            self.topologies,
-            provisioning,
-            flavor_nodes,
-            self.settings,
-        )
+        shared = self.topologies, provisioning, flavor_nodes, self.settings
+        return Blueprint(tuple(cohorts), tuple(queues), problems, flavors, *shared)
 
     def _problems(self, queue: ClusterQueue, *, rooted: bool) -> Iterator[Obstacle]:
         if queue.terminating:
@@ -142,7 +135,7 @@ class Config:
 
 
 def _joined(families: list[_Family], names: Collection[str]) -> list[_Family]:
-    """With those that have one of the named queues made into one, which comes last."""
+    """Merge the families that have one of the named queues into one, and put it last."""
     apart: list[_Family] = []
     joint: _Family = [], []
     for cohorts, queues in families:
@@ -230,7 +223,7 @@ class Hierarchy:
         return Route(queue, doubts=tuple(doubts))
 
     def _selects(self, selector: LabelSelector, namespace: str | None) -> bool | None:
-        """`None` if that depends on the labels of a namespace that is not given."""
+        """Whether a selector matches a namespace; `None` if that depends on labels that are not given."""
         if namespace is None:
             return selector.matches({})
         if namespace in self.config.namespaces:

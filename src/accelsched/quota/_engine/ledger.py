@@ -7,7 +7,7 @@ from accelsched.quota._engine.tree import Cell, ResourceNode
 
 Usage: TypeAlias = list[int]
 Charges: TypeAlias = tuple[tuple[Cell, int], ...]
-Standing: TypeAlias = tuple[float, str | None, bool]
+Standing: TypeAlias = tuple[float, str | None, bool]  # See `dominant_share`.
 
 
 def charge(usage: Usage, charges: Charges, sign: int = 1) -> None:
@@ -49,7 +49,7 @@ def fits(usage: Usage, charges: Charges) -> bool:
 def lender(usage: Usage, cell: Cell, amount: int) -> Cell:
     """The lowest cell, from this one up, whose own quota holds `amount` more; failing that, the root's.
 
-    The height of its node is the borrowing level of the amount.
+    The height of that cell's queue or cohort is what Kueue calls the borrowing level.
     """
     while (used := usage[cell.index]) + amount > cell.quota and cell.parent is not None:
         if cell.kept > used:

@@ -50,7 +50,7 @@ class LoopWatch:
 
 
 def fingerprint(tree: TreeState) -> Hashable:
-    """All that decides the next cycles. Of the reservation times, only their order does."""
+    """Everything that the next cycles depend on. Reservation times count only by their order."""
     runs = [run for queued in tree.by_queue for run in queued.running]
     rank = {time: index for index, time in enumerate(sorted({run.since for run in runs}))}
     return frozenset((run.key, run.booking.assignment, rank[run.since]) for run in runs), memories([tree])

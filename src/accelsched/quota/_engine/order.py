@@ -10,7 +10,7 @@ _Rank = tuple[bool, float, tuple[int, float, str, str]]
 
 
 def in_order(heads: list[Head], usage: Usage, fair: bool) -> Iterable[Head]:
-    """Classical: lower borrowing level, then the order within a queue. Fair: see `_tournament`."""
+    """Without fair sharing, by borrowing level, then priority, then queue time. With it, by `_tournament`."""
     if len(heads) < 2:
         return heads
     return (
@@ -19,7 +19,7 @@ def in_order(heads: list[Head], usage: Usage, fair: bool) -> Iterable[Head]:
 
 
 def _tournament(heads: list[Head], usage: Usage) -> Iterator[Head]:
-    """Before each head, every cohort passes up the best that its children offer, as `usage` then stands.
+    """Pick each next head afresh: every cohort passes up the best of those that its children offer.
 
     A queue's own usage does not change before its head is handled, so queues are ranked only once.
     """
@@ -47,7 +47,7 @@ def _tournament(heads: list[Head], usage: Usage) -> Iterator[Head]:
 
 
 def _rank(head: Head, node: ResourceNode, usage: Usage) -> _Rank:
-    """With the head's usage added: a node that is not over in what the head asks, then the lower share."""
+    """Rank a queue or cohort as if the head ran: first if it need not borrow, then by the lower share."""
     charges = head.booking.charges
     charge(usage, charges)
     over = is_over(usage, node, [cell for cell, amount in charges if amount])

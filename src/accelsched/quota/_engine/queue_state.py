@@ -11,7 +11,7 @@ Positions: TypeAlias = tuple[int, ...]
 
 
 class Bookmark(NamedTuple):
-    """Where a workload's flavor scans resume, and the cycle and line generation in which they stopped."""
+    """Where a workload's flavor scans resume, and the cycle and the queue's generation when they stopped."""
 
     positions: Positions
     cycle: int
@@ -19,7 +19,7 @@ class Bookmark(NamedTuple):
 
 
 class QueueState:
-    """Mutable, but only by the state that is its `owner`.
+    """One queue's workloads. Only the state that is its `owner` may change it.
 
     Attributes:
         groups: The waiting workloads of each shape, in order.
@@ -50,16 +50,12 @@ class QueueState:
         self.unselected = self.generation = 0
 
     def copy(self, owner: object) -> "QueueState":
-        queued = QueueState(owner)
-        queued.running, queued.ready = self.running.copy(), self.ready.copy()
-        queued.groups = {shape: group.copy() for shape, group in self.groups.items()}
-        queued.parked, queued.aside, queued.bookmarks = (
-            self.parked.copy(),
-            self.aside.copy(),
-            self.bookmarks.copy(),
-        )
-        queued.sticky, queued.unselected, queued.generation = self.sticky, self.unselected, self.generation
-        return queued
+        new = QueueState(owner)
+        new.running, new.ready = self.running.copy(), self.ready.copy()
+        new.groups = {shape: group.copy() for shape, group in self.groups.items()}
+        new.parked, new.aside, new.bookmarks = self.parked.copy(), self.aside.copy(), self.bookmarks.copy()
+        new.sticky, new.unselected, new.generation = self.sticky, self.unselected, self.generation
+        return new
 
     def holding(self, mask: int, below: float) -> list[Run]:
         """The running workloads that hold a pair of `mask` and have a priority under `below`, in order."""
@@ -71,7 +67,7 @@ class QueueState:
         return runs
 
     def head(self) -> Entry:
-        """The next to be tried. The line must have someone ready."""
+        """The next workload to be tried. `ready` must not be empty."""
         sticky = self.sticky
         return self.ready[0] if sticky is None or sticky.shape in self.parked else sticky
 
@@ -127,7 +123,7 @@ class QueueState:
         self.aside[entry.key] = entry
 
     def wake(self) -> None:
-        """Offer the parked workloads again, but for those that quota cannot help."""
+        """Offer the parked workloads again, except those that more quota cannot help."""
         if self.unselected:
             for entry in [each for shape in self.parked for each in self.groups[shape] if each.unselected]:
                 self.set_aside(entry)

@@ -14,7 +14,7 @@ from accelsched.quota._workload import Assignment, Reservation, Workload
 
 
 class Memory(NamedTuple):
-    """What cycles remember of a queue's line, by workload key.
+    """What a queue remembers between cycles, by workload key so that it can be put into another state.
 
     Attributes:
         parked: The first workload of each parked shape.
@@ -57,7 +57,7 @@ def _memory(name: str, queued: QueueState, cycle: int) -> Memory:
 
 
 def recall(state: State, memory: Memory) -> None:
-    """Put a line back as it was remembered, as far as the same workloads are still in it."""
+    """Restore what a queue remembered, for those of its workloads that still wait."""
     queue = state.hierarchy.queues.get(memory.queue)
     if queue is None:
         return
@@ -83,7 +83,7 @@ def recall(state: State, memory: Memory) -> None:
 
 
 ScanProgress: TypeAlias = tuple[str, bool, frozenset[object]]
-"""A queue of a tree whose scans are going round, whether a cycle is due there, and the bookmarks seen."""
+"""For a tree where only bookmarks still move: one of its queues, and its state's `due` and `seen`."""
 
 
 def scan_progress(trees: Iterable[TreeState]) -> frozenset[ScanProgress]:

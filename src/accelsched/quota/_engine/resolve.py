@@ -79,7 +79,7 @@ def _without(usage: Usage, head: Head, gone: set[Run]) -> Usage:
 
 
 def _held_back(head: Head, usage: Usage) -> Charges:
-    """What a head without victims books, so that later heads cannot borrow what it could not reclaim."""
+    """The quota that a head with no victims books, lest later heads borrow what it could not take back."""
     charges = []
     for cell, amount in head.booking.charges:
         limit = cell.spec.borrowing_limit if cell.spec else None
@@ -92,7 +92,7 @@ def _held_back(head: Head, usage: Usage) -> Charges:
 
 
 class _BookedNodes:
-    """The nodes with the cycle's bookings: `booked` with the victims still there, `cleared` without."""
+    """What is free on the nodes as heads book them: `booked` before their victims go, `cleared` after."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         assert snapshot.tree.flavor_nodes is not None
@@ -106,7 +106,7 @@ class _BookedNodes:
         self.cleared = self.flavor_nodes.moved(self.cleared, head.booking.on_nodes, 1, shared=False)
 
     def crowd_out(self, head: Head, gone: set[Run]) -> bool:
-        """Whether there is no room where this head was to go, so that another try could end differently."""
+        """Whether the nodes chosen for this head lack room, so that it should look for nodes again."""
         if not head.booking.on_nodes or (
             self.booked is self.snapshot.free and not _may_shrink_in_place(head)
         ):

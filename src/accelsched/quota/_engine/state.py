@@ -1,10 +1,7 @@
-"""The engine's scratch: usage and lines for every tree, copied on write.
-
-A `Cluster` holds a state that nobody changes. To update it, `fork` it, change the fork, and `seal` that.
-"""
+"""What changes as workloads come and go. It is copied on write: `fork`, change the fork, then `seal` it."""
 
 from bisect import bisect_left, insort
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import attrs
 
@@ -13,24 +10,23 @@ from accelsched.quota._engine.entry import Entry, Run, Unqueued, by_order
 from accelsched.quota._engine.hierarchy import Block, Hierarchy
 from accelsched.quota._engine.index import Index
 from accelsched.quota._engine.ledger import Usage, charge
+from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.queue_state import QueueState
-from accelsched.quota._engine.topology import FreeNodes, PlacedPods
+from accelsched.quota._engine.topology import FreeNodes
 from accelsched.quota._engine.tree import Queue, Tree
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import Reservation, Workload
 
-if TYPE_CHECKING:
-    from accelsched.quota._engine.preemption.candidates import Snapshot
-
 Record: TypeAlias = Entry | Unqueued | Run | Reservation
-"""A workload that waits in a line or outside all lines, or runs in a queue or in one that is gone."""
+"""A workload that waits in a queue, waits outside any, runs in a queue, or runs in one that was deleted."""
 
+_EMPTY = QueueState(None)
 _INACTIVE = Block("WorkloadInactive", (Obstacle("workload-inactive"),))
 _BACKOFF = Block("Backoff", (Obstacle("backoff"),))
 
 
 class TreeState:
-    """What goes on in one tree.
+    """The usage and the workloads of one tree.
 
     Attributes:
         free: What is free on the nodes; empty if the tree has none.
@@ -39,31 +35,19 @@ class TreeState:
         evicted: The workloads that have been told to stop.
         snapshot: What searches have worked out since the running workloads last changed.
         due: Whether another cycle could change anything.
-        seen: The bookmarks after each cycle since anything else changed. A repeat means rest.
+        seen: The bookmarks left by each cycle that moved only bookmarks. Once they repeat, no cycle is due.
     """
 
     __slots__ = (
-        "by_queue",
-        "cycle",
-        "due",
-        "evicted",
-        "free",
-        "offering",
-        "owner",
-        "seen",
-        "sleeping",
-        "snapshot",
-        "tree",
-        "usage",
-    )
+        "by_queue", "cycle", "due", "evicted", "free", "offering", "owner", "seen", "sleeping", "snapshot",
+        "tree", "usage",
+    )  # fmt: skip
 
     def __init__(self, tree: Tree, owner: object, source: "TreeState | None" = None) -> None:
         self.tree, self.owner = tree, owner
         self.usage: Usage = source.usage.copy() if source else [0] * tree.size
         self.free: FreeNodes = source.free if source else tree.flavor_nodes.empty if tree.flavor_nodes else {}
-        self.by_queue: list[QueueState] = (
-            source.by_queue.copy() if source else [QueueState(None)] * len(tree.queues)
-        )
+        self.by_queue: list[QueueState] = source.by_queue.copy() if source else [_EMPTY] * len(tree.queues)
         self.offering: set[int] = source.offering.copy() if source else set()
         self.sleeping: set[int] = source.sleeping.copy() if source else set()
         self.evicted: dict[str, Run] = source.evicted.copy() if source else {}
@@ -72,8 +56,12 @@ class TreeState:
         self.due: bool = source.due if source else False
         self.seen: tuple[object, ...] = source.seen if source else ()
 
+    def view(self) -> Snapshot:
+        """A snapshot with memos of its own, which is safe to use on a sealed state."""
+        return Snapshot(self.tree, self.by_queue, self.usage, self.free)
+
     def edit(self, slot: int) -> QueueState:
-        """A queue's line, to change."""
+        """A queue's state, copied first if another state shares it."""
         queued = self.by_queue[slot]
         if queued.owner is not self.owner:
             queued = self.by_queue[slot] = queued.copy(self.owner)
@@ -115,21 +103,17 @@ class TreeState:
         if run.evicted:
             del self.evicted[run.key]
 
-    def move(self, on_nodes: tuple[PlacedPods, ...], sign: int) -> None:
+    def move(self, run: Run, sign: int) -> None:
         """Put a workload's pods on the nodes, or with `sign` -1 take them off."""
-        if flavor_nodes := self.tree.flavor_nodes:
-            self.free = flavor_nodes.moved(self.free, on_nodes, sign, shared=True)
+        if run.booking.on_nodes and (nodes := self.tree.flavor_nodes):
+            self.free = nodes.moved(self.free, run.booking.on_nodes, sign, shared=True)
 
     def wake(self, gone: Run) -> None:
         """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
-        slots, flavor_nodes = self.sleeping, self.tree.flavor_nodes
+        slots, nodes = self.sleeping, self.tree.flavor_nodes
         if self.tree.is_joint:
             root, queues = gone.queue.lineage[0], self.tree.queues
-            freed = (
-                {name for placed in gone.booking.on_nodes for name in flavor_nodes.touched(placed)}
-                if flavor_nodes
-                else set()
-            )
+            freed = {name for pods in gone.booking.on_nodes if nodes for name in nodes.touched(pods)}
             slots = {
                 at for at in slots if queues[at].lineage[0] is root or freed & queues[at].topology_flavors
             }
@@ -181,14 +165,14 @@ class State:
         return self.changes[key] if key in self.changes else self.index.get(key)
 
     def tree(self, tree: Tree) -> TreeState:
-        """A tree's state, to change."""
+        """A tree's state, copied first if another state shares it."""
         state = self.trees[tree]
         if state.owner is not self.owner:
             state = self.trees[tree] = TreeState(tree, self.owner, state)
         return state
 
     def dated(self, workload: Workload) -> Workload:
-        """A workload with no creation time gets that of the one with its key, if that is waiting."""
+        """If the workload has no creation time and is already waiting, give it the one on record."""
         record = self.find(workload.key) if workload.created is None else None
         if isinstance(record, Entry | Unqueued):
             return attrs.evolve(workload, created=record.workload.created)
@@ -235,12 +219,11 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges)
         tree.enlist(run)
-        if run.booking.on_nodes:
-            tree.move(run.booking.on_nodes, 1)
+        tree.move(run, 1)
         tree.mark_changed()
 
     def restate(self, old: Run, new: Run) -> None:
-        """Change a running workload's flags, which is neither a loss nor a gain to its queue."""
+        """Change a running workload's flags. Unlike a start or a stop, this lets no bookmark lapse."""
         self.changes[new.key] = new
         tree = self.tree(new.queue.tree)
         tree.delist(old)
@@ -253,8 +236,7 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges, -1)
         tree.delist(run)
-        if run.booking.on_nodes:
-            tree.move(run.booking.on_nodes, -1)
+        tree.move(run, -1)
         tree.wake(run)
 
     def drop(self, key: str, record: Record) -> None:
@@ -275,5 +257,5 @@ def run_for(reservation: Reservation, workload: Workload, created: float, queue:
 
 
 def afresh(workload: Workload) -> Workload:
-    """A workload whose creation time is its queue time again, as it is once admitted or preempted."""
+    """The workload without its requeue time, which Kueue forgets once it is admitted or preempted."""
     return workload if workload.requeued is None else attrs.evolve(workload, requeued=None)

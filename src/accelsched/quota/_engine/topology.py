@@ -1,4 +1,4 @@
-"""The nodes behind topology flavors. A cluster without such flavors, or without nodes, has no site."""
+"""The nodes behind topology flavors. A cluster without such flavors, or without nodes, has none of this."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
@@ -32,7 +32,7 @@ class FlavorNodes:
     """Each topology flavor's nodes, and which flavors share hosts.
 
     Attributes:
-        empty: The floor with no workload on it.
+        empty: What is free with no workload running.
     """
 
     __slots__ = ("_by_host", "_on_host", "empty")
@@ -50,16 +50,16 @@ class FlavorNodes:
                     self._on_host[host] = (*self._on_host.get(host, ()), flavor.name)
 
     def touched(self, placed: PlacedPods) -> set[str]:
-        """The flavors on which pods take room: their own, and all that have one of their hosts now."""
+        """The flavors on which these pods take room: their own, and any other that has one of their hosts."""
         names = {placed.flavor}
         if len(self._by_host) > 1 and placed.flavor in self._by_host:
             names.update(*{self._on_host.get(each.values[-1], ()) for each in placed.placement.domains})
         return names
 
     def moved(self, free: FreeNodes, on_nodes: Iterable[PlacedPods], sign: int, *, shared: bool) -> FreeNodes:
-        """Put pods on the floor, or with `sign` -1 take them off.
+        """Put pods on the nodes, or with `sign` -1 take them off.
 
-        Within a cycle and in a search for victims, Kueue counts pods only on their own flavor.
+        Unless `shared`, they count only on their own flavor, as in a cycle or a victim search of Kueue's.
         """
         changed = dict(free)
         for placed in on_nodes:
@@ -103,7 +103,7 @@ def placed_pods(wants: Iterable[Want], placements: Mapping[str, Placement]) -> t
 
 
 class NodeTrial:
-    """The floor during a search for victims, which must make room for `wants`."""
+    """What is free on the nodes while a search removes victims to make room for `wants`."""
 
     __slots__ = ("_flavor_nodes", "_start", "_wants", "free")
 

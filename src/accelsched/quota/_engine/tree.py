@@ -5,17 +5,13 @@ a cell is kept apart, in a flat list at the cell's `index`, so that states can s
 """
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from accelsched.gang import Topology
 from accelsched.quota._config import ClusterQueue, Cohort, Flavor, Quota, each_quota
 from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
-
-if TYPE_CHECKING:
-    from accelsched.quota._engine.assignment.booking import Booking
-    from accelsched.quota._engine.assignment.plan import Plan
 
 Pair: TypeAlias = tuple[str, str]
 
@@ -40,7 +36,7 @@ class Blueprint(NamedTuple):
 
 
 class Cell:
-    """One pair at one node.
+    """The quota of one queue or cohort for one pair of a flavor and a resource.
 
     Attributes:
         quota: The node's nominal quota plus what its children lend.
@@ -60,12 +56,13 @@ class Cell:
 
 
 class ResourceNode:
-    """A cohort, or the part of a queue that is like one.
+    """A cohort or a queue, as far as quota arithmetic goes. In this module "node" means one of these.
 
     Attributes:
         lineage: The nodes from the root down to this one.
         children: Those that take part in scheduling; a queue that is not ready only lends.
-        lendable: For each resource, what the parent could ever get, and the node's (index, quota) pairs.
+        lendable: What its fair share is measured by. For each resource: the name, the most that the parent
+            could ever get, and the index and quota of each of the node's cells.
     """
 
     __slots__ = ("cells", "children", "height", "lendable", "lineage", "name", "parent", "weight")
@@ -81,10 +78,12 @@ class ResourceNode:
 
 
 class Queue(ResourceNode):
-    """A cluster queue, with memos of what has been worked out for it.
+    """A cluster queue.
 
     Attributes:
-        delayed_flavors: Those whose nodes are created only after quota is reserved.
+        slot: Its index in the tree's `queues`.
+        delayed_flavors: The flavors whose nodes are created only after quota is reserved.
+        plans, bookings: The memos of `plan_for` and `booking_for`.
     """
 
     __slots__ = (
@@ -113,15 +112,15 @@ class Queue(ResourceNode):
         self.topology_only = 0 < len(self.topology_flavors) == len(names)
         provisioning = [rule for rule in spec.checks if rule.name in tree.blueprint.provisioning]
         self.delayed_flavors = frozenset(name for rule in provisioning for name in rule.on_flavors or names)
-        self.plans: dict[object, Plan] = {}
-        self.bookings: dict[object, Booking] = {}
+        self.plans: dict[object, Any] = {}
+        self.bookings: dict[object, Any] = {}
 
 
 class Tree:
     """The queues under one root cohort, or one queue that has none. Trees do not affect each other.
 
-    So those that would, through nodes or through a victim that moves between them, are kept as one joint
-    tree with several roots.
+    Families that share machines, or between which a victim would move, are therefore kept as one joint tree
+    with several roots.
     """
 
     __slots__ = ("_bits", "blueprint", "cohorts", "fair", "flavor_nodes", "is_joint", "queues", "size")

@@ -7,14 +7,11 @@ from typing import TypeVar
 import attrs
 
 from accelsched.quota._decisions import Admit, Cause, KueueCode, Never, Preempt, Unknown, Victim, Wait
-from accelsched.quota._engine.assignment.assign import (
-    Head,
-)
+from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Unqueued, outstanding_checks
 from accelsched.quota._engine.hierarchy import Block
 from accelsched.quota._engine.ledger import fits
-from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._explain.diagnosis import Diagnosis
 from accelsched.quota._reasons import Obstacle
@@ -34,17 +31,14 @@ def granted(head: Head, attempts: int = 1) -> Admit | Preempt:
     """The decision for a head that is admitted or preempting."""
     assignment = head.booking.assignment
     if head.outcome == "Admitted":
-        return Admit(
-            assignment,
-            checks=outstanding_checks(head.entry.queue, head.entry.workload, assignment),
-            attempts=attempts,
-        )
+        checks = outstanding_checks(head.entry.queue, head.entry.workload, assignment)
+        return Admit(assignment, checks=checks, attempts=attempts)
     victims = tuple(Victim(run.key, run.queue.name, reason) for run, reason in head.victims)
     return Preempt(assignment, victims, attempts=attempts)
 
 
 def blocked(block: Block, passes: bool = False) -> Wait | Never:
-    """`passes` says whether the block goes away of its own accord."""
+    """The decision for a workload that is turned away. `passes` says whether that ends by itself."""
     return (Wait if passes else Never)(block.reasons, cause=block.cause, code=_BLOCK_CODES.get(block.cause))
 
 
@@ -61,7 +55,7 @@ def unqueued(state: State, record: Unqueued) -> Wait | Never:
 
 
 def doubted(entry: Entry, decision: K) -> K | Unknown:
-    """No nodes can help a workload that quota never admits."""
+    """Make a decision unknown if it is in doubt. Unknown nodes do not matter if quota never admits it."""
     if not entry.doubts or (isinstance(decision, Never) and entry.doubts == entry.plan.doubts):
         return decision
     return Unknown(entry.doubts, otherwise=decision)
@@ -71,7 +65,7 @@ class Explainer:
     """Explains outcomes against a tree that does not change meanwhile."""
 
     def __init__(self, state: TreeState) -> None:
-        self._snapshot = Snapshot.of(state)
+        self._snapshot = state.view()
 
     @cached_property
     def _now(self) -> Diagnosis:
@@ -79,7 +73,7 @@ class Explainer:
 
     @cached_property
     def _emptied(self) -> Diagnosis:
-        return Diagnosis(Snapshot.of(TreeState(self._snapshot.tree, None)), self._snapshot)
+        return Diagnosis(TreeState(self._snapshot.tree, None).view(), self._snapshot)
 
     def alone(self, entry: Entry, most: int | None = None) -> Known:
         """The decision if this were the only head, whatever doubts there are about it."""

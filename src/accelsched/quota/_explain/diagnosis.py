@@ -32,7 +32,11 @@ class Diagnosis:
         self._shortages = Shortages(actual.tree, actual.usage)
 
     def no_fit_code(self, head: Head) -> KueueCode:
-        """The worst, over the failed scans, of the mildest over each one's flavors."""
+        """Kueue's reason for a NoFit.
+
+        A resource group with no usable flavor gets the mildest reason among its flavors. The workload gets
+        the most severe reason among such groups.
+        """
         scans, taken, severity = head.plan.scans, totals(head.picks), 0
         if len(head.picks) == len(scans):
             return "NoMatchingFlavor" if head.booking.faults else "TopologyPlacementFailed"
@@ -50,7 +54,7 @@ class Diagnosis:
         return _BY_SEVERITY[severity]
 
     def reasons(self, entry: Entry) -> tuple[Reason, ...]:
-        """What is wrong with each flavor, at the least pod count, over all scans until they start again."""
+        """Why each flavor fails the workload at its least size, over as many tries as reach them all."""
         plan = entry.plan.smallest()
         reasons: list[Reason] = []
         started: Positions = ()
@@ -118,7 +122,7 @@ class Diagnosis:
         return "must-borrow" if must_borrow else "not-enough"
 
     def clash(self, head: Head, rivals: Sequence[Head]) -> tuple[Reason, ...]:
-        """Why a head that had its flavors and victims was dropped: an earlier head, or a quirk of Kueue's."""
+        """Why a head was dropped after it got flavors and victims: an earlier head, or a Kueue quirk."""
         if head.outcome == "OverlappingVictims":
             taken = {run for each in rivals if each.outcome == "Preempting" for run, _ in each.victims}
             return tuple(Obstacle("overlapping-victims", run.key) for run, _ in head.victims if run in taken)

@@ -31,7 +31,7 @@ class Shortages:
         )
 
     def _limit(self, cell: Cell, asked: int, ever: bool) -> tuple[Limit, Cell]:
-        """The tightest limit on the way up, the lowest of equals, and the cell under which it holds."""
+        """The limit that binds, and the cell that it is set on. Of equally tight ones, the nearest wins."""
         usage, resource = self._nothing if ever else self._usage, cell.pair[1]
         least, free, path = room(usage, cell), 0, set()
         while cell.parent is not None:

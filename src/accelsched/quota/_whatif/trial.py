@@ -12,7 +12,6 @@ from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.hierarchy import Hierarchy
 from accelsched.quota._engine.index import Index
-from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.rebuild import memories, recall
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree, _reach_downward
@@ -79,7 +78,7 @@ def is_possible(cluster: Cluster, workload: Workload) -> bool:
     entry = submitted(cluster, workload)[1]
     if entry is None or entry.block:
         return False
-    return try_alone(Snapshot.of(TreeState(entry.queue.tree, None)), entry)[0].is_granted
+    return try_alone(TreeState(entry.queue.tree, None).view(), entry)[0].is_granted
 
 
 class Place(NamedTuple):

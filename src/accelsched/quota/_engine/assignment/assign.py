@@ -19,9 +19,9 @@ class Head:
     """A workload's turn in a cycle.
 
     Attributes:
-        outcome: What it is in for. The cycle can still change that to `OverlappingVictims` or `NoLongerFits`.
+        outcome: What it would get alone. `resolve` can change that to `OverlappingVictims` or `NoLongerFits`.
         booking: For `NoFit`, what the groups before the one that failed would get.
-        picks: The options behind the booking.
+        picks: The flavor chosen by each scan.
         started: Where its scans started.
         resume: Where they resume next time.
     """
@@ -49,7 +49,7 @@ class Head:
 
 
 def nominate(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
-    """The full size if it fits or can preempt; else the largest size that bisection finds."""
+    """Assign the whole gang or, if it can neither fit nor preempt, the most pods that bisection finds."""
     head = assign(snapshot, entry, plan, started)
     if not plan.demand.slack or head.is_granted:
         return head
@@ -65,7 +65,7 @@ def nominate(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -
 
 
 def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
-    """One pass over the task groups, at the plan's size."""
+    """Choose flavors for each pod set in turn, then victims if some flavor lacks room."""
     scans = plan.scans
     picks: tuple[Option, ...] = ()
     resume: Positions = ()

@@ -68,14 +68,15 @@ def held_amounts(workload: Workload, assignment: Assignment) -> Iterator[tuple[s
 def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Booking:
     """The booking for an assignment that was made elsewhere."""
     key = (assignment, workload.gang, None if workload.reclaimable is EMPTY else workload.reclaimable)
-    if (booking := queue.bookings.get(key)) is not None:
+    memo: dict[object, Booking] = queue.bookings
+    if (booking := memo.get(key)) is not None:
         return booking
     totals: dict[Cell, int] = {}
     for flavor, resource, amount in held_amounts(workload, assignment):
         cell = queue.cells[flavor, resource]
         totals[cell] = totals.get(cell, 0) + amount
     on_nodes = tuple(_placed_pods(queue, workload, assignment)) if queue.tree.flavor_nodes else ()
-    return remember(queue.bookings, key, Booking(assignment, tuple(totals.items()), on_nodes=on_nodes))
+    return remember(memo, key, Booking(assignment, tuple(totals.items()), on_nodes=on_nodes))
 
 
 def _placed_pods(queue: Queue, workload: Workload, assignment: Assignment) -> Iterator[PlacedPods]:

@@ -95,6 +95,6 @@ def _shape(pod: PodShape) -> tuple[object, ...]:
 def _above_limits(gang: Gang) -> Iterator[Obstacle]:
     for group in gang.groups:
         for container in group.pod.resources.init_containers + group.pod.resources.containers:
-            for name, limit in container.limits.items():
+            for name, limit in sorted(container.limits.items()):
                 if container.requests.get(name, limit).amount(name) > limit.amount(name):
                     yield Obstacle("request-above-limit", name, group.name)

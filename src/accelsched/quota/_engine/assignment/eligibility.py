@@ -32,7 +32,8 @@ def _label_conflict(group: TaskGroup, flavor: Flavor) -> SelectorConflict | None
     """Kueue tests only the label keys that the flavor sets."""
     pod, labels = group.pod, flavor.node_labels
     terms = [term.match_expressions for term in pod.affinity.node_terms] if pod.affinity else []
-    for alternatives in ([tuple(label_requirements(pod.node_selector))], terms):
+    selector = dict(sorted(pod.node_selector.items()))  # Equal pods may differ in order.
+    for alternatives in ([tuple(label_requirements(selector))], terms):
         failed = [
             [each for each in term if each.key in labels and not each.matches(labels)]
             for term in alternatives

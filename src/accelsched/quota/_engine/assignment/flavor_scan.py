@@ -27,7 +27,7 @@ Choice: TypeAlias = tuple[Option, int, int, Needed, int]
 def choose_flavor(
     snapshot: Snapshot, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
 ) -> Choice | None:
-    """The flavor that stops the scan; failing that, the best, the earliest among equals."""
+    """The first flavor from `start` that the fungibility policy stops at, or else the first of the best."""
     usage, rooms, policy = snapshot.usage, snapshot.rooms, entry.queue.spec.fungibility
     preempting_stops = policy.when_can_preempt == "MayStopSearch"
     contenders: list[tuple[Option, int, Charges]] = []
@@ -70,7 +70,8 @@ def _ranked(
 ) -> tuple[int, int, int, int]:
     """A flavor's rank, the mode and level of its worst resource, and the greatest level of any.
 
-    `level` is the greatest among the resources that have room. The work ends once `to_beat` is out of reach.
+    `level` is the greatest borrowing level among the resources that have room. No more victims are sought
+    once the rank cannot exceed `to_beat`.
     """
     cost = _LEVEL_COST[entry.queue.spec.fungibility.preference]
     rank, mode, greatest = _WORTH[FIT] - level * cost, FIT, level
@@ -100,7 +101,7 @@ def may_preempt_for(snapshot: Snapshot, entry: Entry, cell: Cell, amount: int) -
 
 
 def preempting_for(snapshot: Snapshot, entry: Entry, cell: Cell, amount: int) -> tuple[int, int]:
-    """The mode and level of an amount that lacks room, going by a search for it alone."""
+    """Seek victims for one resource alone. Return the mode, and the borrowing level once they are gone."""
     found = search(snapshot, entry, (cell,), ((cell, amount),))
     if found is None:
         return NO_CANDIDATES, lender(snapshot.usage, cell, amount).node.height

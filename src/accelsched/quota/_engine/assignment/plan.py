@@ -1,4 +1,4 @@
-"""A gang laid against one queue: the flavors open to it, and what each choice would book.
+"""The flavors that are open to a gang in one queue, and what each choice would book.
 
 All of this follows from the configuration, so workloads of one gang share it, through the queue's memos.
 """
@@ -24,11 +24,11 @@ from accelsched.quota._workload import Assignment, GroupAssignment
 from accelsched.resources import ResourceMap
 
 Pins: TypeAlias = frozenset[tuple[int, str]]
-"""The only (unit, flavor) choices allowed."""
+"""The only choices allowed, each the index of a pod set and a flavor."""
 
 
 class Option:
-    """One flavor for one scan.
+    """A flavor that a scan may choose, and what that would charge.
 
     Attributes:
         position: Its place among the resource group's flavors.
@@ -42,7 +42,7 @@ class Option:
 
 
 class Scan:
-    """The choice of a flavor for one unit's resources of one resource group.
+    """The choice of a flavor for one pod set's resources of one resource group.
 
     Attributes:
         refusals: Why the flavors that are not among `options` are out of the question.
@@ -104,12 +104,9 @@ class Plan:
                         options.append(Option(each.name, position, following, charges))
             if asked:
                 yield Scan(index, tuple(options), tuple(refusals))
-        if any(amounts.values()) and not blueprint.settings.ignore_undeclared:
-            yield Scan(
-                index,
-                (),
-                tuple(NotCovered(pod_set.name, name, queue.name) for name in amounts if amounts[name]),
-            )
+        uncovered = sorted(name for name in amounts if amounts[name])  # Equal gangs may differ in order.
+        if uncovered and not blueprint.settings.ignore_undeclared:
+            yield Scan(index, (), tuple(NotCovered(pod_set.name, name, queue.name) for name in uncovered))
 
     def shrunk(self, cut: int) -> "Plan":
         """The plan with `cut` fewer pods."""
@@ -117,7 +114,7 @@ class Plan:
         return plan if self.pins is None else Plan(self.queue, plan.demand, self.pins)
 
     def smallest(self) -> "Plan":
-        """The plan at the least pod count. Finished pods count again in a shrunk gang, so it may be this."""
+        """The plan at the least pod count. That is this one if shrinking would count finished pods again."""
         demand = self.demand
         shrinks = demand.slack and all(map(le, demand.less(demand.slack), demand.counts))
         return self.shrunk(demand.slack) if shrinks else self
@@ -130,7 +127,7 @@ class Plan:
         return Plan(self.queue, self.demand, pins)
 
     def booking(self, picks: tuple[Option, ...], level: int) -> Booking:
-        """The booking for one option of each scan, or of the first units' scans only."""
+        """The booking for one option of each scan, or of the first pod sets' scans only."""
         key = (picks, level)
         return self._bookings.get(key) or remember(self._bookings, key, self._book(picks, level))
 
@@ -152,11 +149,8 @@ class Plan:
         return Booking(assignment, charges)
 
     def _assigned(self, member: int, flavors: dict[str, str]) -> GroupAssignment:
-        name, count, amounts = (
-            self.demand.gang.groups[member].name,
-            self.demand.counts[member],
-            self.demand.amounts[member],
-        )
+        demand = self.demand
+        name, count, amounts = demand.gang.groups[member].name, demand.counts[member], demand.amounts[member]
         if self.queue.counts_pods:
             amounts = amounts | {"pods": count}
         if not amounts:  # A leader that asks for nothing still goes on its workers' nodes.
@@ -203,6 +197,7 @@ def _group_assignment(name: str, count: int, given: tuple[tuple[str, str, int], 
 
 def plan_for(queue: Queue, gang: Gang, counts: Counts | None = None) -> Plan:
     key = (gang, counts) if counts else gang
-    if (plan := queue.plans.get(key)) is None:
+    plan: Plan | None = queue.plans.get(key)
+    if plan is None:
         plan = remember(queue.plans, key, Plan(queue, demand_of(gang, counts, queue.tree.blueprint.settings)))
     return plan

@@ -1,4 +1,4 @@
-"""Who may be preempted: the ground common to the classical and the fair-sharing search."""
+"""A tree at the start of a cycle, and who may be preempted in it."""
 
 import math
 from typing import NamedTuple, TypeAlias
@@ -7,12 +7,12 @@ from accelsched.quota._decisions import VictimReason
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.ledger import Charges, Standing, Usage, charge, fits, is_over
 from accelsched.quota._engine.queue_state import QueueState
-from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.topology import FreeNodes, NodeTrial
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree
 
 Victims: TypeAlias = list[tuple[Run, VictimReason]]
 Needed: TypeAlias = tuple[Cell, ...]
+"""The cells in which a head lacks room. A victim must hold one of their pairs."""
 
 
 class Found(NamedTuple):
@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
 
 class Snapshot:
-    """A tree as it stands until a workload starts or stops, with what the searches in it can share."""
+    """A view of a tree, valid until a workload starts or stops, with memos that all heads share."""
 
     __slots__ = ("_over", "by_queue", "fair", "found", "free", "pools", "rooms", "shares", "tree", "usage")
 
@@ -35,12 +35,8 @@ class Snapshot:
         self.shares: dict[ResourceNode, Standing] = {}
         self.found: dict[object, Found | None] = {}
 
-    @staticmethod
-    def of(state: TreeState) -> "Snapshot":
-        return Snapshot(state.tree, state.by_queue, state.usage, state.free)
-
     def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
-        """Those in the preemptor's queue that hold a needed pair and that its policy allows, in order."""
+        """The workloads of the preemptor's queue that hold a needed pair and that it may preempt."""
         policy = entry.queue.preemption.within_queue
         queued = self.by_queue[entry.queue.slot]
         if policy == "Never" or not queued.running:
@@ -51,7 +47,7 @@ class Snapshot:
         return [run for run in lower_or_equal if run.priority < entry.priority or run.time > entry.time]
 
     def over_quota(self, needed: Needed, mask: int) -> list[Queue]:
-        """Every ready queue under the same root that is over in a needed pair."""
+        """The ready queues under the same root that use more than their quota of a needed pair."""
         root = needed[0].node.lineage[0]
         if (root, mask) not in self._over:
             over = [queue for queue in self.tree.queues if is_over(self.usage, queue, needed)]
@@ -61,7 +57,7 @@ class Snapshot:
     def borrowers(
         self, cohort: ResourceNode, needed: Needed, *, without: ResourceNode | None = None
     ) -> list[Queue]:
-        """The queues below a cohort that are over in a needed pair, as is each cohort on the way down."""
+        """The queues below a cohort that borrow a needed pair, with every cohort between borrowing too."""
         queues = []
         for child in cohort.children:
             if child is not without and is_over(self.usage, child, needed):

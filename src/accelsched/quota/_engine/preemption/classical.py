@@ -102,7 +102,7 @@ def _advantage_depth(usage: Usage, queue: Queue, demand: Charges) -> int:
 
 
 def _pool(snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, start: int, stop: int) -> list[Run]:
-    """The candidates, in order, that hang off the ancestors at depths `start` to `stop`.
+    """The candidates, in order, in the other branches of the ancestors at depths `start` up to `stop`.
 
     Sibling queues share a pool, so it can include workloads of the preemptor's own queue.
     """
@@ -165,7 +165,7 @@ def _attempt(
 def _still_borrows(
     usage: Usage, node: ResourceNode | None, lineage: tuple[ResourceNode, ...], needed: Needed
 ) -> bool:
-    """Whether a node and those above it, short of the preemptor's ancestors, are all over."""
+    """Whether a queue, and each cohort above it that the preemptor is not in, borrows a needed pair."""
     while node is not None and node not in lineage:
         if not is_over(usage, node, needed):
             return False

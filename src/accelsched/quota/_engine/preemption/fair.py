@@ -50,7 +50,7 @@ def search_fair(
 
 
 class _Search:
-    """Shares are read from `with_demand`, which has the preemptor in it; room is read from `usage`."""
+    """One search. Shares are read from `with_demand`, which counts the preemptor, and room from `usage`."""
 
     __slots__ = ("demand", "nodes", "queue", "shares", "unchanged", "usage", "victims", "with_demand")
 
@@ -70,7 +70,7 @@ class _Search:
         entitled: bool,
         by_final_share: bool,
     ) -> bool:
-        """Whether the demand came to fit. For each queue, `set_aside` gets the first candidate spared."""
+        """Take victims until the demand fits, and say if it did. Note each queue's first one spared."""
         ranks = self._ranks(candidates, candidates)
         while ranks:
             target = heappop(ranks)[-1]
@@ -109,16 +109,17 @@ class _Search:
         return share
 
     def _side(self, target: Queue) -> int:
-        """The depth at which the way to another queue parts from ours."""
+        """The depth just below the lowest cohort that the preemptor's queue shares with another."""
         depth = 1
         while self.queue.lineage[depth] is target.lineage[depth]:
             depth += 1
         return depth
 
     def drop_hopeless(self, candidates: dict[Queue, list[Run]]) -> None:
-        """Drop the queues whose side has a lower share than ours can come to have, nearest first.
+        """Drop the queues that cannot lose a workload, since their branch's share stays below ours.
 
-        Our side's share falls only by victims under it, so this holds until a queue is left that may yield.
+        Our share falls only through victims in our own branch. So go outward from the preemptor, and stop at
+        the first cohort under which some queue is kept.
         """
         if not candidates or (len(candidates) == 1 and self.queue in candidates):
             return
@@ -140,8 +141,10 @@ class _Search:
                 return
 
     def _ranks(self, queues: Iterable[Queue], candidates: dict[Queue, list[Run]]) -> list[_Rank]:
-        """A heap of the queues that may be taken from. The least, which is next, is found by descending
-        to the highest share. Ties: a cohort, then the queue whose next candidate is first.
+        """A heap of the queues that may lose a workload, in the order in which Kueue would come to them.
+
+        Kueue descends from the root to the child with the highest share. In a tie a cohort goes before a
+        queue, and then the queue whose next candidate is first in victim order.
         """
         ranks = []
         for queue in queues:
@@ -159,7 +162,7 @@ class _Search:
         return ranks
 
     def _rerank(self, ranks: list[_Rank], candidates: dict[Queue, list[Run]], changed: Queue) -> None:
-        """A queue's usage bears on the ranks of all under the same child of the root."""
+        """After a queue lost a workload, rank again all queues under the same child of the root."""
         stale = [changed]
         if len(changed.lineage) > 2:
             branch = changed.lineage[1]
