@@ -1,6 +1,6 @@
 import pytest
 
-from tests.advice.lint_cases import LOCAL, alone, asking, queue
+from tests.advice.lint.cases import LOCAL, alone, asking, queue
 from tests.manifests.objects import job, manifest
 
 

@@ -124,7 +124,7 @@ def _remedied(
 
 
 def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[list[quota.Workload]]:
-    """The workloads of each new job. One replica brings all the others."""
+    """The workloads of each new job. Naming one replica of a LeaderWorkerSet submits them all."""
     replicas: defaultdict[str, list[quota.Workload]] = defaultdict(list)
     for job in inventory.jobs:
         if job.replica_of and job.state == "new" and job.workload:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from accelsched import quota
-from accelsched.advice._lint.scope import LintInput, Ref, named
+from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.findings import Finding
 from accelsched.manifests._kueue.context import QUEUE_LABEL
 
@@ -21,14 +21,14 @@ _FOUND_AT_THE_QUEUE = frozenset(
         "namespace-mismatch",
     }
 )
-"""Obstacles that have one finding of their own, and need none for each job."""
+"""Obstacles that are reported once, at the queue, and not again for each of its jobs."""
 _DELIBERATE = frozenset({"local-queue-stopped", "queue-stopped", "queue-terminating"})
 
 
 def check_jobs(
     inputs: LintInput, jobs: Iterable[tuple[Ref, quota.Workload]], configured: bool
 ) -> Iterator[Finding]:
-    """`configured` says whether Kueue's settings are known."""
+    """Put each job to an emptied cluster. `configured` says whether the input has Kueue's Configuration."""
     emptied: quota.Cluster | None = None
     decisions: dict[object, quota.Decision] = {}
     unknown = []
@@ -48,7 +48,7 @@ def check_jobs(
 
 
 def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
-    """Delays and check results pass. A namespace that is not given can only add to a refusal."""
+    """Decide without the workload's backoff and check results, and as if its namespace were selected."""
     if workload.checks or workload.backoff:
         workload = attrs.evolve(workload, checks={}, backoff=False)
     decision = quota.decide(cluster, workload)
@@ -100,8 +100,8 @@ def _refused(
         "error" if is_fault else "warning",
         ref,
         path,
-        f"it is not admitted even on an empty cluster{unless}: {named(map(str, reasons), '; ')}",
-        named(map(_fix, reasons), "; and " if needs_all else "; or ") or "run `accelsched explain` on it",
+        f"it is not admitted even on an empty cluster{unless}: {_few(map(str, reasons), '; ')}",
+        _few(map(_fix, reasons), "; and " if needs_all else "; or ") or "run `accelsched explain` on it",
         group=short and short.group,
         resource=short and short.resource,
         needed=short and short.asked,
@@ -109,8 +109,12 @@ def _refused(
     )
 
 
+def _few(sentences: Iterable[str], between: str) -> str:
+    return between.join(list(dict.fromkeys(sentences))[:3])
+
+
 def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: bool) -> str:
-    """What the rest of a cluster could hold that would lift the reason."""
+    """What, in the part of the cluster that was not given, could remove the reason; empty if nothing."""
     match reason:
         case quota.Shortage() if queue and queue.cohort and not _is_above_own_limit(reason, queue):
             return "the cohort has more members than the input"

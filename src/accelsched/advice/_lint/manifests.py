@@ -7,20 +7,18 @@ from typing import Any
 import attrs
 
 from accelsched import quota
+from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
-from accelsched.advice._lint.scope import LintInput, Ref
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.manifests import FoundJob, Inventory, check_task_groups
 from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
 from accelsched.manifests._jobs import named_priority_class
 from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._reading import walk
 from accelsched.manifests._reading.documents import Object, Objects
+from accelsched.manifests._selection import PodDefaults
 from accelsched.manifests._tpu.check import check_object, top_level, uses_tpus
-
-_NO_CLASS = quota.Obstacle("depends-on", "its priority class")
-_MAX_DEPTH = 20
-"""No field of a pod lies deeper in any kind of job."""
 
 
 def _ref(inputs: LintInput, job: FoundJob) -> Ref:
@@ -30,7 +28,7 @@ def _ref(inputs: LintInput, job: FoundJob) -> Ref:
 
 
 def pending(inputs: LintInput, inventory: Inventory) -> dict[Ref, quota.Workload]:
-    """What each job that holds no quota yet asks for. One replica stands for all."""
+    """The workload of each job that holds no quota yet. A job with replicas is listed once."""
     jobs = (job for job in inventory.jobs if job.state in ("new", "waiting", "held"))
     running = inputs.cluster.running
     return {
@@ -45,9 +43,8 @@ def check_manifests(
 ) -> Iterator[Finding]:
     """Check the jobs that have not started, whether Kueue manages them or not."""
     jobs = {(job.kind, job.replica_of or job.key): job for job in inventory.jobs}
-    around: dict[str, list[Mapping[str, Any]]] = {}
-    for each in (*objects.by_kind["RuntimeClass"], *objects.by_kind["LimitRange"]):
-        around.setdefault(each.namespace, []).append(each.manifest.data)
+    defaults = PodDefaults(objects)
+    for each in defaults.all:
         yield from check_pod_units(inputs, Ref.to(each), _mappings(each))
     for each in top_level(objects.others):
         ref = Ref.to(each)
@@ -59,9 +56,8 @@ def check_manifests(
         mappings = list(_mappings(each)) if job or each.is_job else []
         yield from check_pod_units(inputs, ref, mappings)
         if each.is_job and _has_task_groups(each, mappings):
-            defaults = [*around.get("", ()), *around.get(each.namespace, ())]
             yield from (inputs.place(ref, found) for found in _task_groups(each, defaults))
-        if job and _NO_CLASS in job.reasons:
+        if job and job.state == "unknown" and each.is_job:
             yield from _priority_class(inputs, each, context)
 
 
@@ -82,47 +78,27 @@ def check_workloads(inputs: LintInput, workloads: Mapping[Ref, quota.Workload]) 
 
 
 def _mappings(each: Object) -> Iterator[tuple[str, Mapping[Any, Any]]]:
-    """Every mapping in an object's spec, with its path. What an alias repeats is entered once."""
-    stack: list[tuple[str, Any, int]] = [("spec", each.manifest.data.get("spec"), 0)]
-    seen = set()
-    while stack:
-        path, value, depth = stack.pop()
-        if id(value) in seen or depth > _MAX_DEPTH:
-            continue
-        seen.add(id(value))
-        if isinstance(value, list | tuple):
-            below = [
-                (f"{path}[{i}]", item, depth + 1) for i, item in enumerate(value) if type(item) is not str
-            ]
-        elif type(value) is dict or isinstance(value, Mapping):
-            yield path, value
-            below = [(f"{path}.{str(k)[:80]}", v, depth + 1) for k, v in value.items() if type(v) is not str]
-        else:
-            continue
-        stack += reversed(below)
+    return walk.mappings(each.manifest.data.get("spec"), "spec")
 
 
 def _has_task_groups(each: Object, mappings: list[tuple[str, Mapping[Any, Any]]]) -> bool:
-    """Spark's settings have the annotation's key behind a prefix."""
+    """Whether the job has YuniKorn's annotation anywhere. In sparkConf, the key comes after a prefix."""
     marks = [each.metadata.mapping("annotations")]
     marks += (found for path, found in mappings if path.endswith((".annotations", ".sparkConf")))
     return any(str(key).endswith(TASK_GROUPS) for found in marks for key in found)
 
 
-def _task_groups(each: Object, defaults: list[Mapping[str, Any]]) -> tuple[Finding, ...]:
-    reading = each.manifest.reading
+def _task_groups(each: Object, defaults: PodDefaults) -> tuple[Finding, ...]:
     try:
-        found = check_task_groups(
-            each.manifest.data, defaults, namespace=each.namespace, ignore_keys=reading.ignore
-        )
+        return defaults.apply(check_task_groups, each, namespace=each.namespace) or ()
     except InvalidInputError as error:
-        reading.faults += (attrs.evolve(fault, source=each.manifest.source) for fault in error.faults)
+        each.manifest.reading.faults += error.faults
         return ()
-    return found or ()
 
 
 def _priority_class(inputs: LintInput, each: Object, context: JobContext) -> Iterator[Finding]:
     if named := named_priority_class(each.manifest):
         (kind, name), path = attrs.astuple(named[0]), named[1]
-        known, so = context.class_names(kind), "Kueue makes no Workload for the job"
-        yield inputs.missing("missing-priority-class", Ref.to(each), path, Ref(kind, name), known, so)
+        if context.priority_of(kind, name) is None:
+            known, so = context.class_names(kind), "Kueue makes no Workload for the job"
+            yield inputs.missing("missing-priority-class", Ref.to(each), path, Ref(kind, name), known, so)

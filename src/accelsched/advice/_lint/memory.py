@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.pools import Pools
-from accelsched.advice._lint.scope import LintInput, Ref
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang
@@ -13,7 +13,7 @@ from accelsched.resources import Quantity
 _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 _BLOCKS = frozenset({"requests", "limits", "overhead", "default", "defaultRequest", "max", "min"})
 _LEAST_MEANT = Quantity.parse("1Mi")
-"""From here up `m` is no slip: the API server itself writes 1.1Gi as 1181116006400m."""
+"""From this size up, `m` is not a mistake: the API server itself writes 1.1Gi as 1181116006400m."""
 
 
 def _is_tiny(resource: object, amount: Quantity) -> bool:
@@ -32,7 +32,7 @@ def _finding(inputs: LintInput, ref: Ref, path: str, resource: str, amount: Quan
 
 
 def _is_slip(amount: Quantity, written: object) -> bool:
-    """Where the text is lost, only a fraction of a byte shows that `m` was written."""
+    """Whether the amount was written with `m`. Without a manifest, a fraction of a byte is the sign."""
     return bool(amount.milli % 1000) if written is None else str(written).endswith("m")
 
 
@@ -64,7 +64,7 @@ def _written(inputs: LintInput, ref: Ref, path: str) -> object:
 
 
 def has_tiny_amounts(gang: Gang) -> bool:
-    """Whether the manifest of a gang is worth searching."""
+    """Whether any pod asks for under 1Mi of memory or storage, so that its manifest needs a look."""
     pods = [group.pod for group in gang.groups]
     containers = [
         each for pod in pods for each in (*pod.resources.containers, *pod.resources.init_containers)
@@ -79,7 +79,7 @@ def has_tiny_amounts(gang: Gang) -> bool:
 def check_pod_units(
     inputs: LintInput, ref: Ref, mappings: Iterable[tuple[str, Mapping[Any, Any]]]
 ) -> Iterator[Finding]:
-    """Only Kubernetes' own blocks are looked at. To Spark, `512m` is mebibytes."""
+    """Find `m` in Kubernetes resource lists. Spark's fields are left out: there `512m` is mebibytes."""
     for path, block in mappings:
         if path.rpartition(".")[2] not in _BLOCKS:
             continue

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from accelsched import quota
+from accelsched.advice._lint.inputs import LintInput, Ref, named
 from accelsched.advice._lint.pools import Pools
-from accelsched.advice._lint.scope import LintInput, Ref, named
 from accelsched.findings import Finding
 from accelsched.gang import Node
 from accelsched.quota._engine.tree import Queue
@@ -13,7 +13,7 @@ from accelsched.resources import Quantity, ResourceMap
 
 
 def check_nodes(inputs: LintInput, pools: Pools, nodes: Sequence[Node]) -> Iterator[Finding]:
-    """Nodes that are cordoned or not ready count, since that passes."""
+    """Compare each flavor's quotas with its nodes, including those that are cordoned or not ready."""
     if not nodes:
         return
     labelled: defaultdict[tuple[str, str], set[int]] = defaultdict(set)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from accelsched import quota
-from accelsched.advice._lint.scope import LintInput, Ref, flavor_paths
+from accelsched.advice._lint.inputs import LintInput, Ref, flavor_paths
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode
 from accelsched.resources import Quantity
 

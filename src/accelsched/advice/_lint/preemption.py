@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from accelsched import quota
+from accelsched.advice._lint.inputs import LintInput, named
 from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool, Pools
-from accelsched.advice._lint.scope import LintInput, named
 from accelsched.findings import Finding
 
 _BLOCKS = "The job then fails in every cycle, and blocks the queue"
@@ -38,7 +38,7 @@ def _unreclaimable(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Fi
 
 
 def _must_borrow(listed: ListedQuota) -> bool:
-    """Kueue does preempt for an amount that a cohort below the root could hold."""
+    """Whether the queue gets the resource only by borrowing, and Kueue would not preempt to get it."""
     cohort = listed.cell.parent
     return (
         not listed.nominal and listed.cell.potential > 0 and not (cohort and cohort.parent and cohort.quota)
@@ -46,7 +46,7 @@ def _must_borrow(listed: ListedQuota) -> bool:
 
 
 def _hollow_guarantees(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Iterator[Finding]:
-    """A guarantee needs its pods' other resources, on its own flavor or from another resource group."""
+    """Find quota that cannot be reclaimed, because the jobs must borrow their CPU, memory or pods."""
     for resource in EVERY_POD:
         quotas = {listed.flavor: listed for listed in pool.quotas if listed.resource == resource}
         borrowed = [listed for listed in quotas.values() if _must_borrow(listed)]

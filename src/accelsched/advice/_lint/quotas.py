@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from accelsched.advice._lint.inputs import LintInput, named
 from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool, Pools
-from accelsched.advice._lint.scope import LintInput, named
 from accelsched.findings import Finding
 from accelsched.quota._engine.tree import Queue
 
@@ -22,7 +22,7 @@ def check_quotas(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
 
 
 def _idle_limits(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
-    """A limit of zero says what is wanted, even while nothing tests it."""
+    """Find limits that can never be reached. A limit of zero states an intent, and is not reported."""
     for own in pool.quotas:
         cell, borrowing, lending = own.cell, own.spec.borrowing_limit, own.spec.lending_limit
         if borrowing and cell.parent:
@@ -50,7 +50,7 @@ def _idle_limit(inputs: LintInput, pool: Pool, own: ListedQuota, verb: str, amou
 
 
 def _unusable(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Finding]:
-    """One finding for each flavor."""
+    """Find quota that no job can get, with one finding for each flavor."""
     node = pool.node
     closed = inputs.why_closed(node.spec) if isinstance(node, Queue) else "a cohort runs no jobs"
     for path, quotas in pool.flavors.items():
@@ -78,7 +78,7 @@ def _unusable(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Finding]:
 
 
 def _would_be_caps(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Finding]:
-    """A cohort's quota that would hold all its members' is what a cap would look like."""
+    """Find a cohort quota that is at least the sum of its members', and so looks meant as a cap."""
     for own in pool.quotas:
         members = pools.members_quota[own.cell]
         if 0 < members <= own.nominal:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from accelsched import quota
-from accelsched.advice._lint.scope import LintInput, Ref, flavor_paths, named
+from accelsched.advice._lint.inputs import LintInput, Ref, flavor_paths, named
 from accelsched.findings import Finding, Severity
 
 _INACTIVE = "the queue admits nothing"

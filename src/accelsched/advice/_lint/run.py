@@ -6,6 +6,7 @@ from itertools import chain
 import attrs
 
 from accelsched import quota
+from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.jobs import check_jobs
 from accelsched.advice._lint.manifests import check_manifests, check_workloads, note_unchecked, pending
 from accelsched.advice._lint.memory import check_quota_units
@@ -14,7 +15,6 @@ from accelsched.advice._lint.pools import Pools
 from accelsched.advice._lint.preemption import check_preemption
 from accelsched.advice._lint.quotas import check_quotas
 from accelsched.advice._lint.references import check_references
-from accelsched.advice._lint.scope import LintInput, Ref
 from accelsched.advice._lint.silences import Silences
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.findings import Finding

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from accelsched._checks import shown, suggestion
 from accelsched._frozen import texts
-from accelsched.advice._lint.scope import Ref
+from accelsched.advice._lint.inputs import Ref
 from accelsched.errors import Fault, refuse
 from accelsched.findings import CODES, Finding
 from accelsched.manifests._reading.documents import Object

@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap, text_map
 from accelsched.advice._remedies.job_changes import Actor
 from accelsched.gang import LabelSelector
@@ -18,16 +19,10 @@ _WORDS: dict[QuotaField, str] = {
     "borrowing_limit": "borrowing limit",
     "lending_limit": "lending limit",
 }
-_MAX_NAMED = 5
 
 
 def with_field(quota: Quota, field: QuotaField, amount: Quantity) -> Quota:
     return attrs.evolve(quota, **{str(field): amount})
-
-
-def few_of(keys: tuple[str, ...]) -> str:
-    more = f" and {len(keys) - _MAX_NAMED} more" if len(keys) > _MAX_NAMED else ""
-    return ", ".join(keys[:_MAX_NAMED]) + more
 
 
 @attrs.frozen
@@ -43,7 +38,7 @@ class RaiseQuota(_ByAdministrator):
         field: The attribute of `quota.Quota`.
         to: The new value for each resource that needs one.
         was: The values that these replace.
-        unit: For each resource, the step in which it was sought: `to` less this is too little.
+        unit: The step of the search for each resource. One step less than `to` would not let the job in.
     """
 
     field: QuotaField
@@ -151,4 +146,4 @@ class Finish(_ByAdministrator):
         return cluster.release(*self.workloads)
 
     def __str__(self) -> str:
-        return f"let {few_of(self.workloads)} finish"
+        return f"let {first_few(self.workloads)} finish"

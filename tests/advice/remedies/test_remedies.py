@@ -66,7 +66,7 @@ SURPRISES = {
 
 
 def pending_surprises():
-    with gzip.open(Path(__file__).parents[1] / "conformance/cases/quota/surprises.jsonl.gz") as lines:
+    with gzip.open(Path(__file__).parents[2] / "conformance/cases/quota/surprises.jsonl.gz") as lines:
         cases = [json.loads(line) for line in lines]
     return [pytest.param(each, id=each["id"]) for each in cases if each["expect"]["outcome"] == "pending"]
 

@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 import attrs
 
 from accelsched import quota
-from accelsched._checks import suggestion
+from accelsched._checks import first_few, suggestion
 from accelsched.findings import Finding, Severity
 from accelsched.manifests._reading.documents import Object
-from accelsched.manifests._reading.fields import describe
 from accelsched.manifests._reading.schema import conditions, is_false
 
-_MAX_NAMED = 3
 _MAX_COMPARISONS = 5000
-"""How many names are searched for near ones, in all. Without a bound, hints would take quadratic time."""
+"""The most names that all "did you mean" hints may compare. Unbounded, they would take quadratic time."""
 
 
 class Ref(NamedTuple):
@@ -34,11 +32,9 @@ class Ref(NamedTuple):
         return f"{self.kind}/{self.name}"
 
 
-def named(names: Iterable[str], between: str = ", ") -> str:
-    """The first few names, for a message."""
-    distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _MAX_NAMED
-    return between.join(distinct[:_MAX_NAMED]) + f" and {more} more" * (more > 0)
+def named(names: Iterable[str]) -> str:
+    """The first three distinct names, for a message."""
+    return first_few(dict.fromkeys(names), 3)
 
 
 def flavor_paths(groups: Iterable[quota.ResourceGroup]) -> Iterator[tuple[str, quota.FlavorQuotas]]:
@@ -93,7 +89,7 @@ class LintInput:
         return ref in self.objects and self.objects[ref].is_v1beta1
 
     def assume(self, text: str, names: Collection[str]) -> None:
-        """Note what was not checked of these, if there are any."""
+        """Add an assumption that ends in the first few of `names`, unless there are none."""
         if names:
             self.assumptions.append(f"{text}: {named(names)}")
 
@@ -106,10 +102,8 @@ class LintInput:
 
     def place(self, ref: Ref, finding: Finding) -> Finding:
         """The finding, with its object and file."""
-        file = ""
-        if (each := self.objects.get(ref)) is not None:
-            file = each.manifest.source.removesuffix(describe(each.manifest.data)).removesuffix(": ")
-        return attrs.evolve(finding, object=str(ref), file=file)
+        each = self.objects.get(ref)
+        return attrs.evolve(finding, object=str(ref), file=each.manifest.file if each else "")
 
     def find(
         self, code: str, severity: Severity, ref: Ref, path: str, message: str, fix: str, **numbers: Any
@@ -119,7 +113,7 @@ class LintInput:
     def missing(
         self, code: str, ref: Ref, path: str, absent: Ref, known: Collection[str], so: str
     ) -> Finding:
-        """A name that leads nowhere. In part of a cluster that may be no fault."""
+        """A finding for a reference to an absent object. It is only a warning if that may exist elsewhere."""
         hint, fix = self.hint(absent, known), f"correct the name, or add the {absent.kind}"
         what = f"{absent.kind} {absent.name}"
         if self.complete or self._is_reported(ref, absent):
@@ -128,7 +122,7 @@ class LintInput:
         return self.find(code, "warning", ref, path, message, fix + hint)
 
     def _is_reported(self, ref: Ref, absent: Ref) -> bool:
-        """Whether a live queue's own status says that it misses the object."""
+        """Whether the queue's Active condition reports the object missing. Kueue names it only in text."""
         if ref.kind not in ("ClusterQueue", "LocalQueue") or ref not in self.objects:
             return False
         active = conditions(self.objects[ref].manifest.child("status")).get("Active")

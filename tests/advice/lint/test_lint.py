@@ -18,14 +18,14 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import CODES
 from accelsched.gang import Node
 from accelsched.resources import Quantity
-from tests.advice.lint_cases import CASES, CQ, FLAVOR, LOCAL, alone, pair, queue
+from tests.advice.lint.cases import CASES, CQ, FLAVOR, LOCAL, alone, pair, queue
 from tests.manifests import tpu_objects
 from tests.manifests.gangs import GROUP_NAME, TASK_GROUPS, spark
 from tests.manifests.objects import condition, job, lws, manifest, owned_by, workload
 from tests.manifests.test_task_groups import GROUP, POLICY, annotated
 from tests.manifests.test_tpu_check import FINDINGS, PARTS
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def codes(documents, **options):
