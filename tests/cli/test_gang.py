@@ -36,12 +36,12 @@ def test_no_secret_is_printed(run, target, output):
 
 
 def test_a_name_means_the_same_job_as_it_does_to_explain(run):
-    jobs = [batch_job() | {"metadata": {"name": "a", "namespace": each}} for each in ("x", "y")]
+    jobs = [batch_job() | {"metadata": {"name": "a", "namespace": each}} for each in ("p", "q")]
     for command in ("gang --for volcano", "explain"):
         result = run(f"{command} a -f -", given=jobs)
-        assert (result.code, "could be x/a or y/a" in result.err) == (2, True)
-    (gang,) = run("gang a -n y -f - --for volcano -o json", given=jobs).json["gangs"]
-    assert gang["job"] == "y/a"
+        assert (result.code, "could be p/a or q/a" in result.err) == (2, True)
+    (gang,) = run("gang a -n q -f - --for volcano -o json", given=jobs).json["gangs"]
+    assert gang["job"] == "q/a"
 
 
 def test_names_stay_text(run):

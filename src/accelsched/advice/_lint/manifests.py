@@ -13,12 +13,13 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.manifests import FoundJob, Inventory, check_task_groups
 from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
+from accelsched.manifests._inventory.owners import top_level
 from accelsched.manifests._jobs import named_priority_class
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._reading import walk
 from accelsched.manifests._reading.documents import Object, Objects
 from accelsched.manifests._selection import PodDefaults
-from accelsched.manifests._tpu.check import check_object, top_level, uses_tpus
+from accelsched.manifests._tpu.check import check_object, uses_tpus
 
 
 def _ref(inputs: LintInput, job: FoundJob) -> Ref:

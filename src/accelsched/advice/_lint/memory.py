@@ -9,8 +9,8 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang
 from accelsched.resources import Quantity
+from accelsched.resources._quantity import is_in_bytes
 
-_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 _BLOCKS = frozenset({"requests", "limits", "overhead", "default", "defaultRequest", "max", "min"})
 _LEAST_MEANT = Quantity.parse("1Mi")
 """From this size up, `m` is not a mistake: the API server itself writes 1.1Gi as 1181116006400m."""
@@ -19,7 +19,7 @@ _LEAST_MEANT = Quantity.parse("1Mi")
 def _is_tiny(resource: object, amount: Quantity) -> bool:
     return (
         isinstance(resource, str)
-        and resource.startswith(_IN_BYTES)
+        and is_in_bytes(resource, surely=True)
         and bool(amount)
         and amount < _LEAST_MEANT
     )
@@ -39,7 +39,7 @@ def _is_slip(amount: Quantity, written: object) -> bool:
 def check_quota_units(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
     for pool in pools.all:
         for listed in pool.quotas:
-            if not listed.resource.startswith(_IN_BYTES):
+            if not is_in_bytes(listed.resource, surely=True):
                 continue
             fields = {
                 "nominalQuota": listed.spec.nominal,
