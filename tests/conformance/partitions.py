@@ -62,14 +62,15 @@ def job_of(data):
 
 def _routed(catalog, job):
     routing = partitions.route(catalog, job)
-    # The cases leave out the partitions that do not exist, but for the one that is blamed.
-    listed = {routing.bad_partition, *(each.name for each in catalog.partitions)}
+    # A case's `rejected` has two parts: the catalog's partitions, and the one that is blamed.
+    of_catalog = partitions.route(catalog, attrs.evolve(job, partitions=())).refusals
+    blamed = {routing.bad_partition: routing.refusals[routing.bad_partition]} if routing.bad_partition else {}
     return {
         "partitions": routing.partitions,
         "valid": routing.valid,
         "reason": routing.reason,
         **({} if routing.bad_partition is None else {"bad_partition": routing.bad_partition}),
-        "rejected": {name: each.code for name, each in routing.refusals.items() if name in listed},
+        "rejected": {name: each.code for name, each in {**of_catalog, **blamed}.items()},
     }
 
 
@@ -87,11 +88,8 @@ def sbatch(case):
     except InvalidInputError as error:
         return {"error": error.code}
     request = attrs.asdict(submission.request, filter=lambda field, value: value != field.default)
-    request.pop("min_cpus_per_node", None)
     if request.get("time_limit") == math.inf:
         request["time_limit"] = "unlimited"
-    allocation = attrs.asdict(
-        submission.need,
-        filter=lambda field, value: field.name not in ("unsettled", "shares") and value is not None,
-    )
+    need = submission.need
+    allocation = {"nodes": need.nodes, "gpus": need.gpus, "cpus": need.cpus, "memory_mib": need.memory_mib}
     return {"request": request, "allocation": allocation}

@@ -9,6 +9,7 @@ import attrs
 from accelsched._checks import check_choice
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.partitions._fields import (
+    amount_text,
     as_mib,
     as_minutes,
     as_tuple,
@@ -16,11 +17,12 @@ from accelsched.partitions._fields import (
     check_time,
     check_whole,
     described,
+    memory_text,
 )
-from accelsched.partitions._units import amount_text, memory_text
 
 Figure: TypeAlias = Literal["gpus", "cpus", "memory_mib"]
 FIGURES: tuple[Figure, ...] = ("gpus", "cpus", "memory_mib")
+_NAMES = ("gpu_type", "user", "account", "qos", "groups", "partitions")
 NOUNS = {"gpus": "GPUs", "cpus": "CPUs", "memory_mib": "memory"}
 
 Share: TypeAlias = tuple[int, int, int]
@@ -47,8 +49,8 @@ class Job:
         groups: The user's groups, besides those in which the catalog lists the user.
         partitions: The partitions that it asks for; none leaves the choice to the site.
         unsettled: The figures that are only lower bounds, such as the memory of `--mem=0`.
-        shares: Where only the spread over nodes is unsettled, its extremes: the GPUs, CPUs and MiB that
-            one node may get. A partition that allows them all takes the job.
+        shares: If only the spread over nodes is unsettled, the extreme amounts of GPUs, CPUs and MiB that
+            one node may get. A partition takes the job if it allows all of them.
     """
 
     gpus: int
@@ -73,20 +75,15 @@ class Job:
         )
         for name in (self.gpu_type, self.user, self.account, self.qos, *self.groups, *self.partitions):
             if name is not None and not isinstance(name, str):
-                faults += (Fault("invalid", f"{described(name)} is not a name", self._field_with(name)),)
+                values = ((key, getattr(self, key)) for key in _NAMES)
+                field = next(key for key, value in values if name is value or name in as_tuple(value))
+                faults += (Fault("invalid", f"{described(name)} is not a name", field),)
         for figure in self.unsettled:
             faults += tuple(check_choice(figure, FIGURES, "unsettled"))
         for share in self.shares:
             faults += _check_share(share)
         if faults:
             raise InvalidInputError(*faults)
-
-    def _field_with(self, name: object) -> str:
-        fields = ("gpu_type", "user", "account", "qos", "groups", "partitions")
-        values = ((field, getattr(self, field)) for field in fields)
-        return next(
-            field for field, value in values if value is name or any(each is name for each in as_tuple(value))
-        )
 
     def most(self, figure: Figure) -> float:
         """The most that a figure may turn out to be; infinity if nothing bounds it."""
@@ -107,7 +104,6 @@ class Job:
         if (most := self.most(figure)) == amount:
             return amount_text(figure, amount)
         if most < math.inf:
-            return (
-                f"{memory_text(amount) if figure == 'memory_mib' else amount} to {amount_text(figure, most)}"
-            )
+            least = memory_text(amount) if figure == "memory_mib" else amount
+            return f"{least} to {amount_text(figure, most)}"
         return f"at least {amount_text(figure, amount)}" if amount else f"unsettled {NOUNS[figure]}"

@@ -1,15 +1,11 @@
 """Why a partition does not take a job. A refusal is data; `str` turns it into a sentence."""
 
-from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 import attrs
 
 from accelsched._checks import shown
-from accelsched.partitions._catalog.index import Span, time_span
-from accelsched.partitions._catalog.values import Catalog, Partition
-from accelsched.partitions._job import Job
-from accelsched.partitions._units import amount_text, listed
+from accelsched.partitions._fields import amount_text, listed
 
 RefusalCode: TypeAlias = Literal[
     "account-route",
@@ -81,39 +77,3 @@ def counts_text(counts: tuple[int, ...]) -> str:
     if len(counts) > 2 and counts[-1] - counts[0] == len(counts) - 1:
         return f"{counts[0]} to {counts[-1]}"
     return listed([str(each) for each in counts])
-
-
-def explain(test: str, catalog: Catalog, job: Job, partition: Partition) -> Refusal:
-    """Put the names and numbers to one of the index's tests, which the partition is known to fail."""
-    name = partition.name
-    match test:
-        case "account-route":
-            return Refusal(name, "account-route", job.account)
-        case "qos-route":
-            return Refusal(name, "qos-route", job.qos)
-        case "gpu-type":
-            code: RefusalCode = "gpu-type-required" if job.gpu_type is None else "gpu-type"
-            return Refusal(name, code, job.gpu_type, partition.gpu_type)
-        case "user":
-            return Refusal(name, "user", job.user, partition.group)
-        case "account":
-            return Refusal(name, "account", job.account, partition.account)
-        case "time-limit":
-            time = job.time_limit or catalog.default_time or 0
-            return _outside(name, ("time-floor", "time-limit"), time, [(None, time_span(partition))])
-    table = catalog._index.bounds[name]
-    if test == "gpu-count":
-        return Refusal(name, "gpu-count", job.gpus, tuple(sorted(table)))
-    rows = [(gpus, table[gpus]) for gpus in sorted(catalog._index.counts_for(job, table), reverse=True)]
-    if test == "cpus":
-        return _outside(name, ("cpus-floor", "cpus"), job.cpus, [(gpus, row.cpus) for gpus, row in rows])
-    spans = [(gpus, row.memory_mib) for gpus, row in rows]
-    return _outside(name, ("memory-floor", "memory"), job.memory_mib, spans)
-
-
-def _outside(
-    name: str, codes: tuple[RefusalCode, RefusalCode], asked: float, spans: Iterable[tuple[int | None, Span]]
-) -> Refusal:
-    gpus, span = next((gpus, span) for gpus, span in spans if not span[0] <= asked <= span[1])
-    above = asked > span[1]
-    return Refusal(name, codes[above], asked, span[above], gpus)

@@ -1,8 +1,9 @@
-"""The catalog's tests, worked out ahead for all partitions at once.
+"""An index that tests a job against all of a catalog's partitions at once.
 
-A set of partitions is an int with a bit for each. Every test maps one fact of a job to the set that
-passes, so the partitions that fit are the intersection, and a partition's reason is the first set
-that lacks it. Bits run from high to low along the default route.
+A set of partitions is an int with one bit for each partition. For each test, such as the GPU type or the
+time limit, the index looks up the set of partitions that pass it. The partitions that take the job are
+in all of these sets, and a partition's reason for refusing is the first test whose set lacks it.
+The first partition of the default route has the highest bit, so that route needs no sorting.
 """
 
 import functools
@@ -11,16 +12,11 @@ import math
 import operator
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from accelsched.partitions._catalog.limits import Partition, Span, bounds_of, time_span
 from accelsched.partitions._job import Job
-
-if TYPE_CHECKING:
-    from accelsched.partitions._catalog.values import Catalog, Partition
-
-Span: TypeAlias = tuple[float, float]
-"""A floor and a ceiling, both allowed."""
 
 TESTS = (
     "account-route",
@@ -35,23 +31,11 @@ TESTS = (
 )
 
 
-class Bounds(NamedTuple):
-    """What a partition allows at one GPU count."""
-
-    cpus: Span
-    memory_mib: Span
-
-
 class Route(NamedTuple):
-    """The partitions on a route, and the place of each."""
+    """The set of partitions on a route, and the position of each name on it."""
 
     members: int
     ranks: dict[str, int]
-
-
-def time_span(partition: "Partition") -> Span:
-    """The time limits that a partition allows."""
-    return partition.min_time or 0, partition.max_time or math.inf
 
 
 def _union(sets: Iterable[int]) -> int:
@@ -65,8 +49,8 @@ def _gather(pairs: Iterable[tuple[str | None, int]]) -> defaultdict[str | None, 
     return sets
 
 
-class _Ladder:
-    """Who allows an amount: `sets[bisect_right(steps, amount)]`."""
+class _SetsByAmount:
+    """Finds the partitions whose bounds allow an amount: they are `sets[bisect_right(steps, amount)]`."""
 
     __slots__ = ("sets", "steps")
 
@@ -80,40 +64,50 @@ class _Ladder:
         self.sets = list(itertools.accumulate(map(flips.__getitem__, self.steps), operator.xor, initial=0))
 
     def allowing(self, least: float, most: float) -> list[int]:
-        """The set for each step from one amount up to another."""
+        """Every set of partitions that some amount from `least` to `most` would give."""
         return self.sets[bisect_right(self.steps, least) : bisect_right(self.steps, most) + 1]
 
 
 class Index:
-    """The sets of one catalog. Those of a GPU count are made when a job first has that count."""
+    """The sets of partitions for one catalog. Those for a GPU count are made when a job first needs them."""
 
-    def __init__(self, catalog: "Catalog", bounds: Mapping[str, Mapping[int, Bounds]]) -> None:
-        self.bounds = bounds
-        self.partitions = {each.name: each for each in catalog.partitions}
-        order = dict.fromkeys([*(name for name in catalog.default_route if name in bounds), *bounds])
+    def __init__(
+        self,
+        partitions: Sequence[Partition],
+        default_route: Sequence[str],
+        account_routes: Mapping[str, Sequence[str]],
+        qos_routes: Mapping[str, Sequence[str]],
+        groups: Mapping[str, Sequence[str]],
+        default_time: float | None,
+    ) -> None:
+        # Partitions mostly share their tables, and telling so by identity spares hashing each row.
+        tables = {id(each.limits): each.limits for each in partitions}
+        shared = {key: bounds_of(limits) for key, limits in tables.items()}
+        self.bounds = bounds = {each.name: shared[id(each.limits)] for each in partitions}
+        self.partitions = {each.name: each for each in partitions}
+        order = dict.fromkeys([*(name for name in default_route if name in bounds), *bounds])
         self._by_length = [("", 0), *((name, 1 << place) for place, name in enumerate(reversed(order)))]
         self.bits = dict(self._by_length[1:])
         self.everything = (1 << len(order)) - 1
-        self.default = self._route(catalog.default_route)
-        self.accounts: dict[str | None, Route] = {
-            k: self._route(v) for k, v in catalog.account_routes.items()
-        }
-        self.qoses: dict[str | None, Route] = {k: self._route(v) for k, v in catalog.qos_routes.items()}
+        self.default = self._route(default_route)
+        self.accounts: dict[str | None, Route] = {k: self._route(v) for k, v in account_routes.items()}
+        self.qoses: dict[str | None, Route] = {k: self._route(v) for k, v in qos_routes.items()}
         self._unrouted = Route(self.everything, {})
-        each = [(partition, self.bits[partition.name]) for partition in catalog.partitions]
+        each = [(partition, self.bits[partition.name]) for partition in partitions]
         self._types = dict(_gather((partition.gpu_type, bit) for partition, bit in each))
         self._types[None] = _union(bit for partition, bit in each if not partition.require_gpu_type)
         self._groups = _gather((partition.group, bit) for partition, bit in each)
         self._public = self._groups[None]
-        self._users = self._sets_of_users(catalog.groups)
+        self._users = self._sets_of_users(groups)
         owned = _gather((partition.account, bit) for partition, bit in each)
         self._unowned = owned[None]
         self._owned = {account: members | self._unowned for account, members in owned.items()}
-        self._times = _Ladder((time_span(partition), bit) for partition, bit in each)
-        time = catalog.default_time
-        self._untimed = self._times.allowing(time, time)[0] if time else self.everything
+        self._times = _SetsByAmount((time_span(partition), bit) for partition, bit in each)
+        self._untimed = (
+            self._times.allowing(default_time, default_time)[0] if default_time else self.everything
+        )
         self._counts = set[int]().union(*bounds.values())
-        self._rows: dict[int, tuple[int, _Ladder, _Ladder]] = {}
+        self._rows: dict[int, tuple[int, _SetsByAmount, _SetsByAmount]] = {}
 
     def _route(self, names: Iterable[str]) -> Route:
         ranks = {name: rank for rank, name in enumerate(names)}
@@ -128,20 +122,20 @@ class Index:
                 users[user] = shared.setdefault(opened, opened)
         return users
 
-    def _row(self, gpus: int) -> tuple[int, _Ladder, _Ladder]:
+    def _row(self, gpus: int) -> tuple[int, _SetsByAmount, _SetsByAmount]:
         if gpus not in self._counts:
             return _NO_ROW
         if gpus not in self._rows:
             rows = [(table[gpus], self.bits[name]) for name, table in self.bounds.items() if gpus in table]
             self._rows[gpus] = (
                 _union(bit for _, bit in rows),
-                _Ladder((row.cpus, bit) for row, bit in rows),
-                _Ladder((row.memory_mib, bit) for row, bit in rows),
+                _SetsByAmount((row.cpus, bit) for row, bit in rows),
+                _SetsByAmount((row.memory_mib, bit) for row, bit in rows),
             )
         return self._rows[gpus]
 
     def passing(self, job: Job) -> tuple[int, int, int, int, int, int, int, int, int]:
-        """For each of `TESTS`, the set that passes it with the job's figures as they stand."""
+        """For each of `TESTS`, the partitions that pass it, taking unsettled figures at their lowest."""
         users = self._users.get(job.user, self._public)
         for group in job.groups:
             users |= self._groups.get(group, 0)
@@ -160,13 +154,13 @@ class Index:
         )
 
     def fitting(self, job: Job) -> int:
-        """The set that takes the job, however its unsettled figures turn out."""
+        """The partitions that take the job, however its unsettled figures turn out."""
         account_route, qos_route, kind, user, time, account, count, cpus, memory = self.passing(job)
         members = account_route & qos_route & kind & user & time & account & count & cpus & memory
-        return functools.reduce(operator.and_, self._worst(job), members) if job.unsettled else members
+        return functools.reduce(operator.and_, self._outcome_sets(job), members) if job.unsettled else members
 
-    def _worst(self, job: Job) -> Iterator[int]:
-        """The set that allows each way in which the unsettled figures may turn out."""
+    def _outcome_sets(self, job: Job) -> Iterator[int]:
+        """For each way in which the unsettled figures may turn out, the partitions that allow it."""
         if job.shares:
             for gpus, cpus, memory in job.shares:
                 _, for_cpus, for_memory = self._row(gpus)
@@ -176,8 +170,8 @@ class Index:
         else:
             yield from itertools.chain(*self._outcomes(job, job.gpus))
 
-    def hopeful(self, job: Job) -> tuple[int, ...]:
-        """For each of `TESTS`, the set that passes it if the unsettled figures turn out well."""
+    def possibly_passing(self, job: Job) -> tuple[int, ...]:
+        """For each of `TESTS`, the partitions that pass it for some value of the unsettled figures."""
         sets = self.passing(job)
         if not job.unsettled:
             return sets
@@ -203,11 +197,11 @@ class Index:
         return [each for each in counts if job.gpus <= each <= most]
 
     def route_of(self, job: Job) -> Route:
-        """The route that lists the job's partitions."""
+        """The route of the job's QoS, or else of its account, or else the default route."""
         return self.qoses.get(job.qos) or self.accounts.get(job.account) or self.default
 
     def names(self, members: int, route: Route) -> list[str]:
-        """The members that are on a route, in its order."""
+        """The names of those partitions of a set that are on a route, in the route's order."""
         members &= route.members
         names = []
         by_length = self._by_length
@@ -220,4 +214,4 @@ class Index:
         return names
 
 
-_NO_ROW = (0, _Ladder(()), _Ladder(()))
+_NO_ROW = (0, _SetsByAmount(()), _SetsByAmount(()))

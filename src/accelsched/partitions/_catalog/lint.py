@@ -4,12 +4,12 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from accelsched._checks import shown
+from accelsched._checks import first_few, shown
 from accelsched.findings import Finding
-from accelsched.partitions._catalog.values import Catalog, Partition
-from accelsched.partitions._units import amount_text
+from accelsched.partitions._catalog.catalog import Catalog
+from accelsched.partitions._catalog.limits import Partition
+from accelsched.partitions._fields import amount_text
 
-_MAX_NAMED = 5
 _LIST_IT = "list it there, or correct the name"
 
 
@@ -51,15 +51,14 @@ def _of_route_pairs(catalog: Catalog) -> Iterator[Finding]:
     for account, route in catalog._index.accounts.items():
         apart = [name for name, members in qoses if not members & route.members]
         if route.members and apart:
-            more = f" and {len(apart) - _MAX_NAMED} more" * (len(apart) > _MAX_NAMED)
-            names = ", ".join(map(shown, apart[:_MAX_NAMED])) + more
+            names = first_few(map(shown, apart))
             message = f"shares no partition with QoS {names}, so a job with both can go nowhere"
             fix = "put a partition on both routes"
             yield Finding("disjoint-routes", "warning", f"account_routes[{account}]", message, fix)
 
 
 def _why_unreachable(catalog: Catalog, partition: Partition) -> tuple[str, str] | None:
-    """The cause and its fix."""
+    """Why no job can use the partition, and how to fix that; or None if some job can."""
     table = catalog._index.bounds[partition.name]
     own_route = catalog._index.accounts.get(partition.account)
     if not table:

@@ -8,10 +8,11 @@ from typing import Literal, TypeAlias
 import attrs
 
 from accelsched._frozen import FrozenMap
+from accelsched.partitions._catalog.catalog import Catalog
 from accelsched.partitions._catalog.index import TESTS
-from accelsched.partitions._catalog.values import Catalog, Partition
+from accelsched.partitions._catalog.limits import Partition, Span, time_span
 from accelsched.partitions._job import Job
-from accelsched.partitions._refusal import Refusal, explain
+from accelsched.partitions._refusal import Refusal, RefusalCode
 
 Rule: TypeAlias = Callable[[Job, Partition], str | None]
 """A site's own test, run where the catalog has no objection. It returns why it refuses, or None."""
@@ -55,25 +56,21 @@ def eligible(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[st
     """Return `route(...).partitions` alone, which spares the work of giving reasons."""
     index = catalog._index
     names = index.names(index.fitting(job), index.route_of(job))
-    return _without_objection(catalog, job, rules, names) if rules else tuple(names)
-
-
-def _without_objection(
-    catalog: Catalog, job: Job, rules: Sequence[Rule], names: list[str]
-) -> tuple[str, ...]:
-    return tuple(name for name in names if not objection(rules, job, catalog._index.partitions[name]))
+    if rules:
+        names = [name for name in names if not objection(rules, job, index.partitions[name])]
+    return tuple(names)
 
 
 def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
     """Say where the job may go, whether it is valid as asked, and why each other partition refuses."""
     index = catalog._index
     refusals = {each.partition: each for each in _refusals(catalog, job, rules)}
-    hopeful = index.everything & ~sum(index.bits.get(name, 0) for name in refusals)
-    sure = index.fitting(job) & hopeful
+    not_refusing = index.everything & ~sum(index.bits.get(name, 0) for name in refusals)
+    sure = index.fitting(job) & not_refusing
     its_route = index.route_of(job)
     partitions = index.names(sure, its_route)
-    undecided = index.names(hopeful ^ sure, its_route)
-    asked_undecided = [name for name in job.partitions if index.bits.get(name, 0) & (hopeful ^ sure)]
+    undecided = index.names(not_refusing ^ sure, its_route)
+    asked_undecided = [name for name in job.partitions if index.bits.get(name, 0) & (not_refusing ^ sure)]
     bad = next((name for name in job.partitions if name in refusals), None)
     short_of_cpus = catalog.require_cpu_per_gpu and (
         job.cpus < job.gpus or (job.unsettled and any(cpus < gpus for gpus, cpus, _ in job.shares))
@@ -100,14 +97,14 @@ def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
 
 def _refusals(catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Iterator[Refusal]:
     index = catalog._index
-    sets = index.hopeful(job)
+    sets = index.possibly_passing(job)
     passing = functools.reduce(operator.and_, sets)
     for partition in catalog.partitions:
         bit = index.bits[partition.name]
         if not bit & passing:
             for test, members in zip(TESTS, sets, strict=True):
                 if not bit & members:
-                    yield explain(test, catalog, job, partition)
+                    yield _refusal(test, catalog, job, partition)
                     break
         elif rules and (words := objection(rules, job, partition)):
             yield Refusal(partition.name, "rule", allowed=words)
@@ -115,10 +112,46 @@ def _refusals(catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Iterator[Ref
 
 
 def _missing(catalog: Catalog, job: Job, name: str) -> Refusal:
-    """Routes are tested before the name is looked up."""
+    """The refusal for a name that the catalog lacks. A route that omits the name is the first cause."""
     account, qos = catalog._index.accounts.get(job.account), catalog._index.qoses.get(job.qos)
     if account and name not in account.ranks:
         return Refusal(name, "account-route", job.account)
     if qos and name not in qos.ranks:
         return Refusal(name, "qos-route", job.qos)
     return Refusal(name, "unknown-partition")
+
+
+def _refusal(test: str, catalog: Catalog, job: Job, partition: Partition) -> Refusal:
+    """The refusal, with its names and numbers, for a test of the index that the partition fails."""
+    name = partition.name
+    match test:
+        case "account-route":
+            return Refusal(name, "account-route", job.account)
+        case "qos-route":
+            return Refusal(name, "qos-route", job.qos)
+        case "gpu-type":
+            code: RefusalCode = "gpu-type-required" if job.gpu_type is None else "gpu-type"
+            return Refusal(name, code, job.gpu_type, partition.gpu_type)
+        case "user":
+            return Refusal(name, "user", job.user, partition.group)
+        case "account":
+            return Refusal(name, "account", job.account, partition.account)
+        case "time-limit":
+            time = job.time_limit or catalog.default_time or 0
+            return _outside(name, ("time-floor", "time-limit"), time, [(None, time_span(partition))])
+    table = catalog._index.bounds[name]
+    if test == "gpu-count":
+        return Refusal(name, "gpu-count", job.gpus, tuple(sorted(table)))
+    rows = [(gpus, table[gpus]) for gpus in sorted(catalog._index.counts_for(job, table), reverse=True)]
+    if test == "cpus":
+        return _outside(name, ("cpus-floor", "cpus"), job.cpus, [(gpus, row.cpus) for gpus, row in rows])
+    spans = [(gpus, row.memory_mib) for gpus, row in rows]
+    return _outside(name, ("memory-floor", "memory"), job.memory_mib, spans)
+
+
+def _outside(
+    name: str, codes: tuple[RefusalCode, RefusalCode], asked: float, spans: Iterable[tuple[int | None, Span]]
+) -> Refusal:
+    gpus, span = next((gpus, span) for gpus, span in spans if not span[0] <= asked <= span[1])
+    above = asked > span[1]
+    return Refusal(name, codes[above], asked, span[above], gpus)

@@ -1,7 +1,8 @@
-"""Reading a catalog's stored form, whose keys are the values' fields, less any `_mib`."""
+"""Reading and writing a catalog as TOML. The keys are the values' field names, without any `_mib`."""
 
 import datetime
 import itertools
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,15 +11,17 @@ import attrs
 
 from accelsched._checks import suggestion
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.partitions._catalog.values import Catalog, Limit, Partition, check_limits, check_size
-from accelsched.partitions._fields import MAX_GPUS, check_whole, described
+from accelsched.partitions._catalog.catalog import Catalog, check_size
+from accelsched.partitions._catalog.limits import Limit, Partition, check_limits
+from accelsched.partitions._fields import MAX_GPUS, check_whole, described, memory_text, time_text
 
 FORMAT = 1
 MAX_LENGTH = 2**23
 
 _MAX_FAULTS = 100
-NAME_LISTS = ("account_routes", "qos_routes", "groups")
+_NAME_LISTS = ("account_routes", "qos_routes", "groups")
 _LISTS = ("gpu_types", "default_route", "other_gres")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _RANGE = re.compile(r"([0-9]{1,3})-([0-9]{1,3})")
 # tomllib needs time and memory that grow as the square of a key's depth.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){32}""")
@@ -76,7 +79,7 @@ class _Reader:
             {"partitions": [each for each in partitions if each]} if "partitions" in data else {}
         )
         given |= {key: self._list(data[key], key) for key in _LISTS if key in data}
-        for key in NAME_LISTS:
+        for key in _NAME_LISTS:
             lists = self._table(data.get(key, {}), key)
             given[key] = {name: self._list(names, f"{key}[{name}]") for name, names in lists.items()}
         catalog: Catalog = self._build(Catalog, {**data, **given}, "", extra=("format", "limits"))
@@ -134,13 +137,13 @@ class _Reader:
     def _build(
         self, kind: Any, data: Mapping[str, Any], path: str, extra: tuple[str, ...] = (), **given: str
     ) -> Any:
-        """The value for a table, or None if it has faults. A key set to None counts as left out."""
+        """Make a `kind` from a table, or record its faults and return None. A key set to None is left out."""
         fields = {
             each.name.removesuffix("_mib"): each for each in attrs.fields(kind) if each.name not in given
         }
         faults = list(itertools.islice(_faults_of_keys(data, fields, extra), _MAX_FAULTS))
         if not faults:
-            values = {fields[key].name: _clock(data[key]) for key in fields if data.get(key) is not None}
+            values = {fields[key].name: _as_typed(data[key]) for key in fields if data.get(key) is not None}
             try:
                 return kind(**values, **given)
             except InvalidInputError as error:
@@ -168,6 +171,49 @@ def _faults_of_keys(
             yield Fault("required", "is missing", key)
 
 
-def _clock(value: object) -> object:
-    """TOML reads an unquoted `12:00:00` as a time of day."""
+def _as_typed(value: object) -> object:
+    """TOML reads an unquoted `12:00:00` as a time of day, so turn that back into the text that was typed."""
     return value.isoformat() if isinstance(value, datetime.time) else value
+
+
+def write_catalog(catalog: Catalog) -> str:
+    """Return TOML that `read_catalog` reads as an equal catalog.
+
+    Equal tables of limits are written once, under the name of the first partition that has them.
+    """
+    lines = [f"format = {FORMAT}", *_assignments(catalog, skip=("partitions", *_NAME_LISTS))]
+    for section in _NAME_LISTS:
+        if lists := getattr(catalog, section):
+            lines += ["", f"[{section}]", *(f"{_key(key)} = {_text(names)}" for key, names in lists.items())]
+    tables: dict[tuple[Limit, ...], str] = {}
+    entries = [] if catalog.partitions else ["", "[partitions]"]
+    for each in catalog.partitions:
+        entries += ["", f"[partitions.{_key(each.name)}]", *_assignments(each, skip=("name", "limits"))]
+        entries.append(f"limits = {_text(tables.setdefault(each.limits, each.name))}")
+    lines += ["", "[limits]"]
+    for limits, name in tables.items():
+        lines += [f"{_key(name)} = [", *(f"  {{ {', '.join(_assignments(row))} }}," for row in limits), "]"]
+    return "\n".join([*lines, *entries, ""])
+
+
+def _assignments(value: Any, skip: tuple[str, ...] = ()) -> Iterator[str]:
+    for field in attrs.fields(type(value)):
+        content = getattr(value, field.name)
+        if field.name in skip or content == field.default:
+            continue
+        if field.name.endswith("_mib"):
+            content = memory_text(content)
+        elif field.name.endswith("_time"):
+            content = time_text(content)
+        elif field.name == "gpus" and len(content) == 1:
+            content = content[0]
+        yield f"{field.name.removesuffix('_mib')} = {_text(content)}"
+
+
+def _text(value: object) -> str:
+    """JSON spells printable text, whole numbers, booleans and lists of them as TOML does."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _key(name: str) -> str:
+    return name if _BARE_KEY.fullmatch(name) else _text(name)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from accelsched._checks import shown, suggestion
+from accelsched._checks import first_few, shown, suggestion
 from accelsched.partitions._sbatch.script import Word, error_at
 
 # A long name ends in "=" if it needs a value, and in "?" if it may have one attached.
@@ -40,7 +40,7 @@ _PRIVATE = re.compile(r"(--ex[a-z]*[=\s][^=]*=|--wr[a-z]*[=\s]).*", re.DOTALL)
 
 
 class Option(NamedTuple):
-    """One use of an option, by its full name. It has `swallowed` a value that looks like an option."""
+    """One use of an option, by its full name. `swallowed` is true if it took the next option as its value."""
 
     name: str
     value: str | None
@@ -94,8 +94,8 @@ def _long(word: Word) -> Iterator[tuple[str, str | None]]:
             word.line, "unknown-option", f"sbatch has no option {shown(f'--{typed}'.split()[0])}{hint}"
         )
     if len(names) > 1:
-        message = f"{shown(f'--{typed}')} could be {', '.join(f'--{name}' for name in names[:8])}"
-        raise error_at(word.line, "ambiguous-option", message + " or others" * (len(names) > 8))
+        choices = first_few((f"--{name}" for name in names), 8)
+        raise error_at(word.line, "ambiguous-option", f"{shown(f'--{typed}')} could be {choices}")
     if equals and not _TAKES[names[0]] and word.text != "--requeue=expedite":
         raise error_at(word.line, "bad-argument", f"--{names[0]} takes no value")
     yield names[0], value if equals else None

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import attrs
 
 from accelsched._checks import MAX_COUNT
-from accelsched.partitions._catalog.index import TESTS, Span, time_span
+from accelsched.partitions._catalog.catalog import Catalog
+from accelsched.partitions._catalog.index import TESTS
+from accelsched.partitions._catalog.limits import Partition, Span, time_span
 from accelsched.partitions._catalog.route import Rule, objection, route
-from accelsched.partitions._catalog.values import Catalog, Partition
+from accelsched.partitions._fields import amount_text, listed
 from accelsched.partitions._job import Figure, Job, Share
-from accelsched.partitions._units import amount_text, listed
 
 
 @attrs.frozen
@@ -87,7 +88,7 @@ def suggest(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[Sug
 def _targets(
     catalog: Catalog, job: Job, kept: list[str]
 ) -> Iterator[tuple[list[Partition], tuple[str, ...]]]:
-    """Partitions to fit all at once, with the names to ask for to get there."""
+    """The groups of partitions that a changed job could aim at, each with the `--partition` it would need."""
     index = catalog._index
     for names in (job.partitions, tuple(kept)):
         if names and all(name in index.partitions for name in names):
@@ -157,7 +158,10 @@ def _changed(job: Job, candidate: _Candidate) -> tuple[str, ...]:
 
 
 def _distance(job: Job, candidate: _Candidate) -> float:
-    """The ratios of change, multiplied. Another GPU type counts as a factor of 4."""
+    """How far a candidate is from the job: the product of the ratios by which its figures change.
+
+    A change of GPU type counts as a ratio of 4.
+    """
     # Where the job asks for all of the CPUs, memory or time, more is nearer.
     pairs = (
         (job.gpus, candidate.gpus),

@@ -251,3 +251,7 @@ def test_a_mutated_script_is_refused_or_routed(number, place, cut, piece):
     assert job.cpus > 0
     assert job.memory_mib > 0 or "memory_mib" in job.unsettled or not job.gpus
     assert all(map(str, suggest(greene(), job)))
+
+
+def test_the_adapter_passes_on_every_field_of_the_request():
+    assert adapter.sbatch({"script": None, "args": ["--mincpus=5"]})["request"] == {"min_cpus_per_node": 5}

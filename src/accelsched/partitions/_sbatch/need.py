@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import attrs
 
-from accelsched.partitions._fields import MAX_GPUS
+from accelsched.partitions._fields import MAX_GPUS, listed
 from accelsched.partitions._job import FIGURES, NOUNS, Figure
 from accelsched.partitions._sbatch.options import Option
 from accelsched.partitions._sbatch.request import Request, gpu_counts
 from accelsched.partitions._sbatch.script import Note
-from accelsched.partitions._units import listed
 
 _LAYOUT_OPTIONS = ("cores-per-socket", "extra-node-info", "core-spec", "thread-spec", "overcommit")
 
@@ -41,17 +40,20 @@ class Doubt(NamedTuple):
     figures: tuple[Figure, ...]
 
 
-def _part(total: int, parts: int) -> int:
+def _ceil_div(total: int, parts: int) -> int:
     return -(-total // parts)
 
 
 def derive(
     request: Request, last: Mapping[str, Option], doubts: list[Doubt]
 ) -> tuple[Need, Need | None, list[Note]]:
-    """The need; the need if Slurm spreads the job as thinly as it may without `--nodes`; and the notes."""
+    """Return the need on the fewest nodes, the need on the most nodes, and notes on what is unsettled.
+
+    The second is None unless the job has no `--nodes` and Slurm may spread it.
+    """
     nodes = request.min_nodes or 1
     if request.tasks and request.tasks_per_node:
-        nodes = max(nodes, _part(request.tasks, request.tasks_per_node))
+        nodes = max(nodes, _ceil_div(request.tasks, request.tasks_per_node))
     need, notes = _need(request, last, doubts, nodes, max(nodes, request.max_nodes or 0))
     job = gpu_counts(request)[0]
     widest = min(filter(None, (job, None if request.tasks_per_gpu else request.tasks)), default=1)
@@ -66,8 +68,8 @@ def _need(
     request: Request, last: Mapping[str, Option], doubts: list[Doubt], nodes: int, most: int
 ) -> tuple[Need, list[Note]]:
     job, node, task, socket = gpu_counts(request)
-    tasks = _part(request.tasks, most) if request.tasks else request.tasks_per_node or 1
-    gpus = node or task * tasks or _part(job, most) or socket * (request.sockets_per_node or 0)
+    tasks = _ceil_div(request.tasks, most) if request.tasks else request.tasks_per_node or 1
+    gpus = node or task * tasks or _ceil_div(job, most) or socket * (request.sockets_per_node or 0)
     figures = _figures(request, gpus, tasks, overcommit="overcommit" in last)
     unbounded = [*doubts, *_doubts_of_hardware(request, last)]
     uneven = list(_doubts_of_spread(request, nodes, most))
@@ -84,10 +86,10 @@ def _need(
 
 
 def _extremes(request: Request, nodes: int, even: int) -> list[tuple[int, int]]:
-    """The GPUs and tasks that one node may get, when each of the others gets as little as one.
+    """The pairs of GPUs and tasks that one node may get, given that each other node gets at least one.
 
-    Where tasks and GPUs are spread apart, the fewest tasks are an `even` share: floors are for the
-    node that has the most. There are none if a node may get more GPUs than any catalog allows.
+    Floors are judged on the node with the most tasks, which has at least an `even` share of them.
+    The list is empty if a node may get more GPUs than any catalog allows.
     """
     job, node, task, _ = gpu_counts(request)
     most = (
@@ -136,7 +138,7 @@ def _with_dependents(request: Request, direct: tuple[Figure, ...]) -> list[Figur
 
 
 def _is_even(total: int, nodes: int, most: int) -> bool:
-    """Slurm gives each node one, and then fills nodes in turn: 16 over 4 nodes can be 13, 1, 1 and 1."""
+    """Whether `total` is sure to be spread evenly. Slurm may spread 16 over 4 nodes as 13, 1, 1 and 1."""
     return total <= nodes or most == 1
 
 
