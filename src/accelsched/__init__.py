@@ -2,3 +2,7 @@
 
 Import the domain that you need, such as `accelsched.resources` or `accelsched.quota`.
 """
+
+from accelsched._frozen import FrozenMap
+
+__all__ = ["FrozenMap"]

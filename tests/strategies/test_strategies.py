@@ -1,5 +1,7 @@
 """The strategies make valid values, reach the states that matter, and shrink to plain ones."""
 
+import importlib
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -12,10 +14,9 @@ import yaml
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
-from accelsched import gang, manifests, partitions, quota, strategies
+from accelsched import _hypothesis_plugin, gang, manifests, partitions, quota, strategies
 from accelsched.errors import InvalidInputError
 from accelsched.resources import Quantity
-from accelsched.strategies._types import BY_TYPE
 
 SEARCH = settings(max_examples=1000, phases=[Phase.generate])
 SHRINK = settings(SEARCH, phases=[Phase.generate, Phase.shrink])
@@ -150,11 +151,25 @@ def test_impossible_options_are_refused(make, path):
     assert caught.value.path == path
 
 
-@pytest.mark.parametrize("kind", BY_TYPE, ids=lambda kind: kind.__name__)
+def documented_classes():
+    page = (Path(__file__).parents[2] / "docs/testing.md").read_text(encoding="utf-8")
+    for row in re.findall(r"^\| `.*", page.partition("## From types")[2], re.MULTILINE):
+        package, *names = re.findall(r"`(\w+)`", row)
+        yield from (getattr(importlib.import_module(f"accelsched.{package}"), name) for name in names)
+
+
+def test_the_manual_lists_every_class_that_the_plug_in_knows():
+    assert set(documented_classes()) == set(strategies._BY_TYPE)
+
+
+@pytest.mark.parametrize("kind", list(documented_classes()), ids=lambda kind: kind.__name__)
 @settings(max_examples=settings().max_examples // 10)
 @given(st.data())
-def test_from_type(kind, data):
-    assert type(data.draw(st.from_type(kind))) is kind
+def test_from_type_and_builds_make_each_documented_class(kind, data):
+    def users_function(value: kind):
+        return value
+
+    assert type(data.draw(st.from_type(kind) | st.builds(users_function))) is kind
 
 
 def test_a_users_own_class_is_filled_in():
@@ -175,4 +190,16 @@ st.register_type_strategy(Slice, st.just(Slice.parse("v6e-8")))
 print(st.from_type(WorkerGroup).example().leader, st.from_type(Slice).example())
 """
     printed = subprocess.check_output([sys.executable, "-W", "ignore", "-c", program], text=True)
-    assert printed.splitlines() == ["accelsched accelsched._hypothesis_plugin", "serve-0 v6e-2x4"]
+    assert printed.splitlines() == [
+        "accelsched accelsched._frozen accelsched._hypothesis_plugin",
+        "serve-0 v6e-2x4",
+    ]
+
+
+def test_the_plug_in_uses_the_documented_hook_if_the_private_table_is_gone(monkeypatch):
+    registered = {}
+    monkeypatch.delattr("hypothesis.strategies._internal.types._global_extra_lookup")
+    monkeypatch.setattr(st, "register_type_strategy", registered.__setitem__)
+    _hypothesis_plugin.register()
+    assert set(registered) == set(documented_classes())
+    reach(registered[quota.Arrival](quota.Arrival), lambda each: each.at > 0)

@@ -1,11 +1,11 @@
-"""Pods, gangs and the nodes to place them on."""
+"""Pods, gangs, TPU slices and the nodes to place them on."""
 
 from collections.abc import Mapping, Sequence
 
 from hypothesis import strategies as st
 
 from accelsched._checks import check_count
-from accelsched.errors import refuse
+from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import (
     Affinity,
     Gang,
@@ -20,8 +20,8 @@ from accelsched.gang import (
     TopologyRequest,
 )
 from accelsched.resources import Quantity, ResourceMap
-from accelsched.strategies._choices import pick
-from accelsched.strategies._resources import pod_resources
+from accelsched.strategies._resources import pick, pod_resources
+from accelsched.tpu import GENERATIONS, Generation, Slice, WorkerGroup, list_slices
 
 GPU = "example.com/gpu"
 LEVELS = ("example.com/block", "example.com/rack", "kubernetes.io/hostname")
@@ -62,7 +62,7 @@ def gangs(tree: NodeTree | None = None, /) -> st.SearchStrategy[Gang]:
 
 
 def requests_within(room: Mapping[str, Quantity]) -> st.SearchStrategy[dict[str, int]]:
-    """Up to half of the room, in eighths of it or whole units, whichever is larger."""
+    """Requests for up to half of `room`, in steps of an eighth of it, or of one unit if that is more."""
     steps = {name: max(1, most.units // 8) for name, most in room.items() if name != "pods"}
     return st.fixed_dictionaries(
         {name: pick(1, 1, 1, 2, 2, 2, 0, 4).map(each.__mul__) for name, each in steps.items()}
@@ -76,7 +76,7 @@ def gangs_of(
     counts: st.SearchStrategy[int],
     levels: Sequence[str] = (),
 ) -> Gang:
-    """One part or two. Only the first may shrink, as Kueue demands."""
+    """Gangs of one or two pod sets. Kueue allows only one to have a `min_count`, so only the first may."""
     groups: list[TaskGroup] = []
     for name in draw(pick(*[("main",)] * 3, ("main", "helper"))):
         count = draw(counts)
@@ -123,3 +123,23 @@ def _node(name: str, rack: tuple[str, str], size: Mapping[str, int]) -> Node:
     return Node(
         name, size, labels={"example.com/pool": "main", **dict(zip(LEVELS, (*rack, name), strict=True))}
     )
+
+
+def tpu_slices(*generations: Generation | str, max_hosts: int | None = None) -> st.SearchStrategy[Slice]:
+    """Valid slices of the given generations, or of all. They shrink towards the smallest."""
+    catalogs = [
+        [each for each in list_slices(generation) if max_hosts is None or each.hosts <= max_hosts]
+        for generation in generations or GENERATIONS
+    ]
+    if not any(catalogs):
+        raise InvalidInputError(Fault("invalid", f"no slice has at most {max_hosts} hosts", "max_hosts"))
+    return st.one_of([st.sampled_from(each) for each in catalogs if each])
+
+
+@st.composite
+def worker_groups(draw: st.DrawFn) -> WorkerGroup:
+    """A leader and its workers, with or without sub-groups of any size that is allowed."""
+    size = draw(st.integers(1, 25))
+    parts = [each for each in range(1, size + 1) if size % each == 0 or (size - 1) % each == 0]
+    part = draw(st.none() | st.sampled_from(parts))
+    return WorkerGroup("serve-0", "serve", size, subgroup_size=part, leader_has_tpus=not draw(st.booleans()))

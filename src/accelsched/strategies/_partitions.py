@@ -1,16 +1,22 @@
 """Slurm sites and their jobs."""
 
 import math
+from typing import Any
 
 from hypothesis import strategies as st
 
 from accelsched.partitions import Catalog, Job, Limit, Partition
-from accelsched.strategies._choices import pick, seldom
+from accelsched.strategies._resources import pick
 
 _GIB = 1024
 _NAMES = ("gpu", "1g.10gb", "long queue", 'é"\\😀')
 _TYPES = ("h100", "1g.10gb")
 _ROWS = pick(((1, 2, 3, 4),), ((1,), (2,), (4,)), ((2, 1), (4,)), ((1, 2, 3, 4),), ())
+
+
+def _seldom(*values: Any) -> st.SearchStrategy[Any]:
+    """One of the values, or two times in three None."""
+    return pick(*[None] * (2 * len(values)), *values)
 
 
 @st.composite
@@ -20,11 +26,11 @@ def _partitions(draw: st.DrawFn, name: str) -> Partition:
         Limit(
             gpus,
             max_cpus=draw(st.none() | st.integers(4, 12)),
-            max_cpus_per_gpu=draw(seldom(2, 5)),
-            min_cpus=draw(seldom(2)),
+            max_cpus_per_gpu=draw(_seldom(2, 5)),
+            min_cpus=draw(_seldom(2)),
             max_memory_mib=draw(pick(None, 8 * _GIB, 12 * _GIB + 1, 1024 * _GIB)),
-            max_memory_per_gpu_mib=draw(seldom(2 * _GIB, 6 * _GIB)),
-            min_memory_per_gpu_mib=draw(seldom(_GIB, 2 * _GIB)),
+            max_memory_per_gpu_mib=draw(_seldom(2 * _GIB, 6 * _GIB)),
+            min_memory_per_gpu_mib=draw(_seldom(_GIB, 2 * _GIB)),
         )
         for gpus in draw(_ROWS)
     ]
@@ -32,11 +38,11 @@ def _partitions(draw: st.DrawFn, name: str) -> Partition:
         name,
         draw(pick(*_TYPES)),
         limits,
-        require_gpu_type=bool(draw(seldom(True))),
-        group=draw(seldom("lab")),
-        account=draw(seldom("physics")),
-        max_time=draw(seldom(30, 1500, math.inf)),
-        min_time=draw(seldom(10)),
+        require_gpu_type=bool(draw(_seldom(True))),
+        group=draw(_seldom("lab")),
+        account=draw(_seldom("physics")),
+        max_time=draw(_seldom(30, 1500, math.inf)),
+        min_time=draw(_seldom(10)),
     )
 
 
@@ -53,8 +59,8 @@ def catalogs(draw: st.DrawFn) -> Catalog:
         qos_routes={"high.1": draw(routes)} if draw(st.booleans()) else {},
         groups={"lab": ["ann"]} if draw(pick(False, True, True)) else {},
         require_cpu_per_gpu=draw(st.booleans()),
-        default_time=draw(seldom(5, 60, math.inf)),
-        default_memory_mib=draw(seldom(5, 2 * _GIB)),
+        default_time=draw(_seldom(5, 60, math.inf)),
+        default_memory_mib=draw(_seldom(5, 2 * _GIB)),
     )
 
 

@@ -138,13 +138,13 @@ def workloads(cluster: quota.Cluster, name: str = "new") -> st.SearchStrategy[qu
     They go through a local queue if there is one, and may tolerate the flavors' taints and ask for the
     levels of their topologies.
     """
-    return _unnamed_workloads(cluster, _PRIORITIES).map(lambda each: attrs.evolve(each, name=name))
+    return _unnamed(cluster, _PRIORITIES).map(lambda each: attrs.evolve(each, name=name))
 
 
 def traces(cluster: quota.Cluster, *, max_jobs: int = 10) -> st.SearchStrategy[tuple[quota.Arrival, ...]]:
     """Jobs `job-0`, `job-1` and so on, which arrive in the first 6 whole seconds and run for 1 to 8."""
     refuse(check_count(max_jobs, "max_jobs"))
-    rows = st.tuples(_unnamed_workloads(cluster, _PRIORITIES), st.integers(0, 6), st.integers(1, 8))
+    rows = st.tuples(_unnamed(cluster, _PRIORITIES), st.integers(0, 6), st.integers(1, 8))
     return st.lists(rows, max_size=max_jobs).map(
         lambda drawn: tuple(
             quota.Arrival(attrs.evolve(workload, name=f"job-{index}"), at, run)
@@ -153,9 +153,7 @@ def traces(cluster: quota.Cluster, *, max_jobs: int = 10) -> st.SearchStrategy[t
     )
 
 
-def _unnamed_workloads(
-    cluster: quota.Cluster, priorities: st.SearchStrategy[int]
-) -> st.SearchStrategy[quota.Workload]:
+def _unnamed(cluster: quota.Cluster, priorities: st.SearchStrategy[int]) -> st.SearchStrategy[quota.Workload]:
     """Workloads that the caller has yet to name."""
     if not cluster.queues:
         raise InvalidInputError(Fault("required", "a workload needs a cluster queue to ask", "cluster"))
@@ -233,9 +231,9 @@ def _clusters(
     allow_overcommit: bool,
 ) -> quota.Cluster:
     cluster = draw(bases)
-    waiting = draw(st.lists(_unnamed_workloads(cluster, _PRIORITIES), max_size=max_waiting))
+    waiting = draw(st.lists(_unnamed(cluster, _PRIORITIES), max_size=max_waiting))
     running, names, room = (
-        _unnamed_workloads(cluster, _RUNNING_PRIORITIES),
+        _unnamed(cluster, _RUNNING_PRIORITIES),
         _names(cluster, "running"),
         max_running,
     )

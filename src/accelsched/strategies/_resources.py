@@ -1,11 +1,12 @@
-"""Quantities, and what pods ask for."""
+"""Quantities and what pods ask for, with the weighted choice that all the strategies use."""
 
-from typing import get_args
+from typing import TypeVar, get_args
 
 from hypothesis import strategies as st
 
 from accelsched.resources import Container, PodResources, Quantity, QuantityFormat, ResourceMap
-from accelsched.strategies._choices import pick
+
+T = TypeVar("T")
 
 _NANOS = 10**9
 _MOST = (2**63 - 1) * _NANOS
@@ -41,3 +42,8 @@ def pod_resources() -> st.SearchStrategy[PodResources]:
     """Pods with containers, init containers, overhead and pod-level amounts."""
     some, maps = st.lists(containers(), max_size=3), resource_maps()
     return st.builds(PodResources, some, some, overhead=maps, requests=maps, limits=maps)
+
+
+def pick(*values: T) -> st.SearchStrategy[T]:
+    """One of the values. Repeat a value to make it likelier, and put first the one to shrink towards."""
+    return st.sampled_from(values)
