@@ -61,6 +61,10 @@ class LimitRange:
     container: Bounds = Bounds()
     pod: Bounds = Bounds()
 
+    def merged(self, later: "LimitRange") -> "LimitRange":
+        """Both as one, as Kueue combines them."""
+        return LimitRange(self.container.merged(later.container), self.pod.merged(later.pod))
+
     def with_defaults(self, pod: PodResources, *, has_pod_level: bool) -> PodResources:
         """Fill in the defaults. In Kueue, unlike in a real pod, a default request beats a written limit."""
 
@@ -78,11 +82,3 @@ class LimitRange:
                 yield from self.container.violations(lowest, highest, f"spec.{field}[{index}]")
         total = pod.with_kueue_defaults().total()
         yield from self.pod.violations(total, total, "spec")
-
-
-def merge_limit_ranges(ranges: Iterable[LimitRange]) -> LimitRange:
-    """Combine LimitRanges as Kueue does: the tightest bounds, and the first default for each resource."""
-    merged = LimitRange()
-    for each in ranges:
-        merged = LimitRange(merged.container.merged(each.container), merged.pod.merged(each.pod))
-    return merged

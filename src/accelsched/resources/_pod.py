@@ -1,6 +1,6 @@
 """What a pod asks for: its containers' requests, the defaults filled into them, and their total."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import attrs
 
@@ -66,14 +66,15 @@ class PodResources:
         Values are rounded up to `1m`. A pod-level limit on CPU or memory stands in for a missing
         request only if no container names that resource; otherwise the containers' total does.
         """
-        pod = self._with_requests(NO_RESOURCES, _rounded_to_milli)
-        if not pod.limits:
-            return pod
-        summed = PodResources(pod.containers, pod.init_containers).total()
-        stand_ins = {
-            name: summed[name] for name in ("cpu", "memory") if name in pod.limits and name in summed
-        }
-        return attrs.evolve(pod, requests=pod.limits | stand_ins | pod.requests)
+        return self._with_requests(NO_RESOURCES, _rounded_to_milli)._with_pod_requests(("cpu", "memory"))
+
+    def _with_pod_requests(self, summed: Collection[str]) -> "PodResources":
+        """Fill in the pod-level requests from the limits or, for `summed`, from the containers' total."""
+        if not self.limits:
+            return self
+        total = PodResources(self.containers, self.init_containers).total()
+        stand_ins = {name: total[name] for name in summed if name in self.limits and name in total}
+        return attrs.evolve(self, requests=self.limits | stand_ins | self.requests)
 
     def _with_requests(
         self, stand_ins: ResourceMap, finish: Callable[[ResourceMap], ResourceMap]
@@ -111,10 +112,7 @@ def is_pod_level(resource: str) -> bool:
 
 def with_plain_pod_defaults(pod: PodResources) -> PodResources:
     """A plain Pod as Kueue counts it: as `with_api_defaults`, but for every resource and with no rounding."""
-    filled = PodResources(pod.containers, pod.init_containers).with_kueue_defaults()
-    summed = {name: amount for name, amount in filled.total().items() if name in pod.limits}
-    requests = pod.limits | summed | pod.requests
-    return attrs.evolve(filled, overhead=pod.overhead, requests=requests, limits=pod.limits)
+    return pod._with_requests(NO_RESOURCES, lambda amounts: amounts)._with_pod_requests(pod.limits)
 
 
 def _rounded_to_milli(amounts: ResourceMap) -> ResourceMap:

@@ -21,9 +21,9 @@ from accelsched.resources import Quantity
 from tests.advice.lint.cases import CASES, CQ, FLAVOR, LOCAL, alone, pair, queue
 from tests.manifests import tpu_objects
 from tests.manifests.gangs import GROUP_NAME, TASK_GROUPS, spark
+from tests.manifests.gangs.test_task_groups import GROUP, POLICY, annotated
 from tests.manifests.objects import condition, job, lws, manifest, owned_by, workload
-from tests.manifests.test_task_groups import GROUP, POLICY, annotated
-from tests.manifests.test_tpu_check import FINDINGS, PARTS
+from tests.manifests.tpu.test_check import FINDINGS, PARTS
 
 ROOT = Path(__file__).parents[3]
 

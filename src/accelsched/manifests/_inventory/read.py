@@ -63,6 +63,7 @@ def take_inventory(
         *(text for each in setup.workloads for text in each.assumptions),
         *rest.assumptions,
     ]
+    unread_nodes = Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})
     return Inventory(
         cluster=setup.cluster(),
         jobs=jobs,
@@ -71,7 +72,7 @@ def take_inventory(
         configuration=setup.configuration.source,
         settings=FrozenMap(setup.configuration.in_words()),
         priority_classes=FrozenMap(_priority_classes(setup, objects)),
-        passed_over=FrozenMap(sorted(_passed_over(setup, objects, rest).items())),
+        passed_over=FrozenMap(sorted((rest.passed_over + unread_nodes).items())),
     )
 
 
@@ -119,7 +120,3 @@ def _priority_classes(setup: Setup, objects: Objects) -> Iterator[tuple[str, int
     for name in setup.context.class_names(kind):
         if kind != "PriorityClass" or not name.startswith("system-"):
             yield name, setup.context.priority_of(kind, name) or 0
-
-
-def _passed_over(setup: Setup, objects: Objects, rest: Unsubmitted) -> Counter[str]:
-    return rest.passed_over + Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})

@@ -14,7 +14,7 @@ from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys, read_namespace_name
 from accelsched.resources import PodResources, ResourceMap
-from accelsched.resources._limit_range import LimitRange, merge_limit_ranges
+from accelsched.resources._limit_range import LimitRange
 
 QUEUE_LABEL = f"{KUEUE}queue-name"
 
@@ -94,7 +94,7 @@ class JobContext:
         self._with_default_queue = {space for space, name in found["LocalQueue"] if name == "default"}
         self._ranges: dict[str, LimitRange] = {}
         for (space, _), each in sorted(found["LimitRange"].items()):
-            self._ranges[space] = merge_limit_ranges([self._ranges.get(space, LimitRange()), each])
+            self._ranges[space] = self._ranges.get(space, LimitRange()).merged(each)
         self._adjusted: dict[tuple[Pod, LimitRange | None], AdjustedPod] = {}
 
     def _read(self, objects: Iterable[Fields]) -> dict[str, dict[tuple[str, str], Any]]:

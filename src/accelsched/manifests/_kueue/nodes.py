@@ -75,9 +75,7 @@ def nodes_with(nodes: Iterable[Object], pods: Iterable[Object]) -> tuple[Node, .
 
     def used(name: str) -> ResourceMap:
         key = tuple(sorted(map(id, loads[name])))
-        if key not in totals:
-            totals[key] = _total(loads[name])
-        return totals[key]
+        return totals[key] if key in totals else totals.setdefault(key, _total(loads[name]))
 
     return present(_read_node(each, used(each.name)) for each in nodes)
 

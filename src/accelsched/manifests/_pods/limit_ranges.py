@@ -1,10 +1,12 @@
 """Reading a LimitRange."""
 
+from functools import reduce
+
 from accelsched._checks import check_choice
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container
-from accelsched.resources._limit_range import Bounds, LimitRange, merge_limit_ranges
+from accelsched.resources._limit_range import Bounds, LimitRange
 
 _AMOUNTS = ("min", "max", "default", "defaultRequest")
 _ITEM = frozenset({"type", *_AMOUNTS, "maxLimitRequestRatio"})
@@ -12,7 +14,8 @@ _ITEM = frozenset({"type", *_AMOUNTS, "maxLimitRequestRatio"})
 
 def read_limit_range(manifest: Fields) -> LimitRange:
     """Read a LimitRange, with the defaults that the API server gives it."""
-    return merge_limit_ranges(map(_read_item, manifest.child("spec").only(keys("limits")).children("limits")))
+    items = manifest.child("spec").only(keys("limits")).children("limits")
+    return reduce(LimitRange.merged, map(_read_item, items), LimitRange())
 
 
 def _read_item(item: Fields) -> LimitRange:

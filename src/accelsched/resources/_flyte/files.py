@@ -69,7 +69,7 @@ class _Reader:
         return found
 
     def quantity(self, name: str, value: Any, parse: Callable[[Any], Quantity], path: str) -> Quantity | None:
-        """A resource's value. That of `storage`, which Flyte never looks at, is checked and dropped."""
+        """Parse one resource's value. Flyte ignores `storage`, so that is checked and then dropped."""
         try:
             quantity = parse(value)
         except InvalidInputError as error:

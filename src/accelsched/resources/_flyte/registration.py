@@ -47,7 +47,7 @@ class TaskRefusal:
 
 
 def refusals(task: TaskResources, in_force: TaskDefaults) -> Iterator[TaskRefusal]:
-    """Every check that fails, in Flyte's order."""
+    """Every registration check that the task fails, in Flyte's order."""
     for name, count in dict.fromkeys([*task.requests.items(), *task.limits.items()]):
         if is_part_of_a_gpu(name, count):
             yield TaskRefusal("gpu-not-whole", name, count, None, in_force)

@@ -164,7 +164,7 @@ class TaskDefaults:
         return self.project, self.domain, self.workflow
 
     def describe(self, field: Literal["defaults", "limits"], resource: str) -> str:
-        """Say whose a value is.
+        """Name the source of a default or limit, for a message.
 
         >>> TaskDefaults(project="speech", domain="production").describe("limits", "cpu")
         "the limit of override 'speech/production'"
