@@ -2,7 +2,7 @@
 
 import sys
 
-from accelsched.cli import main
+from accelsched.cli._main import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(console())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from accelsched.errors import Fault
+from accelsched.errors import Fault, InvalidInputError
 
 MAX_COUNT = 2**31 - 1
 """The largest count of anything: Kubernetes holds counts in 32 bits."""
@@ -43,6 +43,17 @@ def first_few(names: Iterable[object], most: int = 5) -> str:
     listed = list(names)
     more = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(map(str, listed[:most])) + more
+
+
+def fault_at(name: str, line: int, code: str, message: str) -> InvalidInputError:
+    """An error at a line of a file. The message must not quote a value: it may be a secret."""
+    return InvalidInputError(Fault(code, message, source=f"{name}:{line}"))
+
+
+def repeated_key(name: str, line: int, key: str) -> InvalidInputError:
+    """The error for a key that its mapping already has."""
+    hint = "; is a '---' missing between two objects?" if key in ("apiVersion", "kind") else ""
+    return fault_at(name, line, "duplicate", f"the key {shown(key)} is given twice in one mapping{hint}")
 
 
 def is_dns_subdomain(text: str) -> bool:

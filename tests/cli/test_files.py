@@ -7,10 +7,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from accelsched._yaml import MAX_DEPTH, load_yaml
 from accelsched.cli.input import files as _files
 from accelsched.cli.input.files import load
 from accelsched.cli.input.load_json import load_json
-from accelsched.cli.input.load_yaml import MAX_DEPTH, load_yaml
 from accelsched.errors import InvalidInputError
 
 

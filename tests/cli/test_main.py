@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import signal
@@ -45,7 +46,7 @@ def test_a_flood_of_faults_is_cut_short(run):
 
 def test_without_the_extra_it_says_what_to_install(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "yaml", None)
-    monkeypatch.delitem(sys.modules, "accelsched.cli.input.load_yaml", raising=False)
+    monkeypatch.delitem(sys.modules, "accelsched._yaml", raising=False)
     result = run("status -f examples/cluster")
     assert result.code == 2
     assert "pip install '.[cli]'" in result.err
@@ -99,3 +100,9 @@ def test_text_survives_a_narrow_encoding():
     page.line("é")
     page.show()
     assert stream.buffer.getvalue() == b"\\xe9\n"
+
+
+def test_main_leaves_its_callers_garbage_collector_alone(run):
+    before = gc.get_freeze_count(), gc.get_threshold(), gc.isenabled()
+    assert run("status -f examples/cluster").code == run("lint -f examples/cluster").code == 0
+    assert (gc.get_freeze_count(), gc.get_threshold(), gc.isenabled()) == before

@@ -1,18 +1,14 @@
-"""Choose a command, run it, and turn what goes wrong into a message and an exit code.
-
-A command is a line in `COMMANDS` and a module `commands/NAME.py`, imported only when it is run, with two
-functions: `configure(parser)` adds its options and `run(options)` returns an `Exit`. One whose words
-argparse cannot read alone also has `parse(parser, words)`, which returns the options.
-"""
+"""Choose a command, run it, and turn what goes wrong into a message and an exit code."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.output.terminal import Page, printable
 
 COMMANDS = {
@@ -34,8 +30,18 @@ _EXIT_CODES = "Exit codes: 0 yes, 1 no, 2 bad input or nothing to decide, 3 unkn
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """argparse repeats stray words as they are, and a shell's `*` makes words of file names."""
+        """Escape the message: it repeats unknown arguments, which may be file names from a shell's `*`."""
         super().error(printable(message))
+
+
+def console() -> int:
+    """The entry point of the programs. Unlike `main`, it may change settings of the whole process."""
+    # Reading makes millions of objects and no cycles, so looking for cycles among them is time lost.
+    gc.set_threshold(1_000_000, 50, 100)
+    try:
+        return main()
+    finally:
+        gc.freeze()  # Python would search them all once more on its way out.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

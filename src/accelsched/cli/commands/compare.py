@@ -6,7 +6,8 @@ import sys
 from typing import Any
 
 from accelsched import manifests, quota
-from accelsched.cli._exit import Exit
+from accelsched._checks import first_few
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import read_documents, reading_options
 from accelsched.cli.input.replay import add_replay_options, read_input
 from accelsched.cli.output.basis import basis_members, write_basis
@@ -15,7 +16,6 @@ from accelsched.cli.output.progress import progress_line
 from accelsched.cli.output.replay_text import (
     ALL,
     Unit,
-    first_few,
     span,
     trace_members,
     undecided,

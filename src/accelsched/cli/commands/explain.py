@@ -9,7 +9,7 @@ from typing import Any
 
 from accelsched import advice
 from accelsched._checks import check_choice
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli.output.basis import basis_members, write_basis

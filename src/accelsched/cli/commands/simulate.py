@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from accelsched import quota
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.replay import add_replay_options, read_input
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json

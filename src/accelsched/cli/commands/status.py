@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from decimal import Decimal
 
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import show_json

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_object_options, add_output
 from accelsched.cli.output.json import show_json
 from accelsched.cli.output.terminal import Page, columns, counted

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
+from accelsched._checks import fault_at
 from accelsched.cli.input.load_json import load_json
-from accelsched.cli.input.syntax import fault_at
 from accelsched.errors import Fault, InvalidInputError, refuse
 
 MAX_BYTES = 2**30
@@ -110,7 +110,7 @@ def _parse(path: str, *, named: bool) -> list[tuple[int, Any]]:
             # YAML can start with a brace too.
             if is_json or error.code != "syntax":
                 raise
-    from accelsched.cli.input.load_yaml import load_yaml
+    from accelsched._yaml import load_yaml
 
     return list(load_yaml(text, _name(path)))
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from accelsched.cli.input.syntax import fault_at, repeated_key
+from accelsched._checks import fault_at, repeated_key
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _STRING_OR_BRACE = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]')

@@ -2,8 +2,6 @@
 
 import argparse
 import contextlib
-import gc
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -58,18 +56,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
 
 
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, so looking for cycles among them is time lost."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+collector_paused = contextlib.nullcontext
 
 
 def reading_options(options: argparse.Namespace) -> dict[str, Any]:
@@ -87,13 +74,11 @@ def read_documents(paths: list[str]) -> "list[Document]":
     from accelsched.cli.input.files import load
     from accelsched.manifests import Document
 
-    with collector_paused():
-        return [Document(data, source) for data, source in load(paths)]
+    return [Document(data, source) for data, source in load(paths)]
 
 
 def read_inventory(options: argparse.Namespace) -> "Inventory":
     """Read the cluster and the jobs in the files of `-f`."""
     from accelsched.manifests import read
 
-    with collector_paused():
-        return read(read_documents(options.paths), **reading_options(options))
+    return read(read_documents(options.paths), **reading_options(options))

@@ -1,25 +1,25 @@
 """The options of `simulate` and `compare`, and the reading of what they name."""
 
 import argparse
+import importlib
 import math
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
 
 from accelsched import manifests, quota
-from accelsched._checks import shown
+from accelsched._checks import first_few, shown
 from accelsched.advice._select import select
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import (
     add_files,
     add_output,
     add_reading,
-    collector_paused,
     read_documents,
     reading_options,
 )
-from accelsched.cli.output.plot_file import picture_path
 from accelsched.cli.output.terminal import counted
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._traces.cells import duration
@@ -27,7 +27,7 @@ from accelsched.manifests._traces.trace import without_known
 
 
 class Input(NamedTuple):
-    """What a replay starts from. What had to be assumed is among the inventory's assumptions."""
+    """What a replay starts from. The inventory's assumptions include those made for the replay."""
 
     documents: list[manifests.Document]
     inventory: manifests.Inventory
@@ -63,10 +63,20 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
         "--resource", metavar="NAME", help="the resource in the table and the picture (default: the busiest)"
     )
     parser.add_argument(
-        "--plot", type=picture_path, metavar="FILE", help="draw usage and waiting jobs, as .png, .svg or .pdf"
+        "--plot", type=_picture, metavar="FILE", help="draw usage and waiting jobs, as .png, .svg or .pdf"
     )
     add_output(parser)
     add_reading(parser)
+
+
+def _picture(path: str) -> str:
+    """Check `--plot`, and that matplotlib is there, before any time is spent on a replay."""
+    if os.path.splitext(path)[1].lower() not in (".png", ".svg", ".pdf"):
+        raise argparse.ArgumentTypeError("the name must end in .png, .svg or .pdf")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise argparse.ArgumentTypeError("its folder does not exist")
+    importlib.import_module("matplotlib")
+    return path
 
 
 def _duration(text: str) -> float:
@@ -82,10 +92,9 @@ def _remaining(text: str) -> tuple[str, float]:
 
 
 def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
-    """Unless it `needs_times`, workloads of which `--remaining` says nothing run for ever."""
+    """Read cluster and trace. A workload with no `--remaining` is refused if `needs_times`, or never ends."""
     documents = read_documents(options.paths)
-    with collector_paused():
-        inventory = manifests.read(documents, **reading_options(options))
+    inventory = manifests.read(documents, **reading_options(options))
     cluster = inventory.cluster
     if not cluster.queues:
         raise InvalidInputError(Fault("not-found", "nothing to replay: the input has no ClusterQueue"))
@@ -112,33 +121,32 @@ def _check_resource(cluster: quota.Cluster, name: str | None) -> None:
     groups = (group for queue in cluster.queues.values() for group in queue.resource_groups)
     covered = sorted({each for group in groups for each in group.covered_resources})
     if name is not None and name not in covered:
-        message = f"no queue has quota of {shown(name)}, only of {', '.join(covered[:10])}"
+        message = f"no queue has quota of {shown(name)}, only of {first_few(covered, 10)}"
         raise InvalidInputError(Fault("not-found", message, "--resource"))
 
 
 def _read_trace(options: argparse.Namespace, context: list[manifests.Document]) -> manifests.Trace:
     dumps = context if options.history == options.paths else read_documents(options.history)
-    with collector_paused():
-        parts = [
-            manifests.read_csv_trace(read_text(path), source=path, ignore_columns=options.ignore_keys)
-            for path in options.trace
-        ]
-        empty = (path for path, part in zip(options.trace, parts, strict=True) if not part)
-        refuse(Fault("empty", "has a header and no job", source=path) for path in empty)
-        if options.history:
-            history = manifests.read_dump_trace(
-                dumps, context=context, namespace=options.namespace, ignore_keys=options.ignore_keys
-            )
-            if not history and not history.skipped:
-                raise InvalidInputError(Fault("not-found", "these files have no Workload", "--history"))
-            parts.append(history)
-        return manifests.Trace.join(parts)
+    parts = [
+        manifests.read_csv_trace(read_text(path), source=path, ignore_columns=options.ignore_keys)
+        for path in options.trace
+    ]
+    empty = (path for path, part in zip(options.trace, parts, strict=True) if not part)
+    refuse(Fault("empty", "has a header and no job", source=path) for path in empty)
+    if options.history:
+        history = manifests.read_dump_trace(
+            dumps, context=context, namespace=options.namespace, ignore_keys=options.ignore_keys
+        )
+        if not history and not history.skipped:
+            raise InvalidInputError(Fault("not-found", "these files have no Workload", "--history"))
+        parts.append(history)
+    return manifests.Trace.join(parts)
 
 
 def _times_left(
     inventory: manifests.Inventory, keys: list[str], given: list[tuple[str, float]]
 ) -> dict[str, float]:
-    """A name means what it does to `explain`."""
+    """The seconds that `--remaining` gives each workload. Names are looked up as `explain` looks them up."""
     times = dict(given)
     remaining = dict.fromkeys(keys, times.pop("")) if "" in times else {}
     present = set(keys)

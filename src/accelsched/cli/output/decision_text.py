@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from accelsched._checks import first_few
 from accelsched.cli.output.placement_text import PlacementText
 from accelsched.cli.output.terminal import counted
 from accelsched.quota import Admit, Assignment, Decision, Obstacle, Preempt, Unknown, Wait
@@ -11,7 +12,6 @@ from accelsched.quota import Admit, Assignment, Decision, Obstacle, Preempt, Unk
 if TYPE_CHECKING:
     from accelsched.advice import Remedy
 
-_MAX_NAMED = 5
 _ACTORS = {"owner": "The job's owner can:", "administrator": "An administrator can:"}
 _VICTIM_REASONS = {
     "InClusterQueue": "it is in the same queue",
@@ -22,7 +22,7 @@ _VICTIM_REASONS = {
 
 
 def describe(decision: Decision, placements: PlacementText) -> Iterator[tuple[str, str]]:
-    """Paragraphs, each with its bullet or none."""
+    """The decision as paragraphs: pairs of a bullet, which may be empty, and a text."""
     if isinstance(decision, Admit):
         yield "", f"Gets quota now in {_queue(decision.assignment)}:"
         yield from _groups(decision.assignment, placements)
@@ -48,7 +48,7 @@ def describe(decision: Decision, placements: PlacementText) -> Iterator[tuple[st
 
 
 def describe_remedies(remedies: "Iterable[Remedy]") -> Iterator[tuple[str, str]]:
-    """The alternatives, under whoever can act."""
+    """The remedies as paragraphs, grouped by who can carry them out."""
     for actor, own in groupby(remedies, key=lambda each: each.actor):
         yield "", _ACTORS[actor]
         yield from (("- ", f"{each}. {_then(each.decision)}.") for each in own)
@@ -60,8 +60,7 @@ def _then(decision: Decision) -> str:
             flavors = dict.fromkeys(name for group in assignment.groups for name in group.flavors.values())
             return "It then gets quota now" + (f", on {' and '.join(flavors)}" if flavors else "")
         case Preempt(_, victims):
-            more = f" and {len(victims) - _MAX_NAMED} more" if len(victims) > _MAX_NAMED else ""
-            return f"It then preempts {', '.join(each.workload for each in victims[:_MAX_NAMED])}{more}"
+            return f"It then preempts {first_few(each.workload for each in victims)}"
         case Unknown(otherwise=otherwise) if otherwise is not None:
             return f"{_then(otherwise)}, if the nodes have room"
     return "It then waits its turn"

@@ -1,6 +1,8 @@
 """A picture of usage against quota, and of waiting jobs, over time."""
 
+import contextlib
 import io
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from accelsched import quota
-from accelsched.cli.output.plot_file import picture_format, write_whole
 from accelsched.cli.output.replay_text import Unit
 from accelsched.cli.output.terminal import printable
+from accelsched.errors import Fault, InvalidInputError
 from accelsched.quota._config import each_quota
 
 MAX_QUEUES = 5
@@ -31,7 +33,7 @@ _STYLE = {
 
 
 class _Row(NamedTuple):
-    """One queue, or all, in one replay."""
+    """What is drawn of one queue, or of all together, in one replay."""
 
     usage: quota.Series
     nominal: float
@@ -53,7 +55,7 @@ def _area(steps: quota.Series, end: float) -> float:
 
 
 def _notable(runs: Sequence[Mapping[str, quota.Timeline]], end: float) -> list[str]:
-    """The queues: of many, first those with most waiting or, with two runs, most change in it."""
+    """Queue names in order. If not all fit, those whose jobs wait most (or change most) come first."""
     waited: dict[str, float] = {}
     for lines in runs:
         for name, line in lines.items():
@@ -129,5 +131,24 @@ def draw(path: str, replays: Mapping[str, quota.Replay], unit: Unit) -> None:
     picture = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        _figure(replays, unit).savefig(picture, format=picture_format(path), dpi=100)
-    write_whole(path, picture.getvalue())
+        _figure(replays, unit).savefig(picture, format=path.rpartition(".")[2].lower(), dpi=100)
+    _write_whole(path, picture.getvalue())
+
+
+def _write_whole(path: str, data: bytes) -> None:
+    """Write a file whole, or leave what was there."""
+    target = os.path.realpath(path)
+    scratch = os.path.join(os.path.dirname(target), f".accelsched-{os.urandom(8).hex()}")
+    try:
+        with open(scratch, "xb") as stream:
+            stream.write(data)
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(scratch, os.stat(target).st_mode & 0o777)
+        os.replace(scratch, target)
+    except OSError as error:
+        raise InvalidInputError(
+            Fault("unwritable", f"cannot be written: {error.strerror}", source=path)
+        ) from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(scratch)

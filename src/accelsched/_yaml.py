@@ -1,4 +1,4 @@
-"""YAML text as plain data, read as kubectl reads it.
+"""YAML text as plain data, read as kubectl reads it. Import this late: PyYAML is optional.
 
 The data is built straight from the parser's events. That is several times faster than PyYAML's own
 loader, needs no recursion, and lets each limit be checked before any work is spent beyond it.
@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
-from accelsched._checks import shown
-from accelsched.cli.input.syntax import fault_at, repeated_key
+from accelsched._checks import fault_at, repeated_key, shown
 from accelsched.errors import InvalidInputError
 
 MAX_DEPTH = 200
@@ -112,7 +111,7 @@ class _Builder:
         return parent[0]
 
     def odd_key(self, value: Any, event: Any) -> object:
-        """Kubernetes turns YAML into JSON, and so numbers and booleans as keys into text."""
+        """A key that is `<<` or not text. Numbers and booleans become text, as in Kubernetes."""
         if value == "<<":
             return _MERGE if type(event) is ScalarEvent and event.implicit[0] else value
         if isinstance(value, int | float):
@@ -163,7 +162,7 @@ def load_yaml(text: str, name: str) -> Iterator[tuple[int, Any]]:
 
 
 def _syntax_error(error: Any, text: str, name: str) -> InvalidInputError:
-    """PyYAML's own message would quote the line."""
+    """Word a parser's error anew, since PyYAML's message quotes the line, which may hold a secret."""
     mark = error.problem_mark
     message = f"not valid YAML at column {mark.column + 1}: {error.problem}"
     if error.context_mark and error.context_mark.line != mark.line:
