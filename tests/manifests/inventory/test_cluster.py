@@ -192,7 +192,7 @@ def test_v1beta1_settings_need_enable(enable, strategies, unmodelled):
 
 
 @pytest.mark.parametrize(
-    ("tail", "cause"), [("kind: Other", "repeats the key 'kind'"), ("a: [hunter2", "not valid YAML")]
+    ("tail", "cause"), [("kind: Other", "'kind' is given twice"), ("a: [hunter2", "not valid YAML")]
 )
 def test_bad_text_in_a_config_map(tail, cause):
     (fault,) = faults(o.config_map(yaml.safe_dump(o.configuration()) + tail))
@@ -202,6 +202,7 @@ def test_bad_text_in_a_config_map(tail, cause):
 
 def test_a_config_map_without_a_yaml_parser(monkeypatch):
     monkeypatch.setitem(sys.modules, "yaml", None)
+    monkeypatch.delitem(sys.modules, "accelsched._yaml", raising=False)
     assert "accelsched[cli]" in faults(o.config_map(json.dumps(o.configuration())))[0].message
 
 

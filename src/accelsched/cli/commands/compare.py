@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from accelsched import manifests, quota
-from accelsched._checks import first_few
+from accelsched._checks import counted, first_few
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import read_documents, reading_options
 from accelsched.cli.input.replay import add_replay_options, read_input
@@ -26,7 +26,7 @@ from accelsched.cli.output.replay_text import (
     write_list,
     write_table,
 )
-from accelsched.cli.output.terminal import Page, counted
+from accelsched.cli.output.terminal import Page
 
 _HEADER = ("QUEUE", "", "SOONER", "LATER", "STUCK", "P95 WAIT", "USED", "LOST")
 

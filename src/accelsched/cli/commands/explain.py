@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from accelsched import advice
-from accelsched._checks import check_choice
+from accelsched._checks import check_choice, counted
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
@@ -16,7 +16,7 @@ from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.decision_text import describe, describe_remedies
 from accelsched.cli.output.json import Rows, plain, show_json
 from accelsched.cli.output.placement_text import PlacementText
-from accelsched.cli.output.terminal import Page, Style, counted
+from accelsched.cli.output.terminal import Page, Style
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
 from accelsched.quota import Never, Wait

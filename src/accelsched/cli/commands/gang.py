@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_object_options, read_documents
 from accelsched.cli.output.gang_text import show_findings, show_patch, show_plans
 from accelsched.errors import Fault, InvalidInputError, refuse

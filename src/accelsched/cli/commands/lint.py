@@ -4,12 +4,11 @@ import argparse
 import sys
 
 from accelsched import advice
-from accelsched.cli._exit import Exit
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import (
     add_files,
     add_output,
     add_reading,
-    collector_paused,
     read_documents,
     reading_options,
 )
@@ -49,13 +48,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print each finding with its fix."""
-    with collector_paused():
-        report = advice.lint(
-            read_documents(options.paths),
-            complete=options.complete,
-            silence=options.silence,
-            **reading_options(options),
-        )
+    report = advice.lint(
+        read_documents(options.paths),
+        complete=options.complete,
+        silence=options.silence,
+        **reading_options(options),
+    )
     if options.output == "json":
         lists = {"findings": report.findings, "silenced": report.silenced}
         rows = {name: [fields(each) for each in found] for name, found in lists.items()}

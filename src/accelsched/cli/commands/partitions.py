@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from accelsched import partitions
-from accelsched.cli._exit import Exit
+from accelsched._checks import counted
+from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import add_output
 from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.partitions_text import write_routing
-from accelsched.cli.output.terminal import Page, counted
+from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
 
 _READ_AT_MOST = 2**26 + 4

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from accelsched import quota
+from accelsched._checks import counted
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.replay import add_replay_options, read_input
 from accelsched.cli.output.basis import basis_members, write_basis
@@ -24,7 +25,7 @@ from accelsched.cli.output.replay_text import (
     write_list,
     write_table,
 )
-from accelsched.cli.output.terminal import Page, counted
+from accelsched.cli.output.terminal import Page
 
 _HEADER = ("QUEUE", "JOBS", "STUCK", "P50", "P95", "MAX", "PREEMPTED", "USED", "BORROWED", "LOST")
 

@@ -4,10 +4,11 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from accelsched._checks import counted
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_object_options, add_output
 from accelsched.cli.output.json import show_json
-from accelsched.cli.output.terminal import Page, columns, counted
+from accelsched.cli.output.terminal import Page, columns
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.resources import Quantity
 from accelsched.tpu import Slice, list_slices, smallest_slice

@@ -8,12 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from accelsched import manifests
-from accelsched.cli._exit import Exit
+from accelsched._checks import counted
+from accelsched.cli.commands import Exit
 from accelsched.cli.commands.tpu import facts
-from accelsched.cli.input.options import collector_paused, read_documents
+from accelsched.cli.input.options import read_documents
 from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
-from accelsched.cli.output.terminal import STYLES, Page, columns, counted
+from accelsched.cli.output.terminal import STYLES, Page, columns
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import TpuPod, TpuReport
 from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME
@@ -39,10 +40,9 @@ class _Peers(NamedTuple):
 
 def run_check(options: argparse.Namespace) -> Exit:
     """Check the jobs in some files, and show what each worker is told."""
-    with collector_paused():
-        reports = manifests.check_tpus(
-            read_documents(options.paths), namespace=options.namespace, ignore_keys=options.ignore_keys
-        )
+    reports = manifests.check_tpus(
+        read_documents(options.paths), namespace=options.namespace, ignore_keys=options.ignore_keys
+    )
     if not reports:
         raise InvalidInputError(Fault("not-found", "nothing to check: no job in the input uses TPUs"))
     if options.output == "json":

@@ -1,7 +1,6 @@
 """The options that commands share, and the reading of what they name."""
 
 import argparse
-import contextlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -54,9 +53,6 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="take an AdmissionCheck with no status as inactive, as Kueue does",
     )
-
-
-collector_paused = contextlib.nullcontext
 
 
 def reading_options(options: argparse.Namespace) -> dict[str, Any]:

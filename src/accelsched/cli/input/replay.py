@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from accelsched import manifests, quota
-from accelsched._checks import first_few, shown
+from accelsched._checks import counted, first_few, shown
 from accelsched.advice._select import select
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import (
@@ -20,7 +20,6 @@ from accelsched.cli.input.options import (
     read_documents,
     reading_options,
 )
-from accelsched.cli.output.terminal import counted
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._traces.cells import duration
 from accelsched.manifests._traces.trace import without_known

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from accelsched._checks import first_few
+from accelsched._checks import counted, first_few
 from accelsched.cli.output.placement_text import PlacementText
-from accelsched.cli.output.terminal import counted
 from accelsched.quota import Admit, Assignment, Decision, Obstacle, Preempt, Unknown, Wait
 
 if TYPE_CHECKING:

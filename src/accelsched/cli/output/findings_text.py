@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from accelsched.cli.output.terminal import STYLES, Page, Span, counted
+from accelsched._checks import counted
+from accelsched.cli.output.terminal import STYLES, Page, Span
 from accelsched.findings import Finding
 
 

@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from accelsched.cli.output.terminal import counted
+from accelsched._checks import counted
 from accelsched.gang import Placement
 from accelsched.gang._placement.nodes import HOSTNAME
 from accelsched.quota import Cluster, GroupAssignment
@@ -13,7 +13,7 @@ _NAMED = 6
 
 
 class PlacementText:
-    """Describes placements. One by hostname omits the levels above, so those come from the nodes."""
+    """Describes placements. Where Kueue records only hostnames, racks and blocks come from node labels."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from accelsched import quota
-from accelsched.cli.output.terminal import Page, columns, counted, printable
+from accelsched._checks import counted, first_few
+from accelsched.cli.output.terminal import Page, columns, printable
 from accelsched.manifests import Trace
 from accelsched.resources._quantity import is_in_bytes
 
@@ -90,10 +91,6 @@ def write_list(page: Page, heading: str, items: Sequence[T], text: Callable[[T],
             page.paragraph(text(item), lead="  - ")
         if len(items) > MAX_LISTED:
             page.paragraph(f"and {len(items) - MAX_LISTED} more, which -o json lists", lead="  - ")
-
-
-def first_few(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def verdict(decision: quota.Decision) -> str:

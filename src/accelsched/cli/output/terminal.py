@@ -41,11 +41,6 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def counted(count: int, noun: str) -> str:
-    """A number with its noun, such as `1 pod` or `2 pods`."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def columns(rows: Sequence[Sequence[str]], *, left: int = 1) -> list[str]:
     """Align rows of equal length: the first `left` columns to the left, and the rest to the right.
 

@@ -1,3 +1,0 @@
-from accelsched.cli.commands import Exit
-
-__all__ = ["Exit"]
