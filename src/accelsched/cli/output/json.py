@@ -27,7 +27,7 @@ def fields(value: object) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Plain data for any value. One of attrs gets a `type` and, if it reads as text, a `message`.
+    """Plain data for any value. An attrs value gets its `type`, and its `__str__` as `message`.
 
     >>> from accelsched.gang import Taint
     >>> plain(Taint("spot"))
@@ -51,9 +51,9 @@ def plain(value: Any) -> Any:
 
 
 class Rows:
-    """A long list of objects, each made of plain members of its own and the fields of a shared value.
+    """A long JSON list. Each row is given as a dict of plain members, and an attrs value or None.
 
-    Equal shared values are converted and encoded once.
+    The value's fields are added to the members. Many rows have an equal value, which is encoded only once.
     """
 
     def __init__(self, rows: Iterable[tuple[Mapping[str, Any], object]]) -> None:
