@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from accelsched._frozen import EMPTY
-from accelsched.advice._remedies.finish import finish
+from accelsched.advice._remedies.case import Case
+from accelsched.advice._remedies.cluster_changes import Finish, RaiseQuota
 from accelsched.advice._remedies.job_changes import MoveQueue, PreferTopology, RaisePriority, Shrink
 from accelsched.advice._remedies.mistakes import (
     SHUT_OUT,
@@ -16,11 +17,12 @@ from accelsched.advice._remedies.mistakes import (
     standing,
     unblocked,
 )
-from accelsched.advice._remedies.quota import raise_quotas
 from accelsched.advice._remedies.remedy import Remedy
-from accelsched.advice._remedies.search import Case, least
 from accelsched.gang import TaskGroup
 from accelsched.quota import Cluster, Never, Wait, Workload, predict
+from accelsched.quota._whatif.blockers import blockers
+from accelsched.quota._whatif.raises import Raise, least_raises
+from accelsched.quota._whatif.search import least
 from accelsched.quota._whatif.trial import is_possible
 
 _TPU = "google.com/tpu"
@@ -79,8 +81,23 @@ def _in_its_queue(original: Case, priority_classes: Mapping[str, int]) -> Iterat
         yield from _prefer_topology(case)
         if standing(case) == WAITS:
             yield from islice(_priorities(case, priority_classes), 1)
-            yield from finish(case)
-        yield from raise_quotas(case)
+            if found := blockers(case.cluster, case.workload):
+                yield Remedy((*case.changes, Finish(found[0])), found[1])
+        yield from _raise_quotas(case)
+
+
+def _raise_quotas(case: Case) -> Iterator[Remedy]:
+    for field, raises, decision in least_raises(case.cluster, case.workload):
+        by_flavor: dict[tuple[str, bool, str], list[Raise]] = {}
+        for each in raises:
+            by_flavor.setdefault(each.place[:3], []).append(each)
+        changes = list(case.changes)
+        for (owner, is_cohort, flavor), group in by_flavor.items():
+            to = {each.place.resource: each.to for each in group}
+            was = {each.place.resource: each.was for each in group}
+            unit = {each.place.resource: each.unit for each in group}
+            changes.append(RaiseQuota(field, owner, flavor, to, was, unit=unit, is_cohort=is_cohort))
+        yield Remedy(tuple(changes), decision)
 
 
 def _shrink(case: Case, group: TaskGroup) -> Iterator[Remedy]:

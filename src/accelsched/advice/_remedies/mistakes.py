@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import attrs
 
 from accelsched._checks import check_label_value, check_qualified_name
+from accelsched.advice._remedies.case import Case
 from accelsched.advice._remedies.cluster_changes import CoverResource, LabelNamespace, Resume, SelectNamespace
 from accelsched.advice._remedies.job_changes import Activate, DropSelector, Tolerate
 from accelsched.advice._remedies.remedy import Change
-from accelsched.advice._remedies.search import Case
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.quota import (
     Admit,
@@ -24,7 +24,7 @@ from accelsched.quota import (
     Wait,
 )
 from accelsched.quota._engine.hierarchy import NAME_LABEL
-from accelsched.quota._whatif.trial import on_quota, submitted
+from accelsched.quota._whatif.trial import flavor_refusals, on_quota
 
 SHUT_OUT, TOO_LARGE, WAITS, STARTS = range(4)
 _TPU_LABELS = "cloud.google.com/gke-tpu-"
@@ -44,15 +44,14 @@ def standing(case: Case) -> int:
 
 
 def _refusals(case: Case) -> list[Reason]:
-    """What no amount of quota helps: of all task groups, where the reasons stop at the first that fails."""
-    entry = submitted(case.cluster, case.workload)[1]
-    if entry is not None and not entry.block:
-        return [each for scan in entry.plan.scans for each in scan.refusals]
+    """The reasons that no amount of quota would remove."""
+    if (refusals := flavor_refusals(case.cluster, case.workload)) is not None:
+        return refusals
     return list(case.decision.reasons) if isinstance(case.decision, Never) else []
 
 
 def unblocked(case: Case) -> Case:
-    """The case with all mended that bars the workload from the whole queue."""
+    """Mend everything that bars the workload from the whole queue."""
     while changes := dict.fromkeys(each for reason in _refusals(case) for each in _mend(case, reason)):
         case = case.after(*changes)
     return case
@@ -142,7 +141,7 @@ def _onto(case: Case, flavor: str) -> Case:
 
 
 def _needed(case: Case, trial: Case) -> tuple[Change, ...]:
-    """The trial's own changes, less those without which it stands as well."""
+    """The changes that the trial added, leaving out any that make no difference."""
     changes, goal = trial.changes[len(case.changes) :], standing(trial)
     for change in changes if goal > standing(case) and len(changes) > 1 else ():
         rest = tuple(each for each in changes if each != change)

@@ -52,7 +52,7 @@ def read_csv_trace(text: str, *, source: str = "", ignore_columns: Iterable[str]
 
 
 def _meaning(heading: str) -> str | None:
-    """A plain column's name, or a prefix and a Kubernetes name; `None` if the heading is unknown."""
+    """What a heading stands for, such as `queue` or `request:cpu`; `None` if it is unknown."""
     lower = heading.lower()
     if (plain := re.sub(r"[-\s]+", "_", lower)) in _PLAIN:
         return plain

@@ -19,7 +19,7 @@ _SIZING = frozenset({("", "LimitRange"), ("node.k8s.io", "RuntimeClass")})
 
 
 class _Dumps(Objects):
-    """Every sighting of a Workload, where one dump would allow each name once, and what sizes its pods."""
+    """The Workloads, LimitRanges and RuntimeClasses of several dumps. A name may occur in each dump."""
 
     def _add(self, found: Object) -> None:
         kind = found.version.rpartition("/")[0], found.kind
@@ -40,7 +40,7 @@ class _Sighting(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, bool, float, float]:
-        """Of two with one uid, the greater tells more."""
+        """Of several sightings of one Workload, the one of the highest rank is used."""
         return not self.lacks, self.lacks != "not finished", self.finished, self.run
 
 
@@ -107,7 +107,7 @@ def read_dump_trace(
 
 
 def _as_submitted(workload: Workload, turn: int) -> Workload:
-    """Without what happened to it afterwards."""
+    """The workload as it was submitted. `turn` counts the Workloads that have had its name."""
     return Workload(
         workload.name if turn == 1 else f"{workload.name}#{turn}",
         workload.gang,

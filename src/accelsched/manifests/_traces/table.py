@@ -19,7 +19,8 @@ class Table(NamedTuple):
     """Rows are numbered as a spreadsheet shows them, and their cells are stripped.
 
     Attributes:
-        marks: What may group thousands. Where a comma does not part the cells, a point may too.
+        marks: The characters that may be thousands separators: a comma and, unless it is the delimiter,
+            a point.
     """
 
     header_row: int
@@ -50,7 +51,7 @@ def _rows(text: str, delimiter: str, *, strict: bool = True) -> Iterator[tuple[i
 
 
 def _headers(text: str) -> Iterator[tuple[int, int, str]]:
-    """For each delimiter, the first row that is too wide for a title, and minus its width."""
+    """The likely header for each delimiter, as (row, -width, delimiter). Narrow rows are titles."""
     for delimiter in _DELIMITERS:
         for number, cells in islice(_rows(text[: 2**18], delimiter, strict=False), _HEADER_WITHIN):
             if (width := sum(map(bool, cells))) >= _LEAST_HEADINGS:

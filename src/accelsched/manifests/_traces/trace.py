@@ -44,7 +44,7 @@ class Trace:
 
 
 def without_known(trace: Trace, cluster: Cluster) -> Trace:
-    """A later dump may show the end of a Workload that the cluster has still. It counts once."""
+    """Leave out the jobs that the cluster has too, by uid, so that none is replayed twice."""
     if not any(each.workload.uid for each in trace):
         return trace
     own = (*cluster.waiting.values(), *(each.workload for each in cluster.running.values()))

@@ -20,7 +20,7 @@ from accelsched.quota._replay.values import Arrival, JobHistory, Replay
 
 @attrs.frozen
 class JobChange:
-    """A job that starts for the last time, and so finishes, sooner or later.
+    """A job whose last start, and so its finish, comes sooner or later after the change.
 
     Attributes:
         workload: Its key.
@@ -162,9 +162,8 @@ def _job_changes(before: Replay, after: Replay) -> Iterator[JobChange]:
         was, now = _last_start(old, loops[0]), _last_start(new, loops[1])
         if was == now or isinstance(old.decision, Unknown) or isinstance(new.decision, Unknown):
             continue
-        if delay := round(
-            now - was, 6
-        ):  # The same times, summed in another order, may differ in the last bit.
+        # The same times, summed in another order, may differ in the last bit.
+        if delay := round(now - was, 6):
             queue = queue_of(old, before.cluster) or queue_of(new, after.cluster)
             yield JobChange(old.workload.key, queue, delay, old, new)
 

@@ -37,7 +37,7 @@ class Overrun:
 
 
 def overruns(cluster: Cluster, held: Holdings) -> Iterator[Overrun]:
-    """`held` is from a replay that starts with `cluster`."""
+    """Every overrun of the cluster. `held` is the usage over time in a replay that starts from it."""
     for tree, state in cluster._state.trees.items():
         over: dict[Pair, list[Cell]] = {}
         for node in (*tree.queues, *reversed(tree.cohorts.values())):
@@ -49,7 +49,7 @@ def overruns(cluster: Cluster, held: Holdings) -> Iterator[Overrun]:
 
 
 def _of_pair(state: TreeState, pair: Pair, cells: list[Cell], ends: dict[Cell, float]) -> Iterator[Overrun]:
-    """`cells` has children before parents. A cohort is left out if it only repeats one of its members."""
+    """The overruns of `cells`, children first. A cohort's is left out if it equals that of a member."""
     usage = state.usage
     lenders = tuple(
         cell.node.name

@@ -18,7 +18,12 @@ _PATIENCE = 10_000
 
 
 class _Job:
-    """`due` is when it finishes, if it runs, or when it comes back, if it is `away` after a preemption."""
+    """A job that has arrived and not finished.
+
+    Attributes:
+        away: Its last record as a running workload, while it sits out the delay after a preemption.
+        due: When it finishes or, if it is away, when it is queued again.
+    """
 
     __slots__ = ("arrival", "away", "due", "key", "started", "stints")
 
@@ -67,7 +72,7 @@ class Player:
             if times and times[0] == now:
                 for job in self._timers.pop(heappop(times)):
                     if job.due == now:
-                        self._ring(job, now)
+                        self._on_timer(job, now)
             while arrivals and arrivals[-1].at == now:
                 self.now = now
                 self._arrive(arrivals.pop())
@@ -94,7 +99,7 @@ class Player:
             self._timers[time] = [job]
             heappush(self._times, time)
 
-    def _ring(self, job: _Job, now: float) -> None:
+    def _on_timer(self, job: _Job, now: float) -> None:
         """A job's timer is up: it comes back, or it finishes."""
         job.due, self.now = math.inf, now
         if job.away is not None:
@@ -141,7 +146,7 @@ class Player:
         self.loop = self._watch.loop(self._heads, self._fingerprint)
 
     def _fingerprint(self) -> Hashable:
-        """With no delay, a loop is within one instant. With one, the timers must repeat too."""
+        """The state that must repeat for a loop to be certain. With a requeue delay, it includes timers."""
         if not self._delay:
             return fingerprint(self._tree), self.now
         if self._arrivals:

@@ -79,7 +79,7 @@ def _own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -
 
 
 def _by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict[Tree | None, list[Arrival]]:
-    """Under `None` are those that reach no queue, or run in one that is gone."""
+    """Group jobs by cohort tree. Those that reach no queue, or run in a deleted one, go under `None`."""
     trees = defaultdict(list)
     for job in jobs:
         workload = job.workload

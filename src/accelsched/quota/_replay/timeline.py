@@ -69,7 +69,7 @@ def per_unit(resource: str) -> int:
 
 
 class Holding:
-    """One queue's use of one pair, in the integers that the engine counts.
+    """One queue's use of one resource on one flavor, in the units of `Quantity.amount`.
 
     Attributes:
         lost: Amount times seconds, over the stints that ended in preemption.
@@ -91,7 +91,7 @@ def unused_quota(groups: Iterable[ResourceGroup]) -> dict[Pair, Holding]:
 
 
 def holdings(replay: Replay) -> Holdings:
-    """By queue and pair. A job that still runs at the end never gives its quota back."""
+    """Usage over time, by queue, flavor and resource. A job that still runs at the end never gives its quota back."""
     held = {name: unused_quota(queue.resource_groups) for name, queue in replay.cluster.queues.items()}
     charges: dict[object, list[tuple[Holding, int]]] = {}
     for job in replay.jobs:
@@ -123,7 +123,7 @@ def queue_of(job: JobHistory, cluster: Cluster) -> str | None:
 
 
 def jobs_by_queue(replay: Replay, held: Holdings) -> dict[str, list[JobHistory]]:
-    """In order of name. It has every queue that is configured, was used or was asked for."""
+    """The jobs of every queue that is configured, was used or was asked for, in order of name."""
     jobs: dict[str, list[JobHistory]] = {name: [] for name in held}
     for job in replay.jobs:
         if (name := queue_of(job, replay.cluster)) is not None:

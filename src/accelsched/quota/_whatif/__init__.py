@@ -1,1 +1,1 @@
-"""Trials and searches on the engine's state, for remedies, lint and planning."""
+"""What-if questions that need the engine's state. They take and return plain values."""

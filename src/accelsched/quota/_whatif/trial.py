@@ -1,23 +1,16 @@
-"""Ask again cheaply: `predict` without the reasons, also under other quotas."""
+"""Cheap forms of `predict` for searches, which ask many times and need no reasons."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from accelsched.quota._cluster import Cluster, sealed
-from accelsched.quota._config import Quota
+from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
 from accelsched.quota._engine.assignment.assign import Head
-from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.cycle import try_alone
-from accelsched.quota._engine.entry import Entry, Run, Unqueued
-from accelsched.quota._engine.hierarchy import Hierarchy
-from accelsched.quota._engine.index import Index
-from accelsched.quota._engine.rebuild import memories, recall
+from accelsched.quota._engine.entry import Entry, Unqueued
 from accelsched.quota._engine.state import State, TreeState
-from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree, _reach_downward
 from accelsched.quota._explain.decisions import granted
 from accelsched.quota._predict import predict
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._reasons import Obstacle, Reason
 from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
 
@@ -26,7 +19,7 @@ Start: TypeAlias = Admit | Preempt | Unknown
 
 
 def on_quota(decision: Decision) -> Decision:
-    """The decision on quota alone, if all that is unknown about it is the nodes."""
+    """For a decision that is unknown only because no nodes are given, the decision on quota alone."""
     if isinstance(decision, Unknown) and all(
         isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons
     ):
@@ -35,7 +28,7 @@ def on_quota(decision: Decision) -> Decision:
 
 
 def submitted(cluster: Cluster, workload: Workload) -> tuple[State, Entry | None]:
-    """A scratch state in which the workload waits as `predict` has it, and its entry if it is in a line."""
+    """A scratch state with the workload submitted, and its entry there unless it is turned away at once."""
     state = cluster._state.fork()
     record = state.find(workload.key)
     if isinstance(record, Entry | Unqueued):
@@ -45,13 +38,13 @@ def submitted(cluster: Cluster, workload: Workload) -> tuple[State, Entry | None
     if state.find(workload.key) is None:
         state.take(workload)
     record = state.find(workload.key)
-    return state, record if isinstance(record, Entry) else None
+    return state, record if isinstance(record, Entry) and not record.block else None
 
 
 def start(cluster: Cluster, workload: Workload) -> Start | None:
     """What `predict` says if that lets the workload in, else `None`."""
     state, entry = submitted(cluster, workload)
-    if entry is None or entry.block:
+    if entry is None:
         return None
     tree = state.trees[entry.queue.tree]
     by_queue = [tree.by_queue[slot] for slot in tree.offering | tree.sleeping]
@@ -76,127 +69,13 @@ def _granted_head(state: State, entry: Entry) -> Head | None:
 def is_possible(cluster: Cluster, workload: Workload) -> bool:
     """Whether the workload would be admitted with nothing running."""
     entry = submitted(cluster, workload)[1]
-    if entry is None or entry.block:
-        return False
-    return try_alone(TreeState(entry.queue.tree, None).view(), entry)[0].is_granted
+    return entry is not None and try_alone(TreeState(entry.queue.tree, None).view(), entry)[0].is_granted
 
 
-class Place(NamedTuple):
-    """Where a quota is configured."""
+def flavor_refusals(cluster: Cluster, workload: Workload) -> list[Reason] | None:
+    """Why flavors are closed to the workload whatever their quota; `None` if it is turned away before that.
 
-    owner: str
-    is_cohort: bool
-    flavor: str
-    resource: str
-
-    @staticmethod
-    def of(cell: Cell) -> "Place":
-        return Place(cell.node.name, not isinstance(cell.node, Queue), *cell.pair)
-
-
-class Sandbox:
-    """A private copy of one tree, whose quotas are raised in place, for one workload.
-
-    It answers as `predict` does after `Cluster.replace`, which counts every running workload again.
-    A queue that neither borrows nor has anyone to schedule only lends, so its workloads are not copied.
+    These cover all its pod sets, whereas the reasons of a decision stop at the first that fails.
     """
-
-    def __init__(self, cluster: Cluster, workload: Workload, queue: str) -> None:
-        old = cluster._state
-        source = old.trees[old.hierarchy.queues[queue].tree]
-        tree = Tree(source.tree.blueprint, {each.name: each.cells for each in source.tree.queues})
-        hierarchy = Hierarchy(old.hierarchy.config, old.hierarchy.flavor_nodes, [tree])
-        state = State(hierarchy, {tree: TreeState(tree, None)}, Index(), old.newest, old.now)
-        asking = {slot for slot, queued in enumerate(source.by_queue) if queued.groups or queued.aside}
-        asking.add(hierarchy.queues[queue].slot)
-        asking.update(run.queue.slot for run in source.evicted.values())
-        active = asking | {each.slot for each in source.tree.queues if _borrows(source, each)}
-        active = _with_homes(active, source, hierarchy)
-        _copy_running(source, state.tree(tree), active)
-        waiting = [entry for slot in asking for entry in source.by_queue[slot].waiting()]
-        for entry in waiting:
-            state.take(entry.workload)
-        for memory in memories([source]):
-            recall(state, memory.woken())
-        self._cluster, self._tree, self._usage = sealed(state), tree, state.trees[tree].usage
-        # What a borrower could get bears only on its share, or on its turn after another's preemption.
-        alone = not tree.fair and not source.evicted and all(each.key == workload.key for each in waiting)
-        self._nodes = [*tree.cohorts.values(), *(tree.queues[slot] for slot in (asking if alone else active))]
-        self._workload = workload
-        self._original: dict[Cell, Quota | None] = {}
-
-    def start(self, quotas: Mapping[Place, Quota]) -> Start | None:
-        """The answer with these quotas in place of the cluster's."""
-        wanted = dict(self._original)
-        for (owner, is_cohort, flavor, resource), quota in quotas.items():
-            nodes = self._tree.cohorts if is_cohort else self._cluster._state.hierarchy.queues
-            cell = nodes[owner].cells[flavor, resource]
-            self._original.setdefault(cell, cell.spec)
-            wanted[cell] = quota
-        changed = [cell for cell, quota in wanted.items() if quota and quota != cell.spec]
-        for cell in changed:
-            _retune(cell, wanted[cell], self._usage)
-        if changed:
-            _reach_downward(self._nodes)
-        return start(self._cluster, self._workload)
-
-
-def _nodes(tree: Tree) -> list[ResourceNode]:
-    return [*tree.cohorts.values(), *tree.queues]
-
-
-def _borrows(state: TreeState, queue: Queue) -> bool:
-    return any(state.usage[cell.index] > cell.quota for cell in queue.cells.values())
-
-
-def _with_homes(slots: set[int], source: TreeState, hierarchy: Hierarchy) -> set[int]:
-    """With the queues where their workloads would wait again, which differ if a local queue has moved."""
-    found, new = set(slots), slots
-    while new:
-        names = {
-            (run.workload.namespace, run.workload.queue) for at in new for run in source.by_queue[at].running
-        }
-        new = {home.slot for each in names if (home := hierarchy.route(*each).queue)} - found
-        found |= new
-    return found
-
-
-def _copy_running(source: TreeState, copy: TreeState, slots: Iterable[int]) -> None:
-    for old, new in zip(_nodes(source.tree), _nodes(copy.tree), strict=True):
-        for pair, cell in old.cells.items():
-            copy.usage[new.cells[pair].index] = source.usage[cell.index]
-    for slot in slots:
-        copy.edit(slot).running = _moved(source.by_queue[slot].running, copy.tree.queues[slot])
-    copy.evicted = {run.key: run for queued in copy.by_queue for run in queued.running if run.evicted}
-    copy.free = source.free
-
-
-def _moved(runs: Iterable[Run], queue: Queue) -> list[Run]:
-    bookings: dict[Booking, Booking] = {}
-    moved = []
-    for run in runs:
-        old = run.booking
-        if old not in bookings:
-            charges = tuple([(queue.cells[cell.pair], amount) for cell, amount in old.charges])
-            bookings[old] = Booking(old.assignment, charges, on_nodes=old.on_nodes)
-        flags = run.admitted, run.pods_ready, run.evicted
-        moved.append(Run(run.workload, run.key, run.created, queue, bookings[old], run.since, *flags))
-    return moved
-
-
-def _retune(first: Cell, quota: Quota | None, usage: list[int]) -> None:
-    """Pass the change in what a node lends, and in what it uses of that, up to the root."""
-    assert quota is not None
-    assert first.spec is not None
-    resource = first.pair[1]
-    more, used_more = quota.nominal.amount(resource) - first.spec.nominal.amount(resource), 0
-    first.spec = quota
-    cell: Cell | None = first
-    while cell is not None:
-        lent, used = cell.quota - cell.kept, max(0, usage[cell.index] - cell.kept)
-        cell.quota += more
-        usage[cell.index] += used_more
-        if cell.spec and cell.spec.lending_limit is not None:
-            cell.kept = max(0, cell.quota - cell.spec.lending_limit.amount(resource))
-        more, used_more = cell.quota - cell.kept - lent, max(0, usage[cell.index] - cell.kept) - used
-        cell = cell.parent
+    entry = submitted(cluster, workload)[1]
+    return entry and [each for scan in entry.plan.scans for each in scan.refusals]

@@ -2,33 +2,34 @@
 
 import functools
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from accelsched.advice._remedies.cluster_changes import Finish
-from accelsched.advice._remedies.quota import Demand, demands, shortfall
-from accelsched.advice._remedies.remedy import Remedy
-from accelsched.advice._remedies.search import Case, least
+from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.state import TreeState
-from accelsched.quota._whatif.trial import submitted
+from accelsched.quota._whatif.search import least
+from accelsched.quota._whatif.shortfall import Demand, demands, shortfall
+from accelsched.quota._whatif.trial import Start, start, submitted
+from accelsched.quota._workload import Workload
 
 _MOST = 256
 
 
-def finish(case: Case) -> Iterator[Remedy]:
-    """One set, from which none can be left out."""
-    state, entry = submitted(case.cluster, case.workload)
-    if entry is None or entry.block:
-        return
+def blockers(cluster: Cluster, workload: Workload) -> tuple[tuple[str, ...], Start] | None:
+    """The keys of such workloads, of which none can be left out, and the decision once they have ended."""
+    state, entry = submitted(cluster, workload)
+    if entry is None:
+        return None
     tree = state.trees[entry.queue.tree]
-    trial = functools.cache(lambda keys: case.started_by(Finish(keys)) if keys else None)
+    trial = functools.cache(lambda keys: start(cluster.release(*keys), workload) if keys else None)
     for demand in demands(tree, entry):
         keys = _candidates(tree, entry, demand)
         sizes = (min(len(keys), 4**power) for power in range(5))
         if size := next((size for size in sizes if trial(keys[:size])), 0):
-            yield from filter(None, [trial(_fewest(trial, keys[:size]))])
-            return
+            keys = _fewest(trial, keys[:size])
+            return (keys, decision) if (decision := trial(keys)) else None
+    return None
 
 
 def _fewest(works: Callable[[tuple[str, ...]], object], enough: tuple[str, ...]) -> tuple[str, ...]:
@@ -42,7 +43,7 @@ def _fewest(works: Callable[[tuple[str, ...]], object], enough: tuple[str, ...])
 
 
 def _candidates(tree: TreeState, entry: Entry, demand: Demand) -> tuple[str, ...]:
-    """Those that free the most of what is lacking first. Where only room on nodes is, neighbours together."""
+    """Running workloads, by how much of the shortfall they free or, if only nodes are full, by node."""
     short = {cell.pair: lack for cell, amount in demand.items() if (lack := shortfall(tree, cell, amount))}
     wanted = short or {cell.pair: amount for cell, amount in demand.items()}
     # What is freed elsewhere is of no use while the queue is at a limit of its own.

@@ -3,19 +3,21 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, get_args
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
-from accelsched.advice._remedies.cluster_changes import QuotaField, RaiseQuota, with_field
-from accelsched.advice._remedies.remedy import Remedy
-from accelsched.advice._remedies.search import Case, least
-from accelsched.quota import Quota
-from accelsched.quota._engine.assignment.plan import totals
+import attrs
+
+from accelsched.quota._cluster import Cluster
+from accelsched.quota._config import Quota
 from accelsched.quota._engine.entry import Entry
-from accelsched.quota._engine.ledger import room
 from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, ResourceNode
-from accelsched.quota._whatif.trial import Place, Sandbox, Start, submitted
+from accelsched.quota._whatif.sandbox import Place, Sandbox
+from accelsched.quota._whatif.search import least
+from accelsched.quota._whatif.shortfall import Demand, demands, shortfall, upward
+from accelsched.quota._whatif.trial import Start, submitted
+from accelsched.quota._workload import Workload
 from accelsched.resources import Quantity
 from accelsched.resources._quantity import is_in_bytes
 
@@ -23,8 +25,17 @@ _MAX_LENDERS = 5
 _CPU_UNITS = (1000, 100)
 _BYTE_UNITS = (2**30, 10**9, 2**20, 10**6)
 
-Demand = Mapping[Cell, int]
-Raises = tuple[int, ...]
+QuotaField: TypeAlias = Literal["nominal", "borrowing_limit", "lending_limit"]
+_Steps: TypeAlias = tuple[int, ...]
+
+
+class Raise(NamedTuple):
+    """One amount raised from `was` to `to`. One `unit` less is not enough."""
+
+    place: Place
+    was: Quantity
+    to: Quantity
+    unit: Quantity
 
 
 class _Raisable(NamedTuple):
@@ -42,7 +53,7 @@ class _Raisable(NamedTuple):
 
     @staticmethod
     def of(cell: Cell, quota: Quota, field: QuotaField, asked: int, tries: tuple[int, ...]) -> "_Raisable":
-        """The unit is the roundest that measures both the request and the first tries."""
+        """The unit is the largest round amount, such as 1Gi, that divides the request and the shortfall."""
         resource, measure = cell.pair[1], math.gcd(asked, *tries[:-1])
         units = _CPU_UNITS if resource == "cpu" else _BYTE_UNITS if is_in_bytes(resource) else ()
         unit = next((each for each in units if measure % each == 0), 1)
@@ -50,73 +61,41 @@ class _Raisable(NamedTuple):
 
     def at(self, steps: int) -> Quantity:
         was: Quantity = getattr(self.quota, self.field)
-        raised = self.spelled(was.amount(self.place.resource) + steps * self.unit) if steps else was
+        raised = self.shortest(was.amount(self.place.resource) + steps * self.unit) if steps else was
         capped = self.field == "lending_limit" and not self.place.is_cohort
         return min(raised, self.quota.nominal) if capped else raised
 
-    def spelled(self, amount: int) -> Quantity:
+    def shortest(self, amount: int) -> Quantity:
         usual = Quantity.from_amount(self.place.resource, amount)
         return min(usual, Quantity(usual.nanos), key=lambda each: len(str(each)))
 
 
-def demands(tree: TreeState, entry: Entry) -> list[Demand]:
-    """What the workload needs at its least size on each flavor open to it, where it lacks least first."""
-    plan = entry.plan.smallest()
-    if not all(scan.options for scan in plan.scans):
-        return []
-
-    def lack(demand: Demand) -> float:
-        return sum(shortfall(tree, cell, amount) / amount for cell, amount in demand.items() if amount)
-
-    choices = dict.fromkeys(
-        tuple(
-            min(scan.options, key=lambda each: (each.flavor != option.flavor, lack(dict(each.charges))))
-            for scan in plan.scans
-        )
-        for each in plan.scans
-        for option in each.options
-    )
-    return sorted(({cell: n for cell, n in totals(picks).items() if n} for picks in choices), key=lack)
-
-
-def shortfall(tree: TreeState, cell: Cell, amount: int) -> int:
-    return max(0, amount - room(tree.usage, cell))
-
-
-def raise_quotas(case: Case) -> Iterator[Remedy]:
-    """At most one remedy for each field, on the first flavor where it works."""
-    state, entry = submitted(case.cluster, case.workload)
-    if entry is None or entry.block:
-        return
-    tree = state.trees[entry.queue.tree]
-    if choices := demands(tree, entry):
-        search = _Search(case, tree, entry)
+def least_raises(cluster: Cluster, workload: Workload) -> Iterator[tuple[QuotaField, list[Raise], Start]]:
+    """For each field of a quota, the least raises that let the workload in, on the first flavor that can."""
+    state, entry = submitted(cluster, workload)
+    if entry and (choices := demands(state.trees[entry.queue.tree], entry)):
+        search = _Search(Sandbox(cluster, workload, entry.queue.name), state.trees[entry.queue.tree], entry)
         for field in get_args(QuotaField):
-            remedies = (search.remedy(field, demand) for demand in choices)
-            if remedy := next(filter(None, remedies), None):
-                yield remedy
+            if found := next(filter(None, (search.least(field, demand) for demand in choices)), None):
+                yield field, *found
 
 
 class _Search:
-    def __init__(self, case: Case, tree: TreeState, entry: Entry) -> None:
-        self._case, self._tree, self._entry = case, tree, entry
+    def __init__(self, sandbox: Sandbox, tree: TreeState, entry: Entry) -> None:
+        self._sandbox, self._tree, self._entry = sandbox, tree, entry
         self._waiting: Counter[str] = Counter()
         for queued in tree.by_queue:
             for each in queued.waiting():
                 for amounts, count in zip(each.plan.demand.amounts, each.plan.demand.counts, strict=True):
                     self._waiting.update(amounts, pods=count)
 
-    @functools.cached_property
-    def _sandbox(self) -> Sandbox:
-        return Sandbox(self._case.cluster, self._case.workload, self._entry.queue.name)
-
-    def remedy(self, field: QuotaField, demand: Demand) -> Remedy | None:
+    def least(self, field: QuotaField, demand: Demand) -> tuple[list[Raise], Start] | None:
         raisables = list(self._lenders(demand) if field == "lending_limit" else self._own(field, demand))
 
         @functools.cache
-        def trial(raises: Raises) -> Start | None:
+        def trial(raises: _Steps) -> Start | None:
             quotas = {
-                raisable.place: with_field(raisable.quota, field, raisable.at(more))
+                raisable.place: attrs.evolve(raisable.quota, **{str(field): raisable.at(more)})
                 for raisable, more in zip(raisables, raises, strict=True)
                 if more
             }
@@ -125,17 +104,18 @@ class _Search:
         raises = next(filter(trial, zip(*(raisable.tries for raisable in raisables), strict=True)), None)
         if raises is None:
             return None
-        raises = _least_raises(trial, raises)
+        raises = _fewest_steps(trial, raises)
         decision = trial(raises)
         assert decision is not None
-        return Remedy((*self._case.changes, *_changes(raisables, raises)), decision)
+        raised = ((each, more) for each, more in zip(raisables, raises, strict=True) if more)
+        return [Raise(e.place, e.at(0), e.at(more), e.shortest(e.unit)) for e, more in raised], decision
 
     def _own(self, field: QuotaField, demand: Demand) -> Iterator[_Raisable]:
         """The queue's nominal quotas, or the borrowing limits from the queue up."""
         usage = self._tree.usage
         for first, amount in demand.items():
-            path = list(_upward(first))
-            # Enough for all that run and wait, twice over since victims wait again.
+            path = list(upward(first))
+            # An upper bound: all that runs and waits, doubled because victims wait again.
             most = 2 * (sum(usage[cell.index] for cell in path) + self._waiting[first.pair[1]])
             short = shortfall(self._tree, first, amount)
             # Within its nominal quota, a queue may be able to take back what it has lent.
@@ -168,17 +148,11 @@ class _Search:
                     yield _Raisable.of(cell, cell.spec, "lending_limit", asked[cell.pair], (hint, cell.kept))
 
 
-def _upward(cell: Cell | None) -> Iterator[Cell]:
-    while cell is not None:
-        yield cell
-        cell = cell.parent
-
-
-def _least_raises(works: Callable[[Raises], object], enough: Raises) -> Raises:
-    """Lower all in proportion, as pods use their resources, and then each until a step less fails."""
+def _fewest_steps(works: Callable[[_Steps], object], enough: _Steps) -> _Steps:
+    """Lower all amounts in proportion, then each on its own until one step less fails."""
     parts = min(each for each in enough if each)
 
-    def scaled(part: int) -> Raises:
+    def scaled(part: int) -> _Steps:
         return tuple(-(-each * part // parts) for each in enough)
 
     part = least(lambda each: works(scaled(each)), parts, hint=parts)
@@ -190,23 +164,11 @@ def _least_raises(works: Callable[[Raises], object], enough: Raises) -> Raises:
     return raises
 
 
-def _lowered(works: Callable[[Raises], object], raises: Raises, index: int, hint: int) -> Raises:
-    def at(steps: int) -> Raises:
+def _lowered(works: Callable[[_Steps], object], raises: _Steps, index: int, hint: int) -> _Steps:
+    def at(steps: int) -> _Steps:
         return (*raises[:index], steps, *raises[index + 1 :])
 
     less = raises[index] - 1
     if less < 0 or not works(at(less)):
         return raises
     return at(least(lambda steps: works(at(steps)), less, hint=hint))
-
-
-def _changes(raisables: list[_Raisable], raises: Raises) -> Iterator[RaiseQuota]:
-    raised: dict[tuple[str, bool, str], list[tuple[_Raisable, int]]] = {}
-    for raisable, more in zip(raisables, raises, strict=True):
-        if more:
-            raised.setdefault(raisable.place[:3], []).append((raisable, more))
-    for (owner, is_cohort, flavor), each in raised.items():
-        to = {raisable.place.resource: raisable.at(more) for raisable, more in each}
-        was = {raisable.place.resource: raisable.at(0) for raisable, _ in each}
-        unit = {raisable.place.resource: raisable.spelled(raisable.unit) for raisable, _ in each}
-        yield RaiseQuota(each[0][0].field, owner, flavor, to, was, unit=unit, is_cohort=is_cohort)
