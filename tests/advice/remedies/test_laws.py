@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from accelsched import advice, quota, strategies
 from accelsched.gang import Gang, Taint
 from accelsched.quota._config import each_quota
-from accelsched.quota._whatif.trial import Place, Sandbox, start
+from accelsched.quota._whatif.sandbox import Place, Sandbox
+from accelsched.quota._whatif.trial import start
 from accelsched.resources import Quantity
 
 CLASSES = {"low": 1, "normal": 2, "high": 3, "urgent": 9}

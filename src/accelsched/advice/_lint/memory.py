@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from accelsched.advice._lint.inputs import LintInput, Ref
-from accelsched.advice._lint.pools import Pools
+from accelsched.advice._lint.pools import Pool
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang
@@ -36,8 +36,8 @@ def _is_slip(amount: Quantity, written: object) -> bool:
     return bool(amount.milli % 1000) if written is None else str(written).endswith("m")
 
 
-def check_quota_units(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
-    for pool in pools.all:
+def check_quota_units(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
+    for pool in pools:
         for listed in pool.quotas:
             if not is_in_bytes(listed.resource, surely=True):
                 continue

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref, named
-from accelsched.advice._lint.pools import Pools
+from accelsched.advice._lint.pools import Pool
 from accelsched.findings import Finding
 from accelsched.gang import Node
-from accelsched.quota._engine.tree import Queue
 from accelsched.resources import Quantity, ResourceMap
 
 
-def check_nodes(inputs: LintInput, pools: Pools, nodes: Sequence[Node]) -> Iterator[Finding]:
+def check_nodes(inputs: LintInput, pools: list[Pool], nodes: Sequence[Node]) -> Iterator[Finding]:
     """Compare each flavor's quotas with its nodes, including those that are cordoned or not ready."""
     if not nodes:
         return
@@ -34,12 +33,12 @@ def check_nodes(inputs: LintInput, pools: Pools, nodes: Sequence[Node]) -> Itera
             yield from _compare(inputs, flavor, real, own)
 
 
-def _promises(pools: Pools) -> dict[str, dict[str, Counter[str]]]:
+def _promises(pools: list[Pool]) -> dict[str, dict[str, Counter[str]]]:
     """The nominal quotas by flavor, resource and holder, but for flavors whose nodes are made on demand."""
     found: defaultdict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     on_demand: set[str] = set()
-    for pool in pools.all:
-        on_demand.update(pool.node.delayed_flavors if isinstance(pool.node, Queue) else ())
+    for pool in pools:
+        on_demand.update(pool.provisioned)
         for listed in pool.quotas:
             if listed.nominal:
                 found[listed.flavor][listed.resource][pool.ref.name] += listed.nominal

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, named
-from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool, Pools
+from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool
 from accelsched.findings import Finding
 
 _BLOCKS = "The job then fails in every cycle, and blocks the queue"
 
 
-def check_preemption(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
-    for pool, queue in pools.open:
+def check_preemption(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
+    for pool in pools:
+        if isinstance(queue := pool.spec, quota.Cohort) or inputs.why_closed(queue):
+            continue
         policy = queue.preemption
-        lent = [listed for listed in pool.quotas if pools.is_borrowable(listed.cell)]
+        lent = [listed for listed in pool.quotas if listed.figures.is_borrowable]
         reclaims = bool(lent) and policy.reclaim_within_cohort != "Never"
         if lent and not reclaims:
             yield _unreclaimable(inputs, pool, lent)
@@ -39,10 +41,7 @@ def _unreclaimable(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Fi
 
 def _must_borrow(listed: ListedQuota) -> bool:
     """Whether the queue gets the resource only by borrowing, and Kueue would not preempt to get it."""
-    cohort = listed.cell.parent
-    return (
-        not listed.nominal and listed.cell.potential > 0 and not (cohort and cohort.parent and cohort.quota)
-    )
+    return not listed.nominal and listed.figures.most > 0 and not listed.figures.has_inner_lender
 
 
 def _hollow_guarantees(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Iterator[Finding]:
@@ -89,7 +88,7 @@ def _masked(inputs: LintInput, pool: Pool, queue: quota.ClusterQueue) -> Iterato
         (borrowed, owned)
         for quotas in pool.flavors.values()
         for borrowed in quotas
-        if borrowed.cell.potential > borrowed.nominal
+        if borrowed.figures.most > borrowed.nominal
         for owned in quotas
         if owned.nominal and owned is not borrowed
     )

@@ -3,34 +3,31 @@
 from collections.abc import Iterator
 
 from accelsched.advice._lint.inputs import LintInput, named
-from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool, Pools
+from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool
 from accelsched.findings import Finding
-from accelsched.quota._engine.tree import Queue
+from accelsched.quota import ClusterQueue
 
 
-def check_quotas(inputs: LintInput, pools: Pools) -> Iterator[Finding]:
-    for pool in pools.all:
-        parent = pool.node.parent
+def check_quotas(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
+    for pool in pools:
         # In a lone cohort, all of these would only follow from that.
-        if parent is None or parent.name not in inputs.lone_cohorts:
+        if pool.parent not in inputs.lone_cohorts:
             yield from _idle_limits(inputs, pool)
-            yield from _unusable(inputs, pools, pool)
-        if isinstance(pool.node, Queue):
-            yield from _overdrawn(inputs, pool, pool.node)
+            yield from _unusable(inputs, pool)
+        if isinstance(pool.spec, ClusterQueue):
+            yield from _overdrawn(inputs, pool)
         else:
-            yield from _would_be_caps(inputs, pools, pool)
+            yield from _would_be_caps(inputs, pool)
 
 
 def _idle_limits(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
     """Find limits that can never be reached. A limit of zero states an intent, and is not reported."""
     for own in pool.quotas:
-        cell, borrowing, lending = own.cell, own.spec.borrowing_limit, own.spec.lending_limit
-        if borrowing and cell.parent:
-            most = max(0, cell.kept + cell.parent.potential - cell.quota)
-            if borrowing.amount(own.resource) >= most:
-                yield _idle_limit(inputs, pool, own, "borrow", most)
-        if lending and lending.amount(own.resource) >= cell.quota:
-            yield _idle_limit(inputs, pool, own, "lend", cell.quota)
+        figures, borrowing, lending = own.figures, own.spec.borrowing_limit, own.spec.lending_limit
+        if borrowing and figures.on_offer is not None and borrowing.amount(own.resource) >= figures.on_offer:
+            yield _idle_limit(inputs, pool, own, "borrow", figures.on_offer)
+        if lending and lending.amount(own.resource) >= figures.total:
+            yield _idle_limit(inputs, pool, own, "lend", figures.total)
 
 
 def _idle_limit(inputs: LintInput, pool: Pool, own: ListedQuota, verb: str, amount: int) -> Finding:
@@ -49,21 +46,21 @@ def _idle_limit(inputs: LintInput, pool: Pool, own: ListedQuota, verb: str, amou
     )
 
 
-def _unusable(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Finding]:
+def _unusable(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
     """Find quota that no job can get, with one finding for each flavor."""
-    node = pool.node
-    closed = inputs.why_closed(node.spec) if isinstance(node, Queue) else "a cohort runs no jobs"
+    queue = pool.spec if isinstance(pool.spec, ClusterQueue) else None
+    closed = inputs.why_closed(queue) if queue else "a cohort runs no jobs"
     for path, quotas in pool.flavors.items():
-        kept = [each for each in quotas if each.cell.kept] if closed and isinstance(node, Queue) else []
-        own = [each for each in quotas if each.nominal and not pools.is_borrowable(each.cell)]
-        lacking = [each.resource for each in quotas if each.resource in EVERY_POD and not each.cell.potential]
+        kept = [each for each in quotas if each.figures.kept] if closed and queue else []
+        own = [each for each in quotas if each.nominal and not each.figures.is_borrowable]
+        lacking = [each.resource for each in quotas if each.resource in EVERY_POD and not each.figures.most]
         if own and closed:
             message = f"nobody can use {named(map(str, own))}: {closed}, and no queue can borrow this"
             fix = "list the flavor and resource in a queue that may borrow them, if only with nominalQuota 0"
-            if isinstance(node, Queue):
+            if queue:
                 fix = f"give it a namespaceSelector and a LocalQueue, or {fix}"
         elif kept:
-            what = named(f"{each.quantity(each.cell.kept)} {each.resource}" for each in kept)
+            what = named(f"{each.quantity(each.figures.kept)} {each.resource}" for each in kept)
             message = f"nobody can use the {what} that the queue does not lend: {closed}"
             fix = "remove the lendingLimit, or give the queue a namespaceSelector and a LocalQueue"
         elif own and lacking:
@@ -77,10 +74,10 @@ def _unusable(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Finding]:
         yield inputs.find("unusable-quota", "warning", pool.ref, path, message, fix)
 
 
-def _would_be_caps(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Finding]:
+def _would_be_caps(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
     """Find a cohort quota that is at least the sum of its members', and so looks meant as a cap."""
     for own in pool.quotas:
-        members = pools.members_quota[own.cell]
+        members = own.figures.members
         if 0 < members <= own.nominal:
             total = own.quantity(members + own.nominal)
             yield inputs.find(
@@ -96,11 +93,10 @@ def _would_be_caps(inputs: LintInput, pools: Pools, pool: Pool) -> Iterator[Find
             )
 
 
-def _overdrawn(inputs: LintInput, pool: Pool, queue: Queue) -> Iterator[Finding]:
-    usage = inputs.cluster._state.trees[queue.tree].usage
+def _overdrawn(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
     for own in pool.quotas:
-        if usage[own.cell.index] > own.cell.potential:
-            used, most = own.quantity(usage[own.cell.index]), own.quantity(own.cell.potential)
+        if own.figures.used > own.figures.most:
+            used, most = own.quantity(own.figures.used), own.quantity(own.figures.most)
             yield inputs.find(
                 "usage-above-quota",
                 "warning",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref, flavor_paths, named
 from accelsched.findings import Finding, Severity
+from accelsched.quota._whatif.figures import selects
 
 _INACTIVE = "the queue admits nothing"
 
@@ -44,7 +45,7 @@ def _local_queues(inputs: LintInput) -> Iterator[Finding]:
             absent, so = Ref("ClusterQueue", local.cluster_queue), "no job sent here is admitted"
             yield inputs.missing("missing-cluster-queue", ref, "spec.clusterQueue", absent, queues, so)
         elif (selector := queue.namespace_selector) is not None:
-            selected = inputs.cluster._state.hierarchy._selects(selector, local.namespace)
+            selected = selects(inputs.cluster, selector, local.namespace)
             if selected is None:
                 unknown.append(local.namespace)
             elif not selected:

@@ -11,7 +11,7 @@ from accelsched.advice._lint.jobs import check_jobs
 from accelsched.advice._lint.manifests import check_manifests, check_workloads, note_unchecked, pending
 from accelsched.advice._lint.memory import check_quota_units
 from accelsched.advice._lint.nodes import check_nodes
-from accelsched.advice._lint.pools import Pools
+from accelsched.advice._lint.pools import pools_of
 from accelsched.advice._lint.preemption import check_preemption
 from accelsched.advice._lint.quotas import check_quotas
 from accelsched.advice._lint.references import check_references
@@ -106,7 +106,7 @@ def lint(
 
 
 def _of_cluster(inputs: LintInput, nodes: Sequence[Node]) -> Iterator[Finding]:
-    pools = Pools(inputs)
+    pools = list(pools_of(inputs))
     yield from check_references(inputs)
     yield from check_quotas(inputs, pools)
     yield from check_quota_units(inputs, pools)

@@ -1,7 +1,5 @@
 """The changes that take an administrator. Each `apply` gives the changed cluster."""
 
-from typing import Literal, TypeAlias
-
 import attrs
 
 from accelsched._checks import first_few
@@ -9,20 +7,15 @@ from accelsched._frozen import FrozenMap, text_map
 from accelsched.advice._remedies.job_changes import Actor
 from accelsched.gang import LabelSelector
 from accelsched.quota import Cluster, FlavorQuotas, Namespace, Quota, ResourceGroup
-from accelsched.resources import Quantity, ResourceMap
+from accelsched.quota._whatif.raises import QuotaField
+from accelsched.resources import ResourceMap
 from accelsched.resources._map import NO_RESOURCES, resource_map
-
-QuotaField: TypeAlias = Literal["nominal", "borrowing_limit", "lending_limit"]
 
 _WORDS: dict[QuotaField, str] = {
     "nominal": "nominal quota",
     "borrowing_limit": "borrowing limit",
     "lending_limit": "lending limit",
 }
-
-
-def with_field(quota: Quota, field: QuotaField, amount: Quantity) -> Quota:
-    return attrs.evolve(quota, **{str(field): amount})
 
 
 @attrs.frozen

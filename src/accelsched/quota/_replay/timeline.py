@@ -91,7 +91,7 @@ def unused_quota(groups: Iterable[ResourceGroup]) -> dict[Pair, Holding]:
 
 
 def holdings(replay: Replay) -> Holdings:
-    """Usage over time, by queue, flavor and resource. A job that still runs at the end never gives its quota back."""
+    """Usage over time, by queue, flavor and resource. A job that runs at the end keeps its quota."""
     held = {name: unused_quota(queue.resource_groups) for name, queue in replay.cluster.queues.items()}
     charges: dict[object, list[tuple[Holding, int]]] = {}
     for job in replay.jobs:

@@ -78,4 +78,4 @@ def flavor_refusals(cluster: Cluster, workload: Workload) -> list[Reason] | None
     These cover all its pod sets, whereas the reasons of a decision stop at the first that fails.
     """
     entry = submitted(cluster, workload)[1]
-    return entry and [each for scan in entry.plan.scans for each in scan.refusals]
+    return None if entry is None else [each for scan in entry.plan.scans for each in scan.refusals]
