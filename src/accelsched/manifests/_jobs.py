@@ -1,6 +1,6 @@
 """Jobs of every kind as gangs, with the queue and priority that Kueue gives them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -8,37 +8,21 @@ import attrs
 from accelsched._checks import is_dns_subdomain, shown, suggestion
 from accelsched.errors import Fault
 from accelsched.gang import Gang, TaskGroup, TopologyRequest
-from accelsched.manifests._kinds.batch import job_layout, pod_layout
-from accelsched.manifests._kinds.jobset import jobset_layout
-from accelsched.manifests._kinds.kubeflow import mpi_layout, pytorch_layout
-from accelsched.manifests._kinds.layout import KUEUE, Layout, Role, annotation, is_elastic, required_child
-from accelsched.manifests._kinds.lws import lws_layout
-from accelsched.manifests._kinds.ray import ray_cluster_layout, ray_job_layout
-from accelsched.manifests._kinds.spark import SPARK
-from accelsched.manifests._kinds.spark_kueue import spark_layout
-from accelsched.manifests._kinds.startup import late_roles
-from accelsched.manifests._kueue.context import QUEUE_LABEL, JobContext, PriorityClassRef
+from accelsched.manifests._kinds.record import JobKind, JobShape, Role, is_elastic
+from accelsched.manifests._kinds.registry import read_kind
+from accelsched.manifests._kueue.context import JobContext, PriorityClassRef
 from accelsched.manifests._kueue.topology_annotations import check_groups, check_slices, read_topology
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._pods.templates import read_template
+from accelsched.manifests._reading.common_fields import (
+    KUEUE,
+    MAX_POD_SETS,
+    QUEUE_LABEL,
+    annotation,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields, Reading, present
 from accelsched.manifests._reading.known_kinds import open_objects
-from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL
-
-JOB_KINDS: Mapping[tuple[str, str], Callable[[Fields], Layout]] = {
-    ("batch/v1", "Job"): job_layout,
-    ("v1", "Pod"): pod_layout,
-    ("jobset.x-k8s.io/v1alpha2", "JobSet"): jobset_layout,
-    ("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"): lws_layout,
-    ("kubeflow.org/v1", "PyTorchJob"): pytorch_layout,
-    ("kubeflow.org/v2beta1", "MPIJob"): mpi_layout,
-    ("ray.io/v1", "RayCluster"): ray_cluster_layout,
-    ("ray.io/v1", "RayJob"): ray_job_layout,
-    SPARK: spark_layout,
-}
-"""The reader for each `apiVersion` and `kind`."""
-
-MAX_POD_SETS = 18
 
 _PRIORITY_LABEL = f"{KUEUE}priority-class"
 _PREBUILT = f"{KUEUE}prebuilt-workload-name"
@@ -119,27 +103,12 @@ def read_job(
     return job
 
 
-def read_layout(manifest: Fields) -> Layout | None:
-    """A job's roles as its own operator sees them, or None if its kind is not in `JOB_KINDS`."""
-    version, kind = manifest.require("apiVersion", "kind").text("apiVersion", ""), manifest.text("kind", "")
-    if (version, kind) in JOB_KINDS:
-        manifest.spelt(TOP_LEVEL).child("metadata").spelt(METADATA)
-        return JOB_KINDS[version, kind](manifest)
-    versions = {known: each for each, known in JOB_KINDS}
-    if kind in versions:
-        manifest.fault("apiVersion", "not-supported", f"a {kind} is read only as {versions[kind]}")
-    elif manifest:
-        cause = f"{shown(kind)} is not one of {', '.join(versions)}{suggestion(kind, versions)}"
-        manifest.fault("kind", "not-supported", cause)
-    return None
-
-
 def read_job_in(manifest: Fields, context: JobContext, *, keep_labels: bool = True) -> Job | None:
     """Read one job of many, as if Kueue managed it. With a fault, which is noted, the result is None."""
     faults = manifest.reading.faults
     before = len(faults)
-    layout = read_layout(manifest)
-    job = None if layout is None else _read_job(manifest, layout, context, keep_labels)
+    kind = read_kind(manifest)
+    job = None if kind is None else _read_job(manifest, kind, context, keep_labels)
     faults[before:] = sorted(faults[before:], key=_rank)
     return job if len(faults) == before else None
 
@@ -149,12 +118,13 @@ def _rank(fault: Fault) -> int:
     return _REFUSAL_ORDER.index(fault.code) if fault.code in _REFUSAL_ORDER else -1
 
 
-def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels: bool) -> Job:
-    manifest.report(layout.refusals)
+def _read_job(manifest: Fields, kind: JobKind, context: JobContext, keep_labels: bool) -> Job:
+    shape = kind.charged(manifest)
+    manifest.report(shape.refusals)
     metadata, namespace = manifest.child("metadata"), context.namespace_of(manifest)
-    pods = [read_pod(role, keep_labels=keep_labels, for_kueue=True) for role in layout.roles]
+    pods = [read_pod(role, keep_labels=keep_labels) for role in shape.roles]
     adjusted = [context.adjust(pod, namespace) for pod in pods]
-    late = late_roles(manifest, layout.roles)
+    at_start = kind.start_order(manifest, shape.roles)
     groups = present(
         role.template.build(
             TaskGroup,
@@ -163,67 +133,67 @@ def _read_job(manifest: Fields, layout: Layout, context: JobContext, keep_labels
             pod.shape,
             min_count=role.min_count,
             topology=topology,
-            from_start=role.name not in late,
+            from_start=at_start.get(role.name) != 0,
         )
-        for role, pod, topology in zip(layout.roles, adjusted, _read_topologies(layout), strict=True)
+        for role, pod, topology in zip(shape.roles, adjusted, _read_topologies(kind, shape), strict=True)
     )
-    priority_class, priority = _read_priority(manifest, layout, pods, context)
+    priority_class, priority = _read_priority(manifest, shape, pods, context)
     return Job(
         kind=manifest.text("kind", ""),
         namespace=namespace,
         name=metadata.text("name", "") or metadata.text("generateName", ""),
-        gang=_build_gang(manifest, layout, groups),
+        gang=_build_gang(manifest, shape, groups),
         queue=_read_queue(manifest, context),
         priority=priority,
         priority_class=priority_class,
-        replicas=layout.replicas,
-        managed=layout.managed,
+        replicas=shape.replicas,
+        managed=shape.managed,
         violations=tuple(
             fault.under(role.template.path)
-            for role, pod in zip(layout.roles, adjusted, strict=True)
+            for role, pod in zip(shape.roles, adjusted, strict=True)
             for fault in pod.violations
         ),
-        unmodelled=(*layout.unmodelled, *_unmodelled(manifest, pods)),
+        unmodelled=(*shape.unmodelled, *_unmodelled(manifest, pods)),
         assumptions=(
-            *layout.assumptions,
+            *shape.assumptions,
             *dict.fromkeys(text for pod in adjusted for text in pod.assumptions),
         ),
     )
 
 
-def read_pod(role: Role, *, keep_labels: bool = True, for_kueue: bool = False) -> Pod:
-    """A role's pod, with what its operator adds. With `for_kueue`, as Kueue counts it."""
+def read_pod(role: Role, *, keep_labels: bool = True) -> Pod:
+    """A role's pod, with what its operator adds."""
     if role.pod is not None:
         return role.pod
     spec = required_child(role.template, "spec").require("containers")
     if spec.data.get("containers") in ([], ()):
         spec.fault("containers", "required", "needs at least one container")
     pod = read_template(role.template, keep_labels=keep_labels)
-    for amend in (role.kueue_amend if for_kueue else ()) or role.amend:
+    for amend in role.amend:
         memo = role.template.reading.memo
         if (pod, amend) not in memo:
-            shape = attrs.evolve(pod.shape, resources=amend(pod.shape.resources))
-            memo[pod, amend] = attrs.evolve(pod, shape=shape)
+            amended = attrs.evolve(pod.shape, resources=amend(pod.shape.resources))
+            memo[pod, amend] = attrs.evolve(pod, shape=amended)
         pod = memo[pod, amend]
     return pod
 
 
-def _read_topologies(layout: Layout) -> list[TopologyRequest | None]:
-    requests = [read_topology(role) for role in layout.roles]
-    given = [(role, request) for role, request in zip(layout.roles, requests, strict=True) if request]
-    if layout.checks_slices:
+def _read_topologies(kind: JobKind, shape: JobShape) -> list[TopologyRequest | None]:
+    requests = [read_topology(role) for role in shape.roles]
+    given = [(role, request) for role, request in zip(shape.roles, requests, strict=True) if request]
+    if "slice-size" in kind.checks:
         for role, request in given:
             check_slices(role, request)
-    if layout.checks_groups:
+    if "pod-set-groups" in kind.checks:
         check_groups(given)
     return requests
 
 
-def _build_gang(manifest: Fields, layout: Layout, groups: Sequence[TaskGroup]) -> Gang:
-    count = len(layout.roles)
-    if layout.managed and not 0 < count <= MAX_POD_SETS:
+def _build_gang(manifest: Fields, shape: JobShape, groups: Sequence[TaskGroup]) -> Gang:
+    count = len(shape.roles)
+    if shape.managed and not 0 < count <= MAX_POD_SETS:
         manifest.fault("spec", "invalid", f"makes {count} pod sets, where Kueue takes 1 to {MAX_POD_SETS}")
-    if layout.refusals:  # A reserved name would be reported again as a repeated one.
+    if shape.refusals:  # A reserved name would be reported again as a repeated one.
         return Gang(())
     renames = {f"groups[{index}].name": "spec" for index in range(count)}
     return manifest.build(Gang, groups, renames=renames) or Gang(())
@@ -238,9 +208,9 @@ def _read_queue(manifest: Fields, context: JobContext) -> str | None:
 
 
 def _read_priority(
-    manifest: Fields, layout: Layout, pods: Sequence[Pod], context: JobContext
+    manifest: Fields, shape: JobShape, pods: Sequence[Pod], context: JobContext
 ) -> tuple[PriorityClassRef | None, int]:
-    chosen, path = _choose_priority_class(manifest, layout, pods) or (context.default_priority_class, "")
+    chosen, path = _choose_priority_class(manifest, shape, pods) or (context.default_priority_class, "")
     if chosen is None:
         return None, 0
     value = context.priority_of(chosen.kind, chosen.name)
@@ -253,21 +223,23 @@ def _read_priority(
 
 def named_priority_class(manifest: Fields) -> tuple[PriorityClassRef, str] | None:
     """The class that a job names, whether it exists or not, and the path at which it does."""
-    layout = read_layout(manifest)
-    if layout is None:
+    kind = read_kind(manifest)
+    if kind is None:
         return None
-    return _choose_priority_class(manifest, layout, [read_pod(role) for role in layout.roles])
+    shape = kind.charged(manifest)
+    return _choose_priority_class(manifest, shape, [read_pod(role) for role in shape.roles])
 
 
 def _choose_priority_class(
-    manifest: Fields, layout: Layout, pods: Sequence[Pod]
+    manifest: Fields, shape: JobShape, pods: Sequence[Pod]
 ) -> tuple[PriorityClassRef, str] | None:
     """The first class that the job names, and the path at which it does."""
     if name := manifest.child("metadata").string_map("labels").get(_PRIORITY_LABEL):
         return PriorityClassRef("WorkloadPriorityClass", name), f"metadata.labels[{_PRIORITY_LABEL}]"
-    if name := layout.priority_class:
-        return PriorityClassRef("PriorityClass", name), "spec.runPolicy.schedulingPolicy.priorityClass"
-    for role, pod in zip(layout.roles, pods, strict=True):
+    name, path = shape.priority_class
+    if name:
+        return PriorityClassRef("PriorityClass", name), path
+    for role, pod in zip(shape.roles, pods, strict=True):
         if name := pod.priority_class:
             spec = role.template if role.pod else role.template.child("spec")
             return PriorityClassRef("PriorityClass", name), f"{spec.path}.priorityClassName"

@@ -17,12 +17,8 @@ from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import STYLES, Page, columns
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import TpuPod, TpuReport
+from accelsched.manifests._tpu.check import variables_heading
 from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME
-
-_ORIGINS = {
-    "LeaderWorkerSet": "Added by LeaderWorkerSet:",
-    **dict.fromkeys(("Job", "JobSet"), "What each worker needs, from GKE or from you:"),
-}
 
 
 class _Worker(NamedTuple):
@@ -110,7 +106,7 @@ def _write(page: Page, report: TpuReport, most: int) -> None:
     groups, more = _first_pods(report, most)
     if groups:
         page.line()
-        page.line("  ", (_ORIGINS.get(report.kind, "Added by the KubeRay TPU webhook:"), "bold"))
+        page.line("  ", (f"{variables_heading(report)}:", "bold"))
     for index, (shared, workers) in enumerate(groups):
         if index:
             page.line()

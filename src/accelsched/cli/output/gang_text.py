@@ -9,7 +9,7 @@ from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import Page, write_lines
 from accelsched.findings import Finding
-from accelsched.manifests._gangs.plan import GangPlan, PodSettings
+from accelsched.manifests._gangs.plan import GangPlan, wanted_fields
 from accelsched.manifests._reading.documents import Object
 
 
@@ -57,20 +57,8 @@ def _plan_members(job: Object, plan: GangPlan) -> dict[str, Any]:
 
 
 def _changes(job: Object, plan: GangPlan) -> Iterator[tuple[str, Any]]:
-    is_spark = job.kind == "SparkApplication"
-    for pod in plan.pods:
-        if is_spark:
-            yield str(pod.path), {"schedulerName": pod.scheduler_name, **_marks(pod)}
-        else:
-            template = {"metadata": _marks(pod), "spec": {"schedulerName": pod.scheduler_name}}
-            yield from [(pod.path, template)] if pod.path else template.items()
-    if is_spark and job.manifest.child("spec").has("batchScheduler"):
-        yield "spec.batchScheduler", None
-
-
-def _marks(pod: PodSettings) -> dict[str, dict[str, str]]:
-    marks = {"labels": pod.labels, "annotations": pod.annotations}
-    return {key: dict(value) for key, value in marks.items() if value}
+    for path, wanted in wanted_fields(plan, job.manifest.data):
+        yield from wanted.items() if wanted and not path else [(path, wanted)]
 
 
 def _yaml(data: object) -> list[str]:

@@ -2,25 +2,43 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
 from accelsched._checks import check_count, is_dns_label, shown
 from accelsched.errors import Fault
 from accelsched.gang import Gang, PodShape, TaskGroup
-from accelsched.manifests._gangs.member import Member
-from accelsched.manifests._gangs.spark import spark_members
-from accelsched.manifests._jobs import read_layout, read_pod
-from accelsched.manifests._kinds.real_pods import real_roles
-from accelsched.manifests._kinds.spark import SPARK
-from accelsched.manifests._kinds.startup import late_roles, leading_pods
+from accelsched.manifests._jobs import read_pod
+from accelsched.manifests._kinds.record import (
+    IN_TEMPLATE,
+    JobKind,
+    Role,
+)
+from accelsched.manifests._kinds.registry import read_kind
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._pods.spec import Pod
-from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.common_fields import (
+    descend,
+)
+from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.known_kinds import open_objects
 
 Manifest: TypeAlias = Mapping[str, Any]
+
+
+class Member(NamedTuple):
+    """A task group, with what the manifest that it came from says of its pods.
+
+    Attributes:
+        labels: All that the pods will have, wherever they are set. Likewise `annotations`.
+    """
+
+    group: TaskGroup
+    pod: Pod
+    role: Role
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
 
 
 def read_gang(
@@ -44,6 +62,8 @@ class GangJob:
 
     Attributes:
         manifest: Where faults are noted. For a bare gang it is empty.
+        operator: What the job's own operator does for gang schedulers, if anything.
+        options: The settings that the manifest has for that; empty if none.
         namespace: The job's own, else the one given, else empty.
         notes: What its owner should know about the result, in words.
     """
@@ -58,17 +78,22 @@ class GangJob:
         reading = Reading(ignore_keys)
         self.is_bare = isinstance(job, Gang)
         self.manifest = reading.open({} if self.is_bare else job)
-        self.is_spark = (self.manifest.text("apiVersion", ""), self.manifest.text("kind", "")) == SPARK
+        kind = None if self.is_bare else read_kind(self.manifest)
+        self.patch_paths = kind.patch_paths if kind else IN_TEMPLATE
+        self.operator = kind.operator_gangs if kind else None
+        self.options = descend(self.manifest, self.operator.options) if self.operator else reading.open({})
         self.namespace = self.manifest.child("metadata").text("namespace", "") or namespace
         self.notes: list[str] = []
-        self._leading: Mapping[str, int] = {}
+        self._at_start: Mapping[str, int] = {}
         opened = list(open_objects(objects, reading))
         self._context = JobContext(opened, namespace or "default") if opened else None
         if isinstance(job, Gang):
-            self.members = [Member(g, Pod(g.pod), self.manifest, g.pod.labels, {}) for g in job.groups]
+            self.members = [
+                Member(g, Pod(g.pod), Role(g.name, g.count, self.manifest), g.pod.labels, {})
+                for g in job.groups
+            ]
         else:
-            members = spark_members(self.manifest) if self.is_spark else list(self._read_members())
-            self.members = [self._with_cluster_defaults(each) for each in members]
+            self.members = list(self._read_members(kind)) if kind else []
         self.finish()
         renames = {f"groups[{index}].name": "spec" for index in range(len(self.members))}
         self.manifest.build(Gang, [each.group for each in self.members], renames=renames)
@@ -79,32 +104,27 @@ class GangJob:
         self.manifest.report(faults)
         self.manifest.reading.finish()
 
-    def _read_members(self) -> Iterator[Member]:
-        layout = read_layout(self.manifest)
-        if layout is None:
-            return
-        if layout.replicas > 1:
-            self.notes.append(f"All {layout.replicas} replicas form one gang, as they share their templates")
-        late = late_roles(self.manifest, layout.roles)
-        self._leading = leading_pods(self.manifest, layout.roles)
-        for role in real_roles(self.manifest, layout.roles):
-            pod, metadata = read_pod(role), role.template.child("metadata")
+    def _read_members(self, kind: JobKind) -> Iterator[Member]:
+        shape = kind.real(self.manifest)
+        if shape.replicas > 1:
+            self.notes.append(f"All {shape.replicas} replicas form one gang, as they share their templates")
+        self._at_start = kind.start_order(self.manifest, shape.roles)
+        for role in shape.roles:
+            pod = read_pod(role)
+            marks = role.marks or {
+                "labels": pod.shape.labels,
+                "annotations": role.template.child("metadata").string_map("annotations"),
+            }
             group = role.template.build(
                 TaskGroup,
                 role.name,
-                role.count * layout.replicas,
-                pod.shape,
+                role.count * shape.replicas,
+                self.as_created(pod),
                 min_count=role.min_count,
-                from_start=role.name not in late,
+                from_start=self._at_start.get(role.name) != 0,
             )
             if group is not None:
-                yield Member(group, pod, role.template, pod.shape.labels, metadata.string_map("annotations"))
-
-    def _with_cluster_defaults(self, member: Member) -> Member:
-        shape = self.as_created(member.pod)
-        if shape is member.group.pod:
-            return member
-        return member._replace(group=attrs.evolve(member.group, pod=shape))
+                yield Member(group, pod, role, **marks)
 
     def as_created(self, pod: Pod) -> PodShape:
         """A pod with its RuntimeClass's overhead and its namespace's defaults."""
@@ -122,7 +142,7 @@ class GangJob:
         return Gang(part for each in self.members for part in self._split(each.group))
 
     def _split(self, group: TaskGroup) -> Iterator[TaskGroup]:
-        first = self._leading.get(group.name, group.count)
+        first = self._at_start.get(group.name, group.count)
         if first >= group.count or not group.from_start:
             yield group
             return
@@ -131,10 +151,12 @@ class GangJob:
 
     def prepare(self) -> None:
         """Keep the members whose pods can be marked, and note a fault for what no scheduler would honour."""
-        if self.manifest.text("kind", "") == "RayJob":
-            self._drop_default_submitter()
+        for role in (each.role for each in self.members if not each.role.is_written):
+            key = role.template.path.rpartition(".")[2]
+            self.notes.append(f"The {role.name} is left out: with no {key} it cannot be marked")
+        self.members = [each for each in self.members if each.role.is_written]
         for index, each in enumerate(self.members):
-            group, path = each.group, f"groups[{index}]" if self.is_bare else each.template.path
+            group, path = each.group, f"groups[{index}]" if self.is_bare else each.role.template.path
             if not isinstance(group.name, str) or not is_dns_label(group.name):
                 rule = "use at most 63 lower-case letters, digits and '-'"
                 self.manifest.fault(path, "bad-name", f"{shown(group.name)} cannot name a group: {rule}")
@@ -142,12 +164,6 @@ class GangJob:
                 self.manifest.fault(path, "no-members", "a group that starts with the gang needs a pod")
         if not any(each.group.count for each in self.members if each.group.from_start):
             self.manifest.fault("", "no-members", "no pod exists from the start, so there is no gang")
-
-    def _drop_default_submitter(self) -> None:
-        kept = [each for each in self.members if each.template.path != "spec.submitterPodTemplate"]
-        if len(kept) < len(self.members) and not self.manifest.child("spec").has("submitterPodTemplate"):
-            self.members = kept
-            self.notes.append("The submitter is left out: with no submitterPodTemplate it cannot be marked")
 
     def name(self, argument: str, prefix: str = "", suffix: str = "") -> str:
         """A DNS label made from the job's name. With none, the caller's `argument` is required."""
@@ -161,16 +177,6 @@ class GangJob:
         if len(name) <= 63 and "." not in name:
             return name
         return f"{name.replace('.', '-')[:54]}-{zlib.crc32(name.encode(errors='replace')):08x}"
-
-    def option(self, key: str) -> str | None:
-        """One of a SparkApplication's `batchSchedulerOptions`."""
-        return self.options.text(key, None)
-
-    @property
-    def options(self) -> Fields:
-        """A SparkApplication's `batchSchedulerOptions`; empty for other jobs."""
-        spec = self.manifest.child("spec")
-        return spec.child("batchSchedulerOptions") if self.is_spark else self.manifest.reading.open({})
 
     def check_timeout(self, timeout: int | None) -> None:
         """Both schedulers that have a timeout take zero or less for their default, without a word."""

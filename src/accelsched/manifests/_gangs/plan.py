@@ -10,11 +10,14 @@ from accelsched._checks import check_count, is_dns_label, is_dns_subdomain, show
 from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map, thaw
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import Gang
-from accelsched.manifests._gangs.job import GangJob, Manifest
-from accelsched.manifests._gangs.member import Member
-from accelsched.manifests._kinds.spark import SPARK
-from accelsched.manifests._reading.copy import plain_copy
+from accelsched.manifests._gangs.job import GangJob, Manifest, Member
+from accelsched.manifests._kinds.record import IN_TEMPLATE, Path
+from accelsched.manifests._kinds.registry import KINDS_BY_NAME
+from accelsched.manifests._reading.common_fields import descend
+from accelsched.manifests._reading.fields import Reading
+from accelsched.manifests._reading.walk import plain_copy
 from accelsched.resources import ResourceMap
+from accelsched.resources._quantity import is_in_bytes
 
 _MIB = 2**20
 _STEP = re.compile(r"[^.\[\]]+")
@@ -69,9 +72,7 @@ class GangPlan:
         edits = list(self._edits(manifest))
         result: dict[str, Any] = plain_copy(manifest)
         for (*above, last), value in edits:
-            owner: Any = result
-            for step in above:
-                owner = owner[step]
+            owner = _follow(result, above)
             if value is None:
                 del owner[last]
             else:
@@ -80,27 +81,42 @@ class GangPlan:
 
     def _edits(self, manifest: Manifest) -> Iterator[tuple[tuple[str | int, ...], Any]]:
         """Each place to set, with its value, or with None to remove it."""
-        is_spark = isinstance(manifest, Mapping) and manifest.get("kind") == SPARK[1]
-        for pod in self.pods:
-            if pod.path is None:
-                raise InvalidInputError(Fault("invalid", "the plan was made from a Gang, not a manifest"))
-            steps = tuple(int(step) if step.isdigit() else step for step in _STEP.findall(pod.path))
-            marks = {"labels": dict(pod.labels), "annotations": dict(pod.annotations)}
-            marks = {key: value for key, value in marks.items() if value}
-            scheduler = {"schedulerName": pod.scheduler_name}
+        for path, wanted in wanted_fields(self, manifest):
+            steps = tuple(int(step) if step.isdigit() else step for step in _STEP.findall(path))
+            if not wanted or "spec" not in wanted:  # What is not a pod template may be absent.
+                steps, wanted = steps[:-1], {str(steps[-1]): wanted}
             try:
-                owner: Any = manifest
-                for step in steps[: -1 if is_spark else None]:
-                    owner = owner[step]
-                if is_spark:  # A role may be absent.
-                    yield from _merge(owner, {steps[-1]: marks | scheduler}, steps[:-1])
-                else:
-                    yield from _merge(owner, {"metadata": marks, "spec": scheduler}, steps)
+                yield from _merge(_follow(manifest, steps), wanted, steps)
             except (LookupError, TypeError, AttributeError):
                 cause = "is not as in the manifest for which the plan was made"
-                raise InvalidInputError(Fault("invalid", cause, pod.path)) from None
-        if is_spark and self.pods and "batchScheduler" in manifest["spec"]:
-            yield ("spec", "batchScheduler"), None
+                raise InvalidInputError(Fault("invalid", cause, path)) from None
+
+
+def wanted_fields(plan: GangPlan, manifest: Manifest) -> Iterator[tuple[str, dict[str, Any] | None]]:
+    """The path of each field that a plan changes, with what to merge into it, or with None to remove it."""
+    job = Reading().open(manifest)
+    kind = KINDS_BY_NAME.get(job.text("kind", ""))
+    paths = kind.patch_paths if kind else IN_TEMPLATE
+    for pod in plan.pods:
+        if pod.path is None:
+            raise InvalidInputError(Fault("invalid", "the plan was made from a Gang, not a manifest"))
+        marks = {"labels": dict(pod.labels), "annotations": dict(pod.annotations)}
+        marks = {key: value for key, value in marks.items() if value}
+        scheduler = {"schedulerName": pod.scheduler_name}
+        yield pod.path, _nested(paths.marks, marks) | _nested(paths.scheduler, scheduler)
+    switch = kind.operator_gangs.switch if kind and kind.operator_gangs else ()
+    if switch and switch[-1] in descend(job, switch[:-1]).data:
+        yield ".".join(switch), None
+
+
+def _follow(owner: Any, steps: Iterable[str | int]) -> Any:
+    for step in steps:
+        owner = owner[step]
+    return owner
+
+
+def _nested(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
+    return {path[0]: _nested(path[1:], fields)} if path else fields
 
 
 def _merge(
@@ -109,7 +125,7 @@ def _merge(
     for key, value in wanted.items():
         if isinstance(value, dict) and given.get(key) is not None:
             yield from _merge(given[key], value, (*steps, key))
-        elif given.get(key) != value:
+        elif given.get(key) != value or (value is None and key in given):
             yield (*steps, key), value
 
 
@@ -121,7 +137,7 @@ def pod_settings(
     job: GangJob, member: Member, scheduler: str, labels: Mapping[str, str], annotations: Mapping[str, str]
 ) -> PodSettings:
     """The settings for one member of a job."""
-    path = None if job.is_bare else member.template.path
+    path = None if job.is_bare else member.role.template.path
     return PodSettings(member.group.name, scheduler, labels, annotations, path)
 
 
@@ -134,7 +150,7 @@ def _spelled(name: str, amount: int) -> str:
     if name == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     # Kubernetes caps a quantity with a binary suffix at 63 bits.
-    in_mib = name in ("memory", "ephemeral-storage") and amount % _MIB == 0 and amount < 2**63
+    in_mib = is_in_bytes(name, surely=True) and amount % _MIB == 0 and amount < 2**63
     return f"{amount // _MIB}Mi" if in_mib else str(amount)
 
 

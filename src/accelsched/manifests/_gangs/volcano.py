@@ -41,10 +41,12 @@ def for_volcano(
     """
     read = GangJob(job, objects, namespace, ignore_keys)
     read.prepare()
-    name = name or read.name("name", "spark-" if read.is_spark else "", "-pg")
-    queue = queue or read.option("queue")
+    name = name or read.name("name", read.operator.prefix if read.operator else "", "-pg")
+    queue = queue or read.options.text("queue", None)
     named = (each.pod.priority_class for each in read.members)
-    priority_class = priority_class or read.option("priorityClassName") or next(filter(None, named), None)
+    priority_class = (
+        priority_class or read.options.text("priorityClassName", "") or next(filter(None, named), None)
+    )
     for path, value in (("name", name), ("queue", queue), ("priority_class", priority_class)):
         if value:
             check_name(read, value, path)

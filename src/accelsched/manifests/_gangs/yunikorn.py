@@ -7,11 +7,10 @@ from typing import Any, Literal
 from accelsched._checks import check_choice, check_label_value, check_labels, is_dns_subdomain, shown
 from accelsched.errors import Fault
 from accelsched.gang import Gang
-from accelsched.manifests._gangs.job import GangJob, Manifest
-from accelsched.manifests._gangs.member import Member
+from accelsched.manifests._gangs.job import GangJob, Manifest, Member
 from accelsched.manifests._gangs.plan import GangPlan, pod_settings, spelled
 from accelsched.manifests._gangs.yunikorn_json import encode, group_entry
-from accelsched.manifests._kinds.layout import KUEUE
+from accelsched.manifests._reading.common_fields import KUEUE, descend
 from accelsched.resources import Quantity, pod_requests
 
 _PREFIX = "yunikorn.apache.org/"
@@ -85,9 +84,9 @@ def _placeholder_labels(job: GangJob, added: Mapping[str, str]) -> dict[str, Map
     pods = {each.group.name: each.group.pod for each in job.members}
     if job.is_bare:
         return {name: pod.labels for name, pod in pods.items()}
-    if job.is_spark:  # As the operator does it, the queue's label too.
+    if job.operator:  # As the operator does it, the queue's label too.
         return {
-            each.group.name: {**each.group.pod.labels, **added} if each.template.has("labels") else {}
+            each.group.name: {**each.group.pod.labels, **added} if each.role.template.has("labels") else {}
             for each in job.members
         }
     # A Service would send traffic to a placeholder with its pods' labels, so only placement may call for
@@ -107,10 +106,9 @@ def _placeholder_labels(job: GangJob, added: Mapping[str, str]) -> dict[str, Map
 def _entry(job: GangJob, member: Member, labels: Mapping[str, str]) -> dict[str, Any]:
     total = pod_requests(member.group.pod.resources)
     resources = spelled(total)
-    if member.cpu_text and Quantity.parse(member.cpu_text) == total["cpu"]:
-        resources["cpu"] = member.cpu_text
-    is_template = not (job.is_spark or job.is_bare)
-    place = member.template.child("spec") if is_template else member.template
+    if member.role.cpu_text and Quantity.parse(member.role.cpu_text) == total["cpu"]:
+        resources["cpu"] = member.role.cpu_text
+    place = descend(member.role.template, () if job.is_bare else job.patch_paths.scheduler)
     entry = place.build(group_entry, member.group, resources, labels, job.manifest.reading.ignore) or {}
     place.report(check_labels(entry.get("nodeSelector", {}), "nodeSelector"))
     return entry
@@ -137,7 +135,7 @@ def check_placeholder_name(app_id: str, group: str, path: str) -> Iterator[Fault
 def _app_id_marks(job: GangJob, app_id: str | None) -> _Marks:
     own = list(map(app_id_of, job.members))
     app_id = app_id or next(filter(None, own), None)
-    if app_id is None and job.is_spark:
+    if app_id is None and job.operator:
         return {}
     app_id = app_id or job.name("app_id", f"{job.namespace}-" if job.namespace else "")
     if not isinstance(app_id, str):
@@ -147,7 +145,7 @@ def _app_id_marks(job: GangJob, app_id: str | None) -> _Marks:
 
 
 def _queue_marks(job: GangJob, queue: str | None) -> _Marks:
-    chosen = queue or job.option("queue")
+    chosen = queue or job.options.text("queue", None)
     if chosen is None:
         return {}
     if not isinstance(chosen, str) or (chosen and not all(map(_QUEUE_PART.fullmatch, chosen.split(".")))):
@@ -156,7 +154,7 @@ def _queue_marks(job: GangJob, queue: str | None) -> _Marks:
         job.finish(Fault("bad-name", f"{shown(chosen)} is not a queue's path: {rule}", path))
     if not queue and not any(check_label_value(chosen, "")):
         return {_QUEUE[2]: chosen}  # As the operator does it: a pod's own, stronger setting stands.
-    return _marks(job, _QUEUE, _QUEUE[2 if job.is_spark else 0], chosen)
+    return _marks(job, _QUEUE, _QUEUE[2 if job.operator else 0], chosen)
 
 
 def _marks(job: GangJob, places: tuple[tuple[str, str], ...], label: tuple[str, str], value: str) -> _Marks:

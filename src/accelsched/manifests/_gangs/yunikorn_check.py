@@ -7,8 +7,7 @@ from accelsched._checks import shown, suggestion
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding, Severity
 from accelsched.gang import Gang, TaskGroup
-from accelsched.manifests._gangs.job import GangJob, Manifest
-from accelsched.manifests._gangs.member import Member
+from accelsched.manifests._gangs.job import GangJob, Manifest, Member
 from accelsched.manifests._gangs.yunikorn import (
     GROUP_NAME,
     POLICY,
@@ -20,11 +19,11 @@ from accelsched.manifests._gangs.yunikorn import (
     check_placeholder_name,
 )
 from accelsched.manifests._gangs.yunikorn_json import read_task_groups
-from accelsched.manifests._kinds.layout import parse_integer
 from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._reading.common_fields import descend, parse_integer
 from accelsched.resources import Quantity, pod_requests
 
-CODES: Mapping[str, tuple[Severity, str]] = {
+_FIXES: Mapping[str, tuple[Severity, str]] = {
     "placeholder-too-small": ("error", "raise the group's minResource to what the pod requests"),
     "task-groups-invalid": ("error", "correct the list, or write it anew with `accelsched gang`"),
     "placeholder-name": ("error", "choose an application id and group names that a pod's name can hold"),
@@ -40,7 +39,7 @@ CODES: Mapping[str, tuple[Severity, str]] = {
 
 
 def _finding(code: str, message: str, path: str, group: str | None = None, **numbers: Any) -> Finding:
-    severity, fix = CODES[code]
+    severity, fix = _FIXES[code]
     return Finding(code, severity, path, message, fix, group=group, **numbers)
 
 
@@ -79,15 +78,9 @@ def check_task_groups(
 
 def _path(job: GangJob, member: Member, key: str) -> str:
     """Where one of a member's annotations is, or would go."""
-    place = member.template
-    if not job.is_spark:
-        place = place.child("metadata")
-    elif key in member.annotations and key not in place.mapping("annotations"):
-        setting = f"spark.kubernetes.{place.path.removeprefix('spec.')}.annotation.{key}"
-        if setting in job.manifest.child("spec").mapping("sparkConf"):
-            return f"spec.sparkConf[{setting}]"
-        place = place.child("template").child("metadata")
-    return f"{place.path}.annotations[{key}]"
+    if job.operator:
+        return job.operator.annotation_path(job.manifest, member.role.template, key)
+    return f"{descend(member.role.template, job.patch_paths.marks).path}.annotations[{key}]"
 
 
 def _check_list(job: GangJob, text: str, path: str, joined: Sequence[str]) -> Iterator[Finding]:
@@ -101,7 +94,7 @@ def _check_list(job: GangJob, text: str, path: str, joined: Sequence[str]) -> It
     for each, name in zip(job.members, joined, strict=True):
         if name in groups:
             members[name].append(each)
-        elif each.group.count and (name or each.group.from_start or job.is_spark):
+        elif each.group.count and (name or each.group.from_start or job.operator):
             cause = f"the group {shown(name)}, which is not listed" if name else "no task group"
             message = f"the pods of {each.group.name} name {cause}{suggestion(name, groups)}"
             where = path and _path(job, each, GROUP_NAME)
@@ -165,18 +158,21 @@ def _tolerations(group: TaskGroup) -> set[tuple[str, ...]]:
 
 
 def _check_marks(job: GangJob, first: Member) -> Iterator[Finding]:
-    if job.is_spark and job.manifest.child("spec").data.get("batchScheduler") == "yunikorn":
+    switch = job.operator.switch if job.operator else ()
+    if switch and descend(job.manifest, switch[:-1]).data.get(switch[-1]) == "yunikorn":
         message = "with this, the operator replaces the annotation by its own groups"
-        yield _finding("task-groups-overwritten", message, "spec.batchScheduler")
+        yield _finding("task-groups-overwritten", message, ".".join(switch))
     for each in job.members:
         if not (each.group.from_start and each.group.count):
             continue
         if not _same_list(each.annotations.get(TASK_GROUPS, ""), first.annotations[TASK_GROUPS]):
             message = f"a pod of {each.group.name} may be seen first, and does not have the same task groups"
             yield _finding("task-groups-not-first", message, _path(job, each, TASK_GROUPS))
-        if not (job.is_spark or app_id_of(each)):
+        if not (job.operator or app_id_of(each)):
             message = f"the pods of {each.group.name} have no application id, and so share their namespace's"
-            yield _finding("no-application-id", message, f"{each.template.child('metadata').path}.labels")
+            yield _finding(
+                "no-application-id", message, f"{each.role.template.child('metadata').path}.labels"
+            )
 
 
 def _same_list(one: str, other: str) -> bool:

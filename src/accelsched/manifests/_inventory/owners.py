@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from accelsched.manifests._jobs import JOB_KINDS
-from accelsched.manifests._kinds.layout import KUEUE
+from accelsched.manifests._kinds.job import MAKES_JOBS
+from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
+from accelsched.manifests._kinds.registry import KINDS_BY_NAME
+from accelsched.manifests._reading.common_fields import KUEUE
 from accelsched.manifests._reading.documents import Object
 
-POD_GROUP = f"{KUEUE}pod-group-name"
-LWS = "LeaderWorkerSet"
-
-_JOB_KINDS = frozenset(kind for _, kind in JOB_KINDS)
+_CHILD_LABELS = {kind.child_label: name for name, kind in KINDS_BY_NAME.items() if kind.child_label}
 _MAX_ANCESTORS = 10
 
 
@@ -67,11 +66,11 @@ class Owners:
         owners = _references(workload)
         if annotations := workload.metadata.string_map("annotations"):
             owners = _annotated(workload, annotations, owners)
-        if len(owners) == 1 and not (owners[0][0].kind == "Pod" and self.users(workload)):
+        if len(owners) == 1 and not (is_pod(owners[0][0].kind) and self.users(workload)):
             return owners[0][0] if self._is_current(*owners[0]) else None
         if self._by_uid and (job := self._by_uid.get(workload.marked(f"{KUEUE}job-uid"))):
             return Ref.to(job)
-        return next((Ref.to(each) for each in self.users(workload) if each.kind != "Pod"), None)
+        return next((Ref.to(each) for each in self.users(workload) if not is_pod(each.kind)), None)
 
     def _is_current(self, ref: Ref, uid: str) -> bool:
         """Whether a reference holds. It does not if the input has an object of that name with another uid."""
@@ -80,13 +79,7 @@ class Owners:
 
     def _ancestors(self, each: Object | None) -> Iterator[Ref]:
         for _ in range(_MAX_ANCESTORS):
-            if each is None:
-                return
-            if each.kind != LWS and (name := each.marked("leaderworkerset.sigs.k8s.io/name")):
-                parent = Ref(LWS, each.namespace, name)
-            elif owners := _references(each):
-                parent = owners[0][0]
-            else:
+            if each is None or (parent := _parent(each)) is None:
                 return
             yield parent
             each = self._objects.get(parent)
@@ -102,7 +95,7 @@ class Owners:
                 return True
             if (
                 owner is not None
-                and owner.kind != "CronJob"
+                and owner.kind not in MAKES_JOBS
                 and (owner.has_queue or (owner.is_job and not each.has_queue))
             ):
                 return True
@@ -110,7 +103,9 @@ class Owners:
 
     def absent_owner(self, each: Object) -> Ref | None:
         """The job that this object is a child of, if that is not in the input."""
-        absent = (ref for ref in self._ancestors(each) if ref.kind in _JOB_KINDS and ref not in self._objects)
+        absent = (
+            ref for ref in self._ancestors(each) if ref.kind in KINDS_BY_NAME and ref not in self._objects
+        )
         return next(absent, None)
 
 
@@ -124,12 +119,19 @@ def top_level(objects: Sequence[Object]) -> list[Object]:
     ]
 
 
+def _parent(each: Object) -> Ref | None:
+    for label, kind in _CHILD_LABELS.items():
+        if each.kind != kind and (name := each.marked(label)):
+            return Ref(kind, each.namespace, name)
+    return next((ref for ref, _ in _references(each)), None)
+
+
 def _annotated(
     workload: Object, annotations: Mapping[str, str], owners: list[tuple[Ref, str]]
 ) -> list[tuple[Ref, str]]:
     """A Workload's owners, narrowed to the job that its annotations name."""
     if annotations.get(f"{KUEUE}is-group-workload") == "true":
-        owners = [each for each in owners if each[0].kind != "Pod"]
+        owners = [each for each in owners if not is_pod(each[0].kind)]
     if name := annotations.get(f"{KUEUE}job-owner-name"):
         kind = annotations.get(f"{KUEUE}job-owner-gvk", "").rpartition("Kind=")[2]
         return [each for each in owners if each[0].kind == kind] or [

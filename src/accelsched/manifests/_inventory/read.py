@@ -10,6 +10,7 @@ from accelsched.manifests._inventory.found import FoundJob, Inventory
 from accelsched.manifests._inventory.owners import Owners
 from accelsched.manifests._inventory.submitted import submitted_jobs
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
+from accelsched.manifests._kinds.job import JOB
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
 from accelsched.manifests._reading.documents import Documents, Objects
@@ -86,7 +87,7 @@ def _about_settings(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
     if setup.configuration.source is None:
         yield "There is no Kueue Configuration in the input, so Kueue's default settings are used"
     elif not setup.configuration.frameworks:
-        kinds = (job.kind for job in jobs if job.state == "new" and job.kind != "Job")
+        kinds = (job.kind for job in jobs if job.state == "new" and job.kind != JOB.name)
         yield from _listed("The Configuration lists no integrations, and these are assumed to be on", kinds)
 
 

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from accelsched.manifests._inventory.found import FoundJob
-from accelsched.manifests._inventory.owners import LWS, Owners, Ref
+from accelsched.manifests._inventory.owners import Owners, Ref
+from accelsched.manifests._kinds.registry import KINDS_BY_NAME
 from accelsched.manifests._kueue.workloads import Observed
 
+_REPLICATED = {name for name, kind in KINDS_BY_NAME.items() if kind.workload_per_replica}
 _REPLICA = re.compile(r"-([0-9]{1,9})-[0-9a-f]{5}$")
 
 
@@ -25,9 +27,9 @@ def submitted_jobs(workloads: Sequence[Observed], owners: Owners) -> Iterator[Fo
         aliases = [key]
         if users := owners.users(each.source):
             aliases += (user.key for user in users)
-        if job is not None and job.kind == LWS and len(families[job]) > 1:
+        if job is not None and job.kind in _REPLICATED and len(families[job]) > 1:
             index = _REPLICA.search(key)
-            key, kind, replica_of = f"{job.key}-{index[1]}" if index else key, LWS, job.key
+            key, kind, replica_of = f"{job.key}-{index[1]}" if index else key, job.kind, job.key
             aliases.append(job.key)
         elif job is not None and families[job][-1] is each:
             key, kind = job.key, job.kind

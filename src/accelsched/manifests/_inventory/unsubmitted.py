@@ -7,13 +7,13 @@ from accelsched import quota
 from accelsched._checks import shown
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
-from accelsched.manifests._inventory.owners import POD_GROUP, Owners
+from accelsched.manifests._inventory.owners import Owners
 from accelsched.manifests._jobs import Job, read_job_in
-from accelsched.manifests._kinds.layout import KUEUE
-from accelsched.manifests._kinds.observed import observed_state
+from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
+from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
-from accelsched.manifests._kueue.context import QUEUE_LABEL
 from accelsched.manifests._kueue.workloads import admission_gates, gates_on
+from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
 from accelsched.manifests._reading.documents import Object
 from accelsched.quota._engine.hierarchy import NAME_LABEL
 
@@ -41,7 +41,7 @@ class Unsubmitted:
         """The jobs that an object stands for: as a rule one or none."""
         if embedded_keys(each) or self._owners.is_counted(each):
             return []
-        is_plain_child = each.kind == "Pod" and each.metadata.items("ownerReferences") and not each.has_queue
+        is_plain_child = is_pod(each.kind) and each.metadata.items("ownerReferences") and not each.has_queue
         if is_plain_child or not (each.is_job or _names_a_queue(each)):
             if each.manifest not in self._bound:
                 self.passed_over[each.kind] += 1
@@ -52,9 +52,9 @@ class Unsubmitted:
                     each, quota.Obstacle("not-modelled", f"the kind {each.kind} ({each.version})", each.key)
                 )
             ]
-        if group := each.kind == "Pod" and each.has_queue and each.marked(POD_GROUP):
+        if group := is_pod(each.kind) and each.has_queue and each.marked(POD_GROUP):
             return self._pod_group(each, f"{each.namespace}/{group}")
-        if state := observed_state(each):
+        if state := observed_state(each.manifest):
             if state == "running" and each.has_queue:
                 self.uncounted.append(each.key)
             return [FoundJob(each.key, each.kind, state)]
@@ -64,11 +64,11 @@ class Unsubmitted:
         return [refusal] if refusal else self._new(each)
 
     def _pod_group(self, pod: Object, key: str) -> list[FoundJob]:
-        if key in self._pod_groups or observed_state(pod) == "finished":
+        if key in self._pod_groups or observed_state(pod.manifest) == "finished":
             return []
         self._pod_groups.add(key)
         reason = quota.Obstacle("not-modelled", "a pod group with no Workload", key)
-        return [FoundJob(key, "Pod", "unknown", reasons=(reason,), aliases=self._owners.members(key))]
+        return [FoundJob(key, pod.kind, "unknown", reasons=(reason,), aliases=self._owners.members(key))]
 
     def _unmanaged(self, each: Object) -> FoundJob | None:
         """The job as `unmanaged` or `unknown`, unless Kueue is certain to manage it."""
@@ -160,9 +160,9 @@ def _unknown(each: Object, reason: quota.Obstacle, note: str = "") -> FoundJob:
 
 def _integrations(job: Object) -> frozenset[str]:
     """The names under which Kueue's Configuration switches on a kind of job."""
-    if job.kind == "Pod":  # Those built on the pod integration switch it on only for their own pods.
-        return _POD_BASED if job.marked(f"{KUEUE}pod-suspending-parent") else frozenset({"pod"})
-    return frozenset({f"{job.version.partition('/')[0]}/{job.kind.lower()}"})
+    if is_pod(job.kind) and job.marked(f"{KUEUE}pod-suspending-parent"):
+        return _POD_BASED  # Those built on the pod integration switch it on only for their own pods.
+    return frozenset({JOB_KINDS[job.version, job.kind].framework})
 
 
 def _names_a_queue(each: Object) -> bool:

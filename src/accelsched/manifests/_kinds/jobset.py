@@ -1,18 +1,36 @@
 """JobSet."""
 
-from accelsched.manifests._kinds.batch import COMPLETION_INDEX, pods_at_once
-from accelsched.manifests._kinds.layout import Layout, Role, read_count, required_child
+from collections.abc import Sequence
+
+from accelsched.manifests._kinds.job import COMPLETION_INDEX, pods_at_once
+from accelsched.manifests._kinds.record import (
+    IN_TEMPLATE,
+    JobKind,
+    JobShape,
+    Progress,
+    Role,
+    TpuHosts,
+    by_conditions,
+)
+from accelsched.manifests._reading.common_fields import (
+    annotation,
+    read_count,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import TEMPLATE, keys
 
+JOBSET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+_BY_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 
-def jobset_layout(jobset: Fields) -> Layout:
+
+def _shape(jobset: Fields) -> JobShape:
     """One role for each replicated job."""
     spec = required_child(jobset, "spec").spelt(
         keys("replicatedJobs startupPolicy suspend managedBy"), ("replicas",)
     )
     spec.require("replicatedJobs")
-    return Layout(tuple(map(_role, spec.children("replicatedJobs"))))
+    return JobShape(tuple(map(_role, spec.children("replicatedJobs"))))
 
 
 def _role(replicated: Fields) -> Role:
@@ -26,3 +44,48 @@ def _role(replicated: Fields) -> Role:
         index_label=COMPLETION_INDEX,
         sub_groups=("jobset.sigs.k8s.io/job-index", replicas),
     )
+
+
+def _start_order(jobset: Fields, roles: Sequence[Role]) -> dict[str, int]:
+    spec = jobset.child("spec")
+    jobs = list(zip(roles, spec.children("replicatedJobs"), strict=True))
+    if spec.child("startupPolicy").text("startupPolicyOrder", "") == "InOrder":
+        late = [role for role in roles if role.count][1:]
+    else:
+        late = [role for role, each in jobs if each.items("dependsOn")]
+    leaders = {
+        role.name: read_count(each, "replicas")
+        for role, each in jobs
+        if role.count and _has_followers(jobset, each)
+    }
+    return leaders | {role.name: 0 for role in late}
+
+
+def _has_followers(jobset: Fields, replicated: Fields) -> bool:
+    """Whether JobSet's webhook refuses each Job's other pods until that of index 0 has a node."""
+    owners = (jobset, replicated.child("template"))
+    exclusive = [each for each in owners if annotation(each, JOBSET_EXCLUSIVE) is not None]
+    return bool(exclusive) and all(annotation(each, _BY_SELECTOR) is None for each in exclusive)
+
+
+def _progress(jobset: Fields) -> Progress:
+    status = jobset.child("status")
+    ended, running = by_conditions(status, "Completed", jobset.child("spec"))
+    return Progress(ended or bool(status.text("terminalState", "")), running)
+
+
+JOBSET = JobKind(
+    version="jobset.x-k8s.io/v1alpha2",
+    name="JobSet",
+    framework="jobset.x-k8s.io/jobset",
+    charged=_shape,
+    real=_shape,
+    start_order=_start_order,
+    progress=_progress,
+    checks=("slice-size", "pod-set-groups"),
+    workload_per_replica=False,
+    child_label=None,
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("replicated-jobs"),
+)

@@ -1,21 +1,30 @@
 """Kubeflow's PyTorchJob and MPIJob."""
 
-from accelsched.manifests._kinds.layout import Layout, Role, read_count, required_child
+from collections.abc import Sequence
+
+from accelsched.manifests._kinds.record import (
+    IN_TEMPLATE,
+    JobKind,
+    JobShape,
+    Progress,
+    Role,
+    TpuHosts,
+    all_at_once,
+    by_conditions,
+)
+from accelsched.manifests._reading.common_fields import (
+    read_count,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
+from accelsched.resources import Container
+
+_WAIT_FOR_MASTER = Container({"cpu": "50m", "memory": "10Mi"})
 
 
-def pytorch_layout(job: Fields) -> Layout:
-    """The master and the workers, those that are present."""
-    return _layout(job, "pytorchReplicaSpecs", ("Master", "Worker"), checks_groups=False)
-
-
-def mpi_layout(job: Fields) -> Layout:
-    """The launcher and the workers, those that are present."""
-    return _layout(job, "mpiReplicaSpecs", ("Launcher", "Worker"), checks_groups=True)
-
-
-def _layout(job: Fields, key: str, names: tuple[str, ...], *, checks_groups: bool) -> Layout:
+def _shape(job: Fields, key: str, names: tuple[str, ...]) -> JobShape:
+    """Those of the named roles that the mapping `key` has."""
     spec = required_child(job, "spec")
     spec.spelt(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
     replica_specs = required_child(spec, key).only(frozenset(names))
@@ -31,4 +40,60 @@ def _layout(job: Fields, key: str, names: tuple[str, ...], *, checks_groups: boo
     )
     policy = spec.child("runPolicy").spelt(keys("schedulingPolicy suspend"), ("priorityClass",))
     priority_class = policy.child("schedulingPolicy").spelt(keys("priorityClass")).text("priorityClass", "")
-    return Layout(roles, priority_class=priority_class, checks_groups=checks_groups)
+    return JobShape(roles, priority_class=(priority_class, "spec.runPolicy.schedulingPolicy.priorityClass"))
+
+
+def _pytorch_shape(job: Fields) -> JobShape:
+    return _shape(job, "pytorchReplicaSpecs", ("Master", "Worker"))
+
+
+def _real_pytorch_shape(job: Fields) -> JobShape:
+    """With a master, each worker gets an init container that waits for it."""
+    shape = _pytorch_shape(job)
+    workers = [role.adding(initial=(_WAIT_FOR_MASTER,)) for role in shape.roles[1:]]
+    return shape._replace(roles=(*shape.roles[:1], *workers))
+
+
+def _mpi_shape(job: Fields) -> JobShape:
+    return _shape(job, "mpiReplicaSpecs", ("Launcher", "Worker"))
+
+
+def _mpi_start_order(job: Fields, roles: Sequence[Role]) -> dict[str, int]:
+    waits = job.child("spec").text("launcherCreationPolicy", "") == "WaitForWorkersReady"
+    return {"launcher": 0} if waits and any(role.name == "worker" and role.count for role in roles) else {}
+
+
+def _progress(job: Fields) -> Progress:
+    return by_conditions(job.child("status"), "Succeeded", job.child("spec").child("runPolicy"))
+
+
+PYTORCH_JOB = JobKind(
+    version="kubeflow.org/v1",
+    name="PyTorchJob",
+    framework="kubeflow.org/pytorchjob",
+    charged=_pytorch_shape,
+    real=_real_pytorch_shape,
+    start_order=all_at_once,
+    progress=_progress,
+    checks=("slice-size",),
+    workload_per_replica=False,
+    child_label=None,
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("whole-slices"),
+)
+MPI_JOB = JobKind(
+    version="kubeflow.org/v2beta1",
+    name="MPIJob",
+    framework="kubeflow.org/mpijob",
+    charged=_mpi_shape,
+    real=_mpi_shape,
+    start_order=_mpi_start_order,
+    progress=_progress,
+    checks=("slice-size", "pod-set-groups"),
+    workload_per_replica=False,
+    child_label=None,
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("whole-slices"),
+)

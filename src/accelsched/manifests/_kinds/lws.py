@@ -1,23 +1,74 @@
 """LeaderWorkerSet."""
 
-from accelsched.manifests._kinds.layout import Layout, Role, read_count, required_child
+from collections.abc import Sequence
+
+from accelsched.manifests._kinds.record import (
+    IN_TEMPLATE,
+    JobKind,
+    JobShape,
+    Progress,
+    Role,
+    TpuHosts,
+)
+from accelsched.manifests._reading.common_fields import (
+    annotation,
+    read_count,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
+LWS = "leaderworkerset.sigs.k8s.io/"
+LWS_EXCLUSIVE = f"{LWS}exclusive-topology"
+WORKER_INDEX = f"{LWS}worker-index"
+
 _SPEC = keys("replicas leaderWorkerTemplate startupPolicy")
 _GROUP = keys("size leaderTemplate workerTemplate")
-_WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
 
 
-def lws_layout(lws: Fields) -> Layout:
-    """One replica's pods. The leader is a role of its own only if it has its own template."""
+def lws_parts(lws: Fields) -> tuple[Fields, Fields, Fields, Fields]:
+    """The `spec`, its `leaderWorkerTemplate`, and the templates of the leader and the workers.
+
+    A leader with no template of its own has the workers'.
+    """
     spec = required_child(lws, "spec").spelt(_SPEC, _GROUP)
     group = required_child(spec, "leaderWorkerTemplate").spelt(_GROUP, _SPEC)
+    worker = required_child(group, "workerTemplate")
+    return spec, group, group.child("leaderTemplate") or worker, worker
+
+
+def _shape(lws: Fields) -> JobShape:
+    """One replica's pods. The leader is a role of its own only if it has its own template."""
+    spec, group, leader, worker = lws_parts(lws)
     size = read_count(group, "size", least=1)
-    leader, worker = group.child("leaderTemplate"), required_child(group, "workerTemplate")
     roles = (
-        (Role("leader", 1, leader), Role("worker", size - 1, worker, index_label=_WORKER_INDEX))
-        if leader
-        else (Role("main", size, worker, index_label=_WORKER_INDEX),)
+        (Role("main", size, worker, index_label=WORKER_INDEX),)
+        if leader is worker
+        else (Role("leader", 1, leader), Role("worker", size - 1, worker, index_label=WORKER_INDEX))
     )
-    return Layout(roles, replicas=read_count(spec, "replicas"))
+    return JobShape(roles, replicas=read_count(spec, "replicas"))
+
+
+def _start_order(lws: Fields, roles: Sequence[Role]) -> dict[str, int]:
+    """Workers wait for their leader to be ready under `LeaderReady`, and to have a node if exclusive."""
+    spec = lws.child("spec")
+    if spec.text("startupPolicy", "") != "LeaderReady" and annotation(lws, LWS_EXCLUSIVE) is None:
+        return {}
+    return {"worker": 0, "main": max(1, read_count(spec, "replicas"))}
+
+
+LEADER_WORKER_SET = JobKind(
+    version="leaderworkerset.x-k8s.io/v1",
+    name="LeaderWorkerSet",
+    framework="leaderworkerset.x-k8s.io/leaderworkerset",
+    charged=_shape,
+    real=_shape,
+    start_order=_start_order,
+    progress=lambda lws: Progress(False, lws.child("status").integer("readyReplicas", 0) > 0),
+    checks=("slice-size", "pod-set-groups"),
+    workload_per_replica=True,
+    child_label=f"{LWS}name",
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("leader-groups"),
+)

@@ -1,15 +1,25 @@
 """KubeRay's RayCluster and RayJob."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 
+from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
-from accelsched.manifests._kinds.layout import (
-    Layout,
+from accelsched.manifests._kinds.record import (
+    IN_TEMPLATE,
+    JobKind,
+    JobShape,
+    Progress,
     Role,
-    annotation,
+    TpuHosts,
+    all_at_once,
     is_elastic,
+    is_suspended,
+)
+from accelsched.manifests._pods.spec import read_resources
+from accelsched.manifests._reading.common_fields import (
+    annotation,
     read_count,
     required_child,
 )
@@ -27,30 +37,30 @@ _MODES = ("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode")
 _SUBMITTER = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 _SUBMITTER_TEMPLATE = {"spec": {"containers": [{"name": "ray-job-submitter", "resources": _SUBMITTER}]}}
 _REDIS_CLEANUP = ResourceMap({"cpu": "200m", "memory": "256Mi"})
+_AUTOSCALER = Container({"cpu": "500m", "memory": "512Mi"})
+_WAIT_FOR_HEAD = Container({"cpu": "200m", "memory": "256Mi"})
 
 
-def ray_cluster_layout(cluster: Fields) -> Layout:
-    """The head, then each worker group."""
+def _cluster_shape(cluster: Fields) -> JobShape:
     spec = required_child(cluster, "spec")
-    return Layout(tuple(_roles(cluster, spec)), refusals=tuple(_refusals(cluster, spec)))
+    return JobShape(tuple(cluster_roles(cluster, spec)), refusals=tuple(_refusals(cluster, spec)))
 
 
-def ray_job_layout(job: Fields) -> Layout:
+def _job_shape(job: Fields) -> JobShape:
     """The job's own cluster, and whatever submits the job to it."""
     spec = required_child(job, "spec").spelt(_JOB, _CLUSTER)
     selects = bool(spec.string_map("clusterSelector"))
     if selects and not spec.has("rayClusterSpec"):
-        return Layout((), managed=False)
+        return JobShape((), managed=False)
     cluster = required_child(spec, "rayClusterSpec")
-    head, *others = _roles(job, cluster)
+    head, *others = cluster_roles(job, cluster)
     mode = spec.choice("submissionMode", _MODES, "K8sJobMode")
     if mode == "SidecarMode":
-        head = attrs.evolve(head, amend=(*head.amend, _with_submitter))
+        head = head.adding(running=(Container(_SUBMITTER["requests"], _SUBMITTER["limits"]),))
     elif mode == "K8sJobMode":
         key = "submitterPodTemplate"
-        others.append(
-            Role("submitter", 1, spec.child(key) or Fields(job.reading, _SUBMITTER_TEMPLATE, spec, key))
-        )
+        template = spec.child(key) or Fields(job.reading, _SUBMITTER_TEMPLATE, spec, key)
+        others.append(Role("submitter", 1, template, is_written=spec.has(key)))
     refusals = list(_refusals(job, cluster))
     if selects:
         cause = "Kueue cannot admit a job that both selects a cluster and has its own; remove one"
@@ -58,10 +68,11 @@ def ray_job_layout(job: Fields) -> Layout:
     if not spec.boolean("shutdownAfterJobFinishes", False):
         cause = "must be true, or the cluster would outlive its quota"
         refusals.append(Fault("ray-no-shutdown", cause, "spec.shutdownAfterJobFinishes"))
-    return Layout((head, *others), refusals=tuple(refusals))
+    return JobShape((head, *others), refusals=tuple(refusals))
 
 
-def _roles(owner: Fields, cluster: Fields) -> Iterator[Role]:
+def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[Role]:
+    """The head, then each worker group."""
     tolerant = (annotation(owner, "ray.io/ft-enabled") or "").lower() == "true"
     amend = (_with_room_for_cleanup,) if tolerant or cluster.child("gcsFaultToleranceOptions") else ()
     head = required_child(cluster.spelt(_CLUSTER), "headGroupSpec").spelt(_GROUP, _CLUSTER)
@@ -81,11 +92,6 @@ def _refusals(owner: Fields, cluster: Fields) -> Iterator[Fault]:
             yield Fault("ray-reserved-group-name", "'head' names the head group", f"{group.path}.groupName")
 
 
-def _with_submitter(pod: PodResources) -> PodResources:
-    submitter = Container(_SUBMITTER["requests"], _SUBMITTER["limits"])
-    return attrs.evolve(pod, containers=(*pod.containers, submitter))
-
-
 def _with_room_for_cleanup(pod: PodResources) -> PodResources:
     """The job that clears Redis afterwards runs on the head's quota.
 
@@ -96,3 +102,76 @@ def _with_room_for_cleanup(pod: PodResources) -> PodResources:
         for ray in pod.containers[:1]
     ]
     return attrs.evolve(pod, containers=(*raised, *pod.containers[1:]))
+
+
+def ray_replicas(group: Fields) -> int:
+    """The replicas that KubeRay makes of a worker group."""
+    wanted = max(read_count(group, "replicas", 0), read_count(group, "minReplicas", 0))
+    return 0 if is_suspended(group) else min(wanted, read_count(group, "maxReplicas", MAX_COUNT))
+
+
+def _real(shape: JobShape, cluster: Fields) -> JobShape:
+    """KubeRay keeps each group within its bounds, and adds containers that Kueue does not count."""
+    roles = list(shape.roles)
+    if cluster.boolean("enableInTreeAutoscaling", False):
+        roles[0] = roles[0].adding(running=_autoscaler(cluster.child("autoscalerOptions")))
+    for index, group in enumerate(cluster.children("workerGroupSpecs"), 1):
+        pods = ray_replicas(group) * max(1, read_count(group, "numOfHosts"))
+        roles[index] = attrs.evolve(roles[index], count=pods).adding(initial=(_WAIT_FOR_HEAD,))
+    return shape._replace(roles=tuple(roles))
+
+
+def _autoscaler(options: Fields) -> tuple[Container, ...]:
+    if not options.has("resources"):
+        return (_AUTOSCALER,)
+    return read_resources(options.reading.open({}), [options], ()).containers
+
+
+def _submitter_last(job: Fields, roles: Sequence[Role]) -> dict[str, int]:
+    return {role.name: 0 for role in roles if role.template.path == "spec.submitterPodTemplate"}
+
+
+def _cluster_progress(cluster: Fields) -> Progress:
+    status = cluster.child("status")
+    started = bool(status.text("state", "") or status.items("conditions"))
+    return Progress(False, started and not is_suspended(cluster.child("spec")))
+
+
+def _job_progress(job: Fields) -> Progress:
+    phase = job.child("status").text("jobDeploymentStatus", "")
+    started = phase not in ("", "Suspended")
+    return Progress(phase in ("Complete", "Failed"), started and not is_suspended(job.child("spec")))
+
+
+RAY_CLUSTER = JobKind(
+    version="ray.io/v1",
+    name="RayCluster",
+    framework="ray.io/raycluster",
+    charged=_cluster_shape,
+    real=lambda cluster: _real(_cluster_shape(cluster), cluster.child("spec")),
+    start_order=all_at_once,
+    progress=_cluster_progress,
+    checks=("slice-size", "pod-set-groups"),
+    workload_per_replica=False,
+    child_label=None,
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("ray-groups"),
+)
+RAY_JOB = JobKind(
+    version="ray.io/v1",
+    name="RayJob",
+    framework="ray.io/rayjob",
+    charged=_job_shape,
+    real=lambda job: _real(_job_shape(job), job.child("spec").child("rayClusterSpec")),
+    start_order=_submitter_last,
+    progress=_job_progress,
+    checks=("slice-size", "pod-set-groups"),
+    workload_per_replica=False,
+    child_label=None,
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("ray-groups", ("spec", "rayClusterSpec")),
+)
+RAY_SERVICE = {("ray.io/v1", "RayService"): TpuHosts("ray-groups", ("spec", "rayClusterConfig"))}
+"""A kind that only the TPU checks read."""

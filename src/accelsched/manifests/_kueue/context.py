@@ -8,15 +8,13 @@ import attrs
 from accelsched._checks import shown
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
-from accelsched.manifests._kinds.layout import KUEUE
 from accelsched.manifests._pods.limit_ranges import read_limit_range
 from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys, read_namespace_name
 from accelsched.resources import PodResources, ResourceMap
 from accelsched.resources._limit_range import LimitRange
-
-QUEUE_LABEL = f"{KUEUE}queue-name"
 
 PriorityKind: TypeAlias = Literal["PriorityClass", "WorkloadPriorityClass"]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from accelsched.gang import Node, Topology
 from accelsched.gang._placement.nodes import MAX_LEVELS
+from accelsched.manifests._kinds.pod import is_pod
 from accelsched.manifests._kueue.topology_annotations import PLACEMENT_ANNOTATIONS
 from accelsched.manifests._pods.spec import read_labels, read_taints
 from accelsched.manifests._pods.templates import read_requests
@@ -49,7 +50,7 @@ def read_topology(topology: Object) -> Topology | None:
 def bound_pods(objects: Objects) -> Iterator[Object]:
     """The Pods that have a node and have not ended."""
     for each in objects.others:
-        if (each.version, each.kind) == ("v1", "Pod"):
+        if each.is_job and is_pod(each.kind):
             node = each.manifest.child("spec").text("nodeName", "")
             if node and each.manifest.child("status").text("phase", "") not in ("Succeeded", "Failed"):
                 yield each

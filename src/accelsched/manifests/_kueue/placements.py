@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from accelsched.gang import Domain, Placement
 from accelsched.gang._placement.nodes import MAX_LEVELS
-from accelsched.manifests._kinds.layout import read_count
+from accelsched.manifests._reading.common_fields import read_count
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, sized
 

@@ -4,10 +4,10 @@ import attrs
 
 from accelsched._checks import is_dns_label, shown
 from accelsched.gang import Gang, SliceLayer, TaskGroup, TopologyRequest
-from accelsched.manifests._jobs import MAX_POD_SETS
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.placements import read_placement
 from accelsched.manifests._pods.templates import outline, read_template
+from accelsched.manifests._reading.common_fields import MAX_POD_SETS
 from accelsched.manifests._reading.fields import Fields, present
 from accelsched.manifests._reading.memo import memoized
 from accelsched.manifests._reading.schema import check_size, keys, reference, sized

@@ -7,7 +7,8 @@ from typing import Any
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import SliceLayer, TopologyRequest
-from accelsched.manifests._kinds.layout import KUEUE, Role, parse_integer
+from accelsched.manifests._kinds.record import Role
+from accelsched.manifests._reading.common_fields import KUEUE, parse_integer
 
 _REQUIRED = f"{KUEUE}podset-required-topology"
 _PREFERRED = f"{KUEUE}podset-preferred-topology"

@@ -8,11 +8,10 @@ import attrs
 from accelsched._checks import shown
 from accelsched._frozen import EMPTY
 from accelsched.gang import Gang
-from accelsched.manifests._jobs import MAX_POD_SETS
-from accelsched.manifests._kinds.layout import KUEUE, read_count
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
+from accelsched.manifests._reading.common_fields import KUEUE, MAX_POD_SETS, read_count
 from accelsched.manifests._reading.documents import Object
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference

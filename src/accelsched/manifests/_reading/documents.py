@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from accelsched.errors import Fault
-from accelsched.manifests._jobs import JOB_KINDS
-from accelsched.manifests._kueue.context import QUEUE_LABEL
+from accelsched.manifests._kinds.registry import JOB_KINDS
+from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.known_kinds import (
     CLUSTER_WIDE,

@@ -1,11 +1,16 @@
 """Every job that uses TPUs, checked against the slice that its selectors name."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 from accelsched.errors import InvalidInputError
+from accelsched.manifests._inventory.owners import top_level
+from accelsched.manifests._kinds.ray import RAY_SERVICE
+from accelsched.manifests._kinds.registry import JOB_KINDS
+from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.documents import Document, Documents, Object, Objects
-from accelsched.manifests._reading.fields import Reading
-from accelsched.manifests._tpu.check_jobs import check_job, check_jobset, check_other
+from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.walk import mappings
+from accelsched.manifests._tpu.check_jobs import check_job, check_jobset, check_roles, check_whole_slices
 from accelsched.manifests._tpu.check_lws import check_lws
 from accelsched.manifests._tpu.check_ray import check_ray
 from accelsched.manifests._tpu.report import TpuReport, warning
@@ -14,14 +19,17 @@ from accelsched.tpu import Generation
 from accelsched.tpu._generations import own_generations
 from accelsched.tpu._slice import ACCELERATOR_LABEL, RESOURCE
 
-_CHECKS: Mapping[str, Callable[[Check], None]] = {
-    "Job": check_job,
-    "JobSet": check_jobset,
-    "LeaderWorkerSet": check_lws,
-    "RayCluster": check_ray,
-    "RayJob": check_ray,
-    "RayService": check_ray,
+_BY_HAND = "What each worker needs, from GKE or from you"
+_SCHEMES: Mapping[str, tuple[Callable[[Check, Fields], object], str]] = {
+    "indexed-job": (check_job, _BY_HAND),
+    "replicated-jobs": (check_jobset, _BY_HAND),
+    "leader-groups": (check_lws, "Added by LeaderWorkerSet"),
+    "ray-groups": (check_ray, "Added by the KubeRay TPU webhook"),
+    "whole-slices": (check_whole_slices, _BY_HAND),
+    "one-pod": (check_roles, _BY_HAND),
 }
+"""For each scheme of `TpuHosts`: its check, and a heading that says where the pods' variables come from."""
+_HOSTS = {key: kind.tpu_hosts for key, kind in JOB_KINDS.items()} | RAY_SERVICE
 
 
 def check_tpus(
@@ -50,46 +58,21 @@ def check_tpus(
     return tuple(each for each in reports if each.slices or each.findings)
 
 
-def top_level(objects: Sequence[Object]) -> list[Object]:
-    """The objects whose owners are not among them."""
-    names = {(each.kind, each.namespace, each.name) for each in objects}
-    return [each for each in objects if names.isdisjoint(_owners(each))]
-
-
-def _is_read(found: Object) -> bool:
-    return found.is_job or (found.version, found.kind) == ("ray.io/v1", "RayService")
-
-
-def _owners(found: Object) -> list[tuple[str, str, str]]:
-    owners = found.metadata.children("ownerReferences")
-    named = [(each.text("kind", ""), found.namespace, each.text("name", "")) for each in owners]
-    return [each for each in named if each != (found.kind, found.namespace, found.name)]
-
-
 def uses_tpus(found: Object) -> bool:
-    """Whether a key anywhere in its spec says so. Aliases and nesting cost nothing extra."""
-    selects = _is_read(found)
-    stack, seen = [found.manifest.data.get("spec")], set()
-    while stack:
-        value = stack.pop()
-        if type(value) is str or id(value) in seen:
-            continue
-        seen.add(id(value))
-        if isinstance(value, list | tuple):
-            stack += value
-        elif type(value) is dict or isinstance(value, Mapping):
-            if RESOURCE in value or (selects and ACCELERATOR_LABEL in value):
-                return True
-            stack += value.values()
-    return False
+    """Whether its spec asks for TPUs anywhere or, in a job of a known kind, selects their nodes."""
+    selects = (found.version, found.kind) in _HOSTS
+    return any(
+        RESOURCE in each or (selects and ACCELERATOR_LABEL in each)
+        for _, each in mappings(found.manifest.data.get("spec"), "spec")
+    )
 
 
 def check_object(found: Object, generations: tuple[Generation, ...] = ()) -> TpuReport:
     """Check one object. If a field is malformed, the fault is noted and the report means nothing."""
     check = Check(found.manifest, found.namespace, generations)
-    if _is_read(found):
+    if hosts := _HOSTS.get((found.version, found.kind)):
         try:
-            _CHECKS.get(found.kind, check_other)(check)
+            _SCHEMES[hosts.scheme][0](check, descend(found.manifest, hosts.spec))
         except InvalidInputError as error:
             if error.code != "too-large":
                 raise
@@ -101,3 +84,8 @@ def check_object(found: Object, generations: tuple[Generation, ...] = ()) -> Tpu
     findings = sorted(dict.fromkeys(check.findings), key=lambda each: each.severity)
     identity = (found.kind, found.namespace, found.name, found.manifest.source)
     return TpuReport(*identity, tuple(check.slices), tuple(findings), tuple(check.pods))
+
+
+def variables_heading(report: TpuReport) -> str:
+    """Where the variables of a report's pods come from, in words."""
+    return next(_SCHEMES[hosts.scheme][1] for (_, name), hosts in _HOSTS.items() if name == report.kind)

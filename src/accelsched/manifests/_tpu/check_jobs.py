@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from accelsched.findings import Finding
-from accelsched.manifests._jobs import read_layout
-from accelsched.manifests._kinds.batch import pods_at_once
-from accelsched.manifests._kinds.layout import annotation, read_count, required_child
-from accelsched.manifests._kinds.startup import JOBSET_EXCLUSIVE
+from accelsched.manifests._kinds.job import pods_at_once
+from accelsched.manifests._kinds.jobset import JOBSET_EXCLUSIVE
+from accelsched.manifests._reading.common_fields import annotation, read_count
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._tpu.containers import is_preset
 from accelsched.manifests._tpu.report import SliceUse, error, final_name
@@ -25,10 +24,9 @@ from accelsched.manifests._tpu.templates import (
 from accelsched.tpu import Multislice, Slice
 
 
-def check_job(check: Check) -> None:
+def check_job(check: Check, spec: Fields) -> None:
     """A Job's pods must fill one slice, unless each has a slice to itself."""
-    spec = required_child(check.manifest, "spec")
-    template = check.template(required_child(spec, "template"))
+    template = check.template(check.roles()[0].template)
     name, subdomain = final_name(check.manifest), template.spec.text("subdomain", "")
     findings = list(check_length(subdomain, "the subdomain", template.spec, "subdomain"))
     indexed = _is_indexed(spec, "NonIndexed")
@@ -49,21 +47,20 @@ def check_job(check: Check) -> None:
     check.findings += findings
 
 
-def check_jobset(check: Check) -> None:
+def check_jobset(check: Check, spec: Fields) -> None:
     """Each replica of a replicated job must fill one slice."""
-    spec = required_child(check.manifest, "spec").require("replicatedJobs")
     network = spec.child("network")
     subdomain = network.text("subdomain", "")
     check.findings += check_length(subdomain, "the subdomain", network, "subdomain")
     has_names = network.boolean("enableDNSHostnames", True)
-    for replicated in spec.children("replicatedJobs"):
-        _check_replicated(check, replicated, (subdomain or final_name(check.manifest)) if has_names else "")
+    subdomain = (subdomain or final_name(check.manifest)) if has_names else ""
+    for role, replicated in zip(check.roles(), spec.children("replicatedJobs"), strict=True):
+        _check_replicated(check, replicated, check.template(role.template), subdomain)
 
 
-def _check_replicated(check: Check, replicated: Fields, subdomain: str) -> None:
-    job_template = required_child(replicated.require("name"), "template")
-    spec = required_child(job_template, "spec")
-    template = check.template(required_child(spec, "template"))
+def _check_replicated(check: Check, replicated: Fields, template: Template, subdomain: str) -> None:
+    job_template = replicated.child("template")
+    spec = job_template.child("spec")
     name = f"{final_name(check.manifest)}-{replicated.text('name', '')}"
     replicas = read_count(replicated, "replicas")
     subdomain = subdomain or template.spec.text("subdomain", "")
@@ -120,19 +117,22 @@ def _check_hosts(
         )
 
 
-def check_other(check: Check) -> None:
-    """A Kubeflow job's TPU pods must fill whole slices. A lone Pod may have its peers elsewhere."""
-    layout = read_layout(check.manifest)
+def check_roles(check: Check, spec: Fields) -> Counter[Slice]:
+    """Check each role's template alone, and count the pods on each sort of slice."""
     pods: Counter[Slice] = Counter()
     paths: dict[Slice, str] = {}
-    for role in layout.roles if layout else ():
+    for role in check.roles():
         if tpu := check.template(role.template).slice:
             pods[tpu] += role.count
             paths[tpu] = role.template.path
-    for tpu, count in pods.items():
-        slices = -(-count // tpu.hosts)
-        check.slices.append(SliceUse(tpu, slices, paths[tpu]))
-        if count % tpu.hosts and check.manifest.text("kind", "") != "Pod":
+    check.slices += (SliceUse(tpu, -(-count // tpu.hosts), paths[tpu]) for tpu, count in pods.items())
+    return pods
+
+
+def check_whole_slices(check: Check, spec: Fields) -> None:
+    """The TPU pods of all roles together must fill whole slices."""
+    for tpu, count in check_roles(check, spec).items():
+        if count % tpu.hosts:
             cause = f"a {tpu} takes {tpu.hosts} TPU pods, and the job has {count}"
-            fix = f"make the replicas with TPUs add up to {slices * tpu.hosts}"
-            check.findings.append(error("pod-count", check.manifest, "spec", cause, fix))
+            fix = f"make the replicas with TPUs add up to {count + -count % tpu.hosts}"
+            check.findings.append(error("pod-count", spec, "", cause, fix))

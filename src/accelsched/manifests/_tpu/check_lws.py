@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import attrs
 
 from accelsched.findings import Finding
-from accelsched.manifests._kinds.layout import annotation
-from accelsched.manifests._kinds.startup import LWS_EXCLUSIVE
-from accelsched.manifests._tpu.lws import SUBGROUP_EXCLUSIVE, Lws, LwsPods, read_lws
+from accelsched.manifests._kinds.lws import LWS_EXCLUSIVE
+from accelsched.manifests._reading.common_fields import annotation
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._tpu.lws import SUBGROUP_EXCLUSIVE, Lws, LwsPods, read_groups
 from accelsched.manifests._tpu.report import SliceUse, error, warning
 from accelsched.manifests._tpu.templates import (
     Check,
@@ -25,9 +26,9 @@ from accelsched.tpu._processes import ADDRESSES
 from accelsched.tpu._slice import NODE_POOL_LABEL
 
 
-def check_lws(check: Check) -> None:
+def check_lws(check: Check, spec: Fields) -> None:
     """Each group, or else each sub-group, must fill one slice."""
-    lws = read_lws(check.manifest, check.namespace)
+    lws = read_groups(check.manifest, check.namespace)
     leader = check.template(lws.leader)
     worker = check.template(lws.worker) if lws.pods.size > 1 and lws.worker is not lws.leader else leader
     refusals = list(lws.refusals())
@@ -45,7 +46,7 @@ def check_lws(check: Check) -> None:
 
 
 def _address_lists(pods: LwsPods) -> Iterator[str]:
-    """Those of the last group's first and last slices, which have the most hosts and the longest names."""
+    """The address lists that may be longest: those of the first and the last slice of the last group."""
     group = pods.group(max(0, pods.replicas - 1))
     for index in {0, min(1, pods.size - 1), pods.size - 1}:
         if processes := pods.worker if index else pods.leader:

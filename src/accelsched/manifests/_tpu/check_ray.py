@@ -4,18 +4,23 @@ from collections.abc import Mapping
 
 import attrs
 
-from accelsched.manifests._kinds.layout import read_count, required_child
-from accelsched.manifests._kinds.real_pods import ray_replicas
+from accelsched.manifests._kinds.ray import cluster_roles, ray_replicas
+from accelsched.manifests._reading.common_fields import read_count
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._tpu.containers import read_processes
 from accelsched.manifests._tpu.report import SliceUse, error, final_name
 from accelsched.manifests._tpu.slice_pods import SlicePods, add_pods
-from accelsched.manifests._tpu.templates import Check, check_length, check_pod_count, check_slice_count
+from accelsched.manifests._tpu.templates import (
+    Check,
+    Template,
+    check_length,
+    check_pod_count,
+    check_slice_count,
+)
 from accelsched.tpu import Multislice
 from accelsched.tpu._multislice import FIRST_PORT, NUM_SLICES, megascale_env
 from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME, PORT, WORKER_ID
 
-_CLUSTER_FIELD = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}
 _MAX_SERVICE_NAME = 50
 
 
@@ -36,15 +41,15 @@ class _RayPods(SlicePods):
         return env
 
 
-def check_ray(check: Check) -> None:
+def check_ray(check: Check, cluster: Fields) -> None:
     """Each replica of a worker group must fill one slice."""
-    cluster, subdomain = required_child(check.manifest, "spec"), _service_name(final_name(check.manifest))
-    if field := _CLUSTER_FIELD.get(check.manifest.text("kind", "")):
-        # KubeRay makes up the name of the cluster.
-        cluster, subdomain = cluster.child(field), "CLUSTER-headless"
-        if not cluster:
-            return
-    head = check.template(required_child(required_child(cluster, "headGroupSpec"), "template"))
+    roles = check.roles() or cluster_roles(check.manifest, cluster)
+    # KubeRay makes up the name of a cluster that another object describes.
+    is_own = cluster.path == "spec"
+    if not (cluster or is_own):
+        return
+    subdomain = _service_name(final_name(check.manifest) if is_own else "CLUSTER")
+    head, *workers = (check.template(role.template) for role in roles)
     if head.slice:
         check.slices.append(SliceUse(head.slice, 1, head.fields.path))
         if head.slice.hosts > 1:
@@ -52,8 +57,8 @@ def check_ray(check: Check) -> None:
             check.findings.append(
                 error("pod-count", head.fields, "", cause, "move the TPUs to a worker group")
             )
-    for group in cluster.children("workerGroupSpecs"):
-        _check_group(check, group, subdomain)
+    for group, template in zip(cluster.children("workerGroupSpecs"), workers, strict=False):
+        _check_group(check, group, template, subdomain)
 
 
 def _service_name(cluster: str) -> str:
@@ -62,9 +67,8 @@ def _service_name(cluster: str) -> str:
     return name if name[0].isalpha() else f"r{name[1:]}"
 
 
-def _check_group(check: Check, group: Fields, subdomain: str) -> None:
-    template = check.template(required_child(group, "template"))
-    name, hosts = group.require("groupName").text("groupName", ""), max(1, read_count(group, "numOfHosts"))
+def _check_group(check: Check, group: Fields, template: Template, subdomain: str) -> None:
+    name, hosts = group.text("groupName", ""), max(1, read_count(group, "numOfHosts"))
     tpu, replicas = template.slice, ray_replicas(group)
     if tpu is None:
         return

@@ -7,10 +7,11 @@ import attrs
 
 from accelsched._checks import MAX_COUNT, is_dns_label, shown
 from accelsched.findings import Finding
-from accelsched.manifests._kinds.layout import annotation, required_child
+from accelsched.manifests._kinds.lws import LWS, lws_parts
+from accelsched.manifests._reading.common_fields import annotation, required_child
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._tpu.containers import Processes, read_tpu_containers
-from accelsched.manifests._tpu.lws_pod import LWS, group_env, lws_processes
+from accelsched.manifests._tpu.lws_pod import group_env, lws_processes
 from accelsched.manifests._tpu.report import TpuPod, error, final_name
 from accelsched.tpu import WorkerGroup
 from accelsched.tpu._workers import check_size, check_subgroup_size
@@ -103,12 +104,10 @@ class Lws(NamedTuple):
             yield error("leader-excluded-requests-tpus", policy, "subGroupPolicyType", cause, fix)
 
 
-def read_lws(manifest: Fields, namespace: str) -> Lws:
-    """Read a LeaderWorkerSet, noting a fault for each malformed field."""
-    spec = required_child(manifest, "spec")
-    group = required_child(spec, "leaderWorkerTemplate")
-    policy, worker = group.child("subGroupPolicy"), required_child(group, "workerTemplate")
-    leader = group.child("leaderTemplate") or worker
+def read_groups(manifest: Fields, namespace: str) -> Lws:
+    """Work out how a LeaderWorkerSet names and numbers its pods, noting a fault for each malformed field."""
+    spec, group, leader, worker = lws_parts(manifest)
+    policy = group.child("subGroupPolicy")
     specs = [required_child(each, "spec") for each in (leader, worker)]
     containers = [read_tpu_containers(each) for each in specs]
     subdomains = spec.child("networkConfig").choice("subdomainPolicy", ("Shared", "UniquePerReplica"), None)
@@ -139,7 +138,7 @@ def lws_pods(lws: Mapping[str, Any], *, namespace: str = "default") -> Iterator[
         InvalidInputError: If a field is malformed, or LeaderWorkerSet would make no pod of it.
     """
     reading = Reading()
-    read = read_lws(reading.open(lws), namespace)
+    read = read_groups(reading.open(lws), namespace)
     reading.finish()
     for each in read.refusals():
         read.manifest.fault(each.path, each.code, f"{each.message}; {each.fix}")

@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 from accelsched._checks import MAX_COUNT, shown
 from accelsched._frozen import EMPTY
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.manifests._kinds.layout import parse_integer, required_child
-from accelsched.manifests._reading.copy import plain_copy
+from accelsched.manifests._kinds.lws import LWS, WORKER_INDEX
+from accelsched.manifests._reading.common_fields import parse_integer, required_child
 from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.walk import plain_copy
 from accelsched.manifests._tpu.containers import (
     Env,
     Processes,
@@ -22,10 +23,7 @@ from accelsched.manifests._tpu.containers import (
 from accelsched.tpu import WorkerGroup
 from accelsched.tpu._workers import FIRST_PORT, check_size, check_subgroup_size
 
-LWS = "leaderworkerset.sigs.k8s.io/"
-
 _SIZE = f"{LWS}size"
-_WORKER_INDEX = f"{LWS}worker-index"
 _SUBGROUP_SIZE = f"{LWS}subgroup-size"
 _SUBGROUP_INDEX = f"{LWS}subgroup-index"
 _POLICY = f"{LWS}subgroup-policy-type"
@@ -123,7 +121,7 @@ class _Identity:
 
     @property
     def is_member(self) -> bool:
-        return _SIZE in self.annotations or _WORKER_INDEX in self.labels or f"{LWS}name" in self.labels
+        return _SIZE in self.annotations or WORKER_INDEX in self.labels or f"{LWS}name" in self.labels
 
     def locate(self, size: int | None) -> tuple[WorkerGroup, int]:
         """The pod's group, and its index there."""
@@ -164,21 +162,21 @@ class _Identity:
         return size
 
     def _leader_and_index(self, size: int) -> tuple[str, int]:
-        if self.labels.get(_WORKER_INDEX) == "0" and self._name:
+        if self.labels.get(WORKER_INDEX) == "0" and self._name:
             return self._name, 0
         parts = _WORKER_NAME.fullmatch(self._name)
         if parts is None or int(parts[2]) > MAX_COUNT:
             cause = f"{shown(self._name)} is not the leader's name, '-', and the worker's index"
             self._fail("metadata.name", "bad-pod-name", cause)
         if not 0 < int(parts[2]) < size:
-            cause = f"a group of {size} has no worker {parts[2]}; its leader has the label {_WORKER_INDEX}=0"
+            cause = f"a group of {size} has no worker {parts[2]}; its leader has the label {WORKER_INDEX}=0"
             self._fail("metadata.name", "bad-worker-index", cause)
         return parts[1], int(parts[2])
 
     def _subgroup_size(self, size: int, index: int) -> int | None:
         if _SUBGROUP_SIZE not in self.annotations:
             return None
-        self._expect_label(_WORKER_INDEX, index, "bad-worker-index")
+        self._expect_label(WORKER_INDEX, index, "bad-worker-index")
         part: int = self._number(_SUBGROUP_SIZE)
         self._refuse(f"metadata.annotations[{_SUBGROUP_SIZE}]", check_subgroup_size(part, size))
         return part

@@ -9,17 +9,7 @@ import attrs
 from accelsched.errors import Fault
 from accelsched.findings import Finding
 from accelsched.manifests._reading.fields import Fields
-from accelsched.manifests._reading.schema import keys
 from accelsched.tpu import Slice
-
-CODES = keys(
-    "bad-name bad-port bad-replicas bad-size bad-subgroup-size chips-per-pod container-left-out "
-    "fixed-worker-id group-spans-pools host-list-too-long invalid-slice leader-excluded-requests-tpus "
-    "leader-excluded-size mixed-slices name-too-long no-chips no-exclusive-placement no-slice-selector "
-    "no-subdomain not-indexed pod-count port-clash separate-slices slice-count "
-    "subgroup-topology-without-policy tpu-init-container tpu-limit unchecked-kind unequal-templates "
-    "uneven-subgroups unknown-accelerator"
-)
 
 _UNCHECKED = frozenset({"no-slice-selector", "unknown-accelerator", "unchecked-kind"})
 

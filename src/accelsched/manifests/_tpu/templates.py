@@ -10,7 +10,14 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import PodShape
 from accelsched.manifests._jobs import read_pod
-from accelsched.manifests._kinds.layout import KUEUE, Role, parse_integer
+from accelsched.manifests._kinds.record import (
+    Role,
+)
+from accelsched.manifests._kinds.registry import KINDS_BY_NAME
+from accelsched.manifests._reading.common_fields import (
+    KUEUE,
+    parse_integer,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._tpu.containers import Processes, TpuContainer, pod_chips, read_tpu_containers
 from accelsched.manifests._tpu.report import SliceUse, TpuPod, error, warning
@@ -72,6 +79,11 @@ class Check:
     def is_malformed(self) -> bool:
         """Whether some field could not be read, so that there will be no report."""
         return len(self.manifest.reading.faults) > self._faults_before
+
+    def roles(self) -> Sequence[Role]:
+        """The job's roles, by the reader of its kind, which also notes mistyped keys."""
+        kind = KINDS_BY_NAME.get(self.manifest.text("kind", ""))
+        return kind.charged(self.manifest).roles if kind else ()
 
     def template(self, fields: Fields) -> Template:
         """Read a template, and check its chips against the slice that it selects."""

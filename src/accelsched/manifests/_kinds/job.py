@@ -1,26 +1,31 @@
-"""Kubernetes' own Job and Pod."""
-
-import attrs
+"""Kubernetes' own Job."""
 
 from accelsched._checks import shown
 from accelsched.errors import Fault
-from accelsched.manifests._kinds.layout import (
-    KUEUE,
-    Layout,
+from accelsched.manifests._kinds.record import (
+    IN_TEMPLATE,
+    JobKind,
+    JobShape,
     Role,
-    annotation,
+    TpuHosts,
+    all_at_once,
+    by_conditions,
     is_elastic,
+)
+from accelsched.manifests._reading.common_fields import (
+    KUEUE,
+    annotation,
     parse_integer,
     read_count,
     required_child,
 )
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
-from accelsched.resources import PodResources
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
+MAKES_JOBS = ("CronJob",)
+"""The kinds whose children are jobs of their own."""
 _MIN_PARALLELISM = f"{KUEUE}job-min-parallelism"
-_POD_GROUP = f"{KUEUE}pod-group-name"
 _JOB_SPEC = keys(
     "parallelism completions activeDeadlineSeconds podFailurePolicy successPolicy backoffLimit "
     "backoffLimitPerIndex maxFailedIndexes selector manualSelector template ttlSecondsAfterFinished "
@@ -34,7 +39,7 @@ def pods_at_once(spec: Fields) -> int:
     return min(parallelism, read_count(spec, "completions", parallelism))
 
 
-def job_layout(job: Fields) -> Layout:
+def _shape(job: Fields) -> JobShape:
     """One role, which may shrink to the job's least parallelism."""
     spec = required_child(job, "spec")
     count = pods_at_once(spec)
@@ -46,27 +51,21 @@ def job_layout(job: Fields) -> Layout:
         cause = "an elastic job cannot also be admitted in part"
     refusals = (Fault("bad-min-parallelism", cause, f"metadata.annotations[{_MIN_PARALLELISM}]"),)
     role = Role("main", count, required_child(spec, "template"), least, COMPLETION_INDEX)
-    return Layout((role,), refusals=refusals if cause else (), checks_groups=False)
+    return JobShape((role,), refusals=refusals if cause else ())
 
 
-def pod_layout(pod: Fields) -> Layout:
-    """The pod is its own template. Kueue sees it after the API server has filled in its defaults."""
-    role = Role(
-        "main",
-        1,
-        pod,
-        index_label=f"{KUEUE}pod-group-pod-index",
-        amend=(PodResources.with_api_defaults,),
-        kueue_amend=(_with_requests,),
-    )
-    grouped = _POD_GROUP in pod.child("metadata").string_map("labels") or annotation(pod, _POD_GROUP)
-    unmodelled = ("pod groups",) if grouped else ()
-    return Layout((role,), unmodelled=unmodelled, checks_slices=False, checks_groups=False)
-
-
-def _with_requests(pod: PodResources) -> PodResources:
-    """A pod-level limit is a request only if no container names the resource. Nothing is rounded yet."""
-    filled = PodResources(pod.containers, pod.init_containers).with_kueue_defaults()
-    summed = {name: amount for name, amount in filled.total().items() if name in pod.limits}
-    requests = pod.limits | summed | pod.requests
-    return attrs.evolve(filled, overhead=pod.overhead, requests=requests, limits=pod.limits)
+JOB = JobKind(
+    version="batch/v1",
+    name="Job",
+    framework="batch/job",
+    charged=_shape,
+    real=_shape,
+    start_order=all_at_once,
+    progress=lambda job: by_conditions(job.child("status"), "Complete", job.child("spec")),
+    checks=("slice-size",),
+    workload_per_replica=False,
+    child_label=None,
+    patch_paths=IN_TEMPLATE,
+    operator_gangs=None,
+    tpu_hosts=TpuHosts("indexed-job"),
+)

@@ -7,9 +7,8 @@ from accelsched.errors import Fault
 from accelsched.gang import PodShape
 from accelsched.gang._spark.application import spark_groups, with_spark_requests
 from accelsched.gang._spark.conf import DYNAMIC, INSTANCES, SHARED_FACTOR, SparkConf
-from accelsched.manifests._gangs.member import Member
-from accelsched.manifests._kinds.layout import KUEUE
-from accelsched.manifests._kinds.spark import (
+from accelsched.manifests._kinds.record import JobShape, Role
+from accelsched.manifests._kinds.spark.fields import (
     DYNAMIC_COUNTS,
     ROLES,
     added,
@@ -19,10 +18,11 @@ from accelsched.manifests._kinds.spark import (
     read_gpu,
 )
 from accelsched.manifests._pods.spec import Pod, read_affinity, read_resources, read_spread, read_tolerations
+from accelsched.manifests._reading.common_fields import KUEUE
 from accelsched.manifests._reading.fields import Fields
 
 
-def spark_members(application: Fields) -> list[Member]:
+def real_shape(application: Fields) -> JobShape:
     """The driver and the executors. After a fault, they hold only what could be read."""
     spec = checked_spec(application)
     if not is_cluster_mode(spec):
@@ -36,17 +36,26 @@ def spark_members(application: Fields) -> list[Member]:
         application.report([Fault(fault.code, fault.message, path)])
     inherited = application.child("metadata").string_map("labels")
     inherited = {key: value for key, value in inherited.items() if not key.startswith(KUEUE)}
-    return [
-        Member(
-            group,
-            pod,
-            role := spec.child(name),
-            _marks(role, "labels", conf.under(f"spark.kubernetes.{name}.label.") | inherited),
-            _marks(role, "annotations", conf.under(f"spark.kubernetes.{name}.annotation.")),
-            conf.cpu_text(name),
-        )
-        for name, group, pod in zip(ROLES, groups, pods, strict=True)
-    ]
+    roles = []
+    for name, group, pod in zip(ROLES, groups, pods, strict=True):
+        role, prefix = spec.child(name), f"spark.kubernetes.{name}"
+        marks = {
+            "labels": _marks(role, "labels", conf.under(f"{prefix}.label.") | inherited),
+            "annotations": _marks(role, "annotations", conf.under(f"{prefix}.annotation.")),
+        }
+        roles.append(Role(group.name, group.count, role, pod=pod, marks=marks, cpu_text=conf.cpu_text(name)))
+    return JobShape(tuple(roles))
+
+
+def annotation_path(application: Fields, role: Fields, key: str) -> str:
+    """Where one of a role's annotations is, or would go."""
+    if key not in role.mapping("annotations"):
+        setting = f"spark.kubernetes.{role.path.removeprefix('spec.')}.annotation.{key}"
+        if setting in application.child("spec").mapping("sparkConf"):
+            return f"spec.sparkConf[{setting}]"
+        if key in (metadata := role.child("template").child("metadata")).mapping("annotations"):
+            role = metadata
+    return f"{role.path}.annotations[{key}]"
 
 
 def _marks(role: Fields, key: str, submitted: Mapping[str, str]) -> dict[str, str]:

@@ -13,8 +13,14 @@ from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
 from accelsched.gang._spark.conf import INSTANCES
-from accelsched.manifests._kinds.layout import Layout, Role, is_elastic
-from accelsched.manifests._kinds.spark import added, checked_spec, is_cluster_mode, is_dynamic, read_gpu
+from accelsched.manifests._kinds.record import JobShape, Role, is_elastic
+from accelsched.manifests._kinds.spark.fields import (
+    added,
+    checked_spec,
+    is_cluster_mode,
+    is_dynamic,
+    read_gpu,
+)
 from accelsched.manifests._pods.spec import Pod, read_affinity, read_resources, read_tolerations
 from accelsched.manifests._reading.fields import Fields
 from accelsched.resources import Container, Quantity
@@ -27,16 +33,15 @@ _ASSUMPTIONS = (
 )
 
 
-def spark_layout(application: Fields) -> Layout:
+def charged_shape(application: Fields) -> JobShape:
     """The driver and the executors, after the operator's webhook has filled in its defaults."""
     spec = checked_spec(application)
     by_default = not (spec.string_map("sparkConf").get(INSTANCES) or is_dynamic(spec))
     count = spec.child("executor").integer("instances", int(by_default))
-    return Layout(
+    return JobShape(
         (_role(spec, "driver", 1), _role(spec, "executor", min(max(count, 0), MAX_COUNT))),
         refusals=tuple(_refusals(application, spec)),
         assumptions=_ASSUMPTIONS,
-        checks_groups=False,
     )
 
 

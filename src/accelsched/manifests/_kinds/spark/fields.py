@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 from accelsched._checks import check_count, check_qualified_name
-from accelsched.manifests._kinds.layout import required_child
+from accelsched.manifests._reading.common_fields import required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Quantity
 
-SPARK = ("sparkoperator.k8s.io/v1beta2", "SparkApplication")
 ROLES = ("driver", "executor")
 
 _POD_FIELDS = keys(

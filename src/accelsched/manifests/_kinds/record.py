@@ -1,0 +1,172 @@
+"""`JobKind`, the record of all that is particular to one kind of job, and the values that it is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import attrs
+
+from accelsched.errors import Fault
+from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._reading.common_fields import KUEUE, annotation
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.schema import conditions, is_true
+from accelsched.resources import Container, PodResources
+
+Path: TypeAlias = tuple[str, ...]
+
+
+@attrs.frozen
+class Role:
+    """One pod template of a job, which becomes one task group.
+
+    Attributes:
+        template: The template as written, with its path.
+        index_label: The pod label that holds a pod's rank.
+        sub_groups: The pod label that holds the rank of its sub-group, and how many of those there are.
+        amend: What the job's operator, or the API server, does to the template's resources.
+        is_written: False if the manifest has no template for it, so that the operator uses its own.
+        pod: The pod, for a kind that does not describe it by a template's `spec`.
+        marks: The pods' `labels` and `annotations`, if they do not come from the template's `metadata`.
+        cpu_text: The CPU request as it was written, if the operator passes it on to a gang scheduler so.
+    """
+
+    name: str
+    count: int
+    template: Fields
+    min_count: int | None = None
+    index_label: str | None = None
+    sub_groups: tuple[str, int] | tuple[None, None] = (None, None)
+    amend: tuple[Callable[[PodResources], PodResources], ...] = ()
+    is_written: bool = True
+    pod: Pod | None = None
+    marks: Mapping[str, Mapping[str, str]] | None = None
+    cpu_text: str = ""
+
+    def adding(self, running: Sequence[Container] = (), initial: Sequence[Container] = ()) -> "Role":
+        """The role with more containers and init containers in each pod."""
+
+        def add(pod: PodResources) -> PodResources:
+            return attrs.evolve(
+                pod, containers=(*pod.containers, *running), init_containers=(*pod.init_containers, *initial)
+            )
+
+        return attrs.evolve(self, amend=(*self.amend, add))
+
+
+class JobShape(NamedTuple):
+    """One job's roles, in Kueue's order, and what else its manifest says in a way of its own.
+
+    Attributes:
+        replicas: How many times the whole gang is run.
+        priority_class: The name and path of a PriorityClass outside the templates, which goes before theirs.
+        refusals: Why Kueue would refuse a job that its own operator accepts. Paths start at the object.
+        managed: False if Kueue passes the job over, even with a queue name.
+        assumptions: What must be assumed of Kueue for this job.
+    """
+
+    roles: tuple[Role, ...]
+    replicas: int = 1
+    priority_class: tuple[str, str] = ("", "")
+    refusals: tuple[Fault, ...] = ()
+    unmodelled: tuple[str, ...] = ()
+    managed: bool = True
+    assumptions: tuple[str, ...] = ()
+
+
+class Progress(NamedTuple):
+    """What a job's own status says. A status of zero values, as Go programs print, says neither."""
+
+    ended: bool
+    running: bool
+
+
+class PatchPaths(NamedTuple):
+    """Where, below a role's template, its labels and annotations go, and where its `schedulerName` does."""
+
+    marks: Path
+    scheduler: Path
+
+
+IN_TEMPLATE = PatchPaths(("metadata",), ("spec",))
+
+
+class OperatorGangs(NamedTuple):
+    """An operator's own support for gang schedulers, which the gang writers follow.
+
+    Such an operator gives its pods an application id, and its placeholders the pods' labels.
+
+    Attributes:
+        switch: The field that turns it on, with which the operator would overwrite what we set.
+        options: The mapping that holds its `queue`, `priorityClassName` and `resources`.
+        prefix: What it puts before the job's name to name a Volcano PodGroup.
+        annotation_path: Given the job, a role's template and a key, where that annotation is or would go.
+    """
+
+    switch: Path
+    options: Path
+    prefix: str
+    annotation_path: Callable[[Fields, Fields, str], str]
+
+
+class TpuHosts(NamedTuple):
+    """How a kind's pods become the hosts of TPU slices, and the path of the spec that describes them.
+
+    `_tpu/check.py` has one check for each scheme.
+    """
+
+    scheme: Literal[
+        "indexed-job", "replicated-jobs", "leader-groups", "ray-groups", "whole-slices", "one-pod"
+    ]
+    spec: Path = ("spec",)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class JobKind:
+    """All that is particular to one kind of job. No field has a default, so none can be forgotten.
+
+    Attributes:
+        framework: Its name in Kueue's `integrations.frameworks`.
+        charged: Reads a job as Kueue counts it.
+        real: Reads a job as its operator, with default settings, makes its pods.
+        start_order: Given a job and its real or charged roles, those whose pods do not all exist from the
+            start, each with how many do. A gang that waited for the others would never start.
+        progress: Reads a job's status. It has ended when Kueue's integration says that it has.
+        checks: The checks that Kueue's webhook makes on this kind, of those that it skips on some.
+        child_label: A label by which its pods and other children name it, in place of an owner reference.
+    """
+
+    version: str
+    name: str
+    framework: str
+    charged: Callable[[Fields], JobShape]
+    real: Callable[[Fields], JobShape]
+    start_order: Callable[[Fields, Sequence[Role]], Mapping[str, int]]
+    progress: Callable[[Fields], Progress]
+    checks: tuple[Literal["slice-size", "pod-set-groups"], ...]
+    workload_per_replica: bool
+    child_label: str | None
+    patch_paths: PatchPaths
+    operator_gangs: OperatorGangs | None
+    tpu_hosts: TpuHosts
+
+
+def all_at_once(job: Fields, roles: Sequence[Role]) -> Mapping[str, int]:
+    """The start order of a job whose pods are all made at the start."""
+    return {}
+
+
+def by_conditions(status: Fields, success: str, switches: Fields) -> Progress:
+    """For a job that ends with the condition `success` or `Failed`, and has a `suspend` switch."""
+    found = conditions(status)
+    ended = is_true(found.get(success)) or is_true(found.get("Failed"))
+    return Progress(ended, any(status.data.values()) and not is_suspended(switches))
+
+
+def is_suspended(switches: Fields) -> bool:
+    """Whether `suspend` is set in this mapping."""
+    return switches.boolean("suspend", False)
+
+
+def is_elastic(job: Fields) -> bool:
+    """Whether the job asks Kueue to let it grow and shrink while it runs."""
+    return annotation(job, f"{KUEUE}elastic-job") == "true"

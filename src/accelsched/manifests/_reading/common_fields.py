@@ -1,0 +1,40 @@
+"""Small readers for the fields that objects of many kinds have."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+from accelsched._checks import check_count
+from accelsched.manifests._reading.fields import Fields
+
+KUEUE = "kueue.x-k8s.io/"
+QUEUE_LABEL = f"{KUEUE}queue-name"
+MAX_POD_SETS = 18
+
+
+def read_count(owner: Fields, key: str, default: int = 1, least: int = 0) -> int:
+    """A number of pods or replicas."""
+    count = owner.integer(key, default)
+    faults = list(check_count(count, key, least))
+    owner.report(faults)
+    return default if faults else count
+
+
+def required_child(owner: Fields, key: str) -> Fields:
+    """A nested mapping that must be there."""
+    return owner.require(key).child(key)
+
+
+def descend(owner: Fields, path: Iterable[str]) -> Fields:
+    """The mapping at the end of a path of keys."""
+    return reduce(Fields.child, path, owner)
+
+
+def parse_integer(text: str) -> int | None:
+    """The whole number in a label or annotation. Unlike `int`, it allows no spaces or underscores."""
+    digits = text[1:] if text.startswith(("+", "-")) else text
+    return int(text) if digits.isascii() and digits.isdigit() and len(digits) <= 20 else None
+
+
+def annotation(owner: Fields, key: str) -> str | None:
+    """One annotation of an object or template."""
+    return owner.child("metadata").string_map("annotations").get(key)
