@@ -26,7 +26,7 @@ _BY_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 
 def _shape(jobset: Fields) -> JobShape:
     """One role for each replicated job."""
-    spec = required_child(jobset, "spec").spelt(
+    spec = required_child(jobset, "spec").no_typos(
         keys("replicatedJobs startupPolicy suspend managedBy"), ("replicas",)
     )
     spec.require("replicatedJobs")
@@ -34,9 +34,9 @@ def _shape(jobset: Fields) -> JobShape:
 
 
 def _role(replicated: Fields) -> Role:
-    replicated.spelt(keys("name replicas template dependsOn"))
+    replicated.no_typos(keys("name replicas template dependsOn"))
     replicas = read_count(replicated.require("name"), "replicas")
-    spec = required_child(required_child(replicated, "template").spelt(TEMPLATE, ("replicas",)), "spec")
+    spec = required_child(required_child(replicated, "template").no_typos(TEMPLATE, ("replicas",)), "spec")
     return Role(
         replicated.text("name", "").lower(),
         replicas * pods_at_once(spec),

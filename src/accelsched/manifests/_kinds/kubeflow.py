@@ -26,20 +26,22 @@ _WAIT_FOR_MASTER = Container({"cpu": "50m", "memory": "10Mi"})
 def _shape(job: Fields, key: str, names: tuple[str, ...]) -> JobShape:
     """Those of the named roles that the mapping `key` has."""
     spec = required_child(job, "spec")
-    spec.spelt(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
+    spec.no_typos(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
     replica_specs = required_child(spec, key).only(frozenset(names))
     roles = tuple(
         Role(
             name.lower(),
-            read_count(replica.spelt(keys("replicas template")), "replicas"),
+            read_count(replica.no_typos(keys("replicas template")), "replicas"),
             required_child(replica, "template"),
             index_label="training.kubeflow.org/replica-index",
         )
         for name in names
         if (replica := replica_specs.child(name))
     )
-    policy = spec.child("runPolicy").spelt(keys("schedulingPolicy suspend"), ("priorityClass",))
-    priority_class = policy.child("schedulingPolicy").spelt(keys("priorityClass")).text("priorityClass", "")
+    policy = spec.child("runPolicy").no_typos(keys("schedulingPolicy suspend"), ("priorityClass",))
+    priority_class = (
+        policy.child("schedulingPolicy").no_typos(keys("priorityClass")).text("priorityClass", "")
+    )
     return JobShape(roles, priority_class=(priority_class, "spec.runPolicy.schedulingPolicy.priorityClass"))
 
 

@@ -31,8 +31,8 @@ def lws_parts(lws: Fields) -> tuple[Fields, Fields, Fields, Fields]:
 
     A leader with no template of its own has the workers'.
     """
-    spec = required_child(lws, "spec").spelt(_SPEC, _GROUP)
-    group = required_child(spec, "leaderWorkerTemplate").spelt(_GROUP, _SPEC)
+    spec = required_child(lws, "spec").no_typos(_SPEC, _GROUP)
+    group = required_child(spec, "leaderWorkerTemplate").no_typos(_GROUP, _SPEC)
     worker = required_child(group, "workerTemplate")
     return spec, group, group.child("leaderTemplate") or worker, worker
 

@@ -48,7 +48,7 @@ def _cluster_shape(cluster: Fields) -> JobShape:
 
 def _job_shape(job: Fields) -> JobShape:
     """The job's own cluster, and whatever submits the job to it."""
-    spec = required_child(job, "spec").spelt(_JOB, _CLUSTER)
+    spec = required_child(job, "spec").no_typos(_JOB, _CLUSTER)
     selects = bool(spec.string_map("clusterSelector"))
     if selects and not spec.has("rayClusterSpec"):
         return JobShape((), managed=False)
@@ -75,10 +75,10 @@ def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[Role]:
     """The head, then each worker group."""
     tolerant = (annotation(owner, "ray.io/ft-enabled") or "").lower() == "true"
     amend = (_with_room_for_cleanup,) if tolerant or cluster.child("gcsFaultToleranceOptions") else ()
-    head = required_child(cluster.spelt(_CLUSTER), "headGroupSpec").spelt(_GROUP, _CLUSTER)
+    head = required_child(cluster.no_typos(_CLUSTER), "headGroupSpec").no_typos(_GROUP, _CLUSTER)
     yield Role("head", 1, required_child(head, "template"), amend=amend)
     for group in cluster.children("workerGroupSpecs"):
-        count = read_count(group.spelt(_GROUP), "replicas", 0) * max(1, read_count(group, "numOfHosts"))
+        count = read_count(group.no_typos(_GROUP), "replicas", 0) * max(1, read_count(group, "numOfHosts"))
         name = group.require("groupName").text("groupName", "")
         yield Role(name.lower(), count, required_child(group, "template"))
 

@@ -29,7 +29,7 @@ def read_kind(manifest: Fields) -> JobKind | None:
     """The record for a job's kind. If there is none, a fault is noted."""
     version, name = manifest.require("apiVersion", "kind").text("apiVersion", ""), manifest.text("kind", "")
     if kind := JOB_KINDS.get((version, name)):
-        manifest.spelt(TOP_LEVEL).child("metadata").spelt(METADATA)
+        manifest.no_typos(TOP_LEVEL).child("metadata").no_typos(METADATA)
     elif name in KINDS_BY_NAME:
         manifest.fault(
             "apiVersion", "not-supported", f"a {name} is read only as {KINDS_BY_NAME[name].version}"

@@ -7,17 +7,18 @@ from typing import Any
 import attrs
 
 from accelsched._checks import shown
+from accelsched.errors import InvalidInputError
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.manifests._kueue.gates import Scope, changed_gates
 from accelsched.manifests._pods.spec import read_selector
 from accelsched.manifests._reading.documents import Object, Objects
-from accelsched.manifests._reading.embedded import open_embedded
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.manifests._reading.spelling import hint, is_near_any
 from accelsched.quota._engine.hierarchy import NAME_LABEL
 from accelsched.quota._settings import Settings, Transformation
 
+_MAX_EMBEDDED = 2**16
 _VERSIONS = ("config.kueue.x-k8s.io/v1beta2", "config.kueue.x-k8s.io/v1beta1")
 _MENTION = re.compile(r"""apiVersion["']? *: *["']?config\.kueue\.x-k8s\.io/""")
 _KEYS = keys(
@@ -98,10 +99,30 @@ def embedded_keys(each: Object) -> list[str]:
     ]
 
 
+def _open_embedded(config_map: Fields, key: str) -> Fields:
+    """One entry of a ConfigMap's `data`, parsed. After a fault, which is noted, it is empty."""
+    text, source = config_map.mapping("data")[key], f"{config_map.source}: {key}"
+    cause = f"is longer than {_MAX_EMBEDDED} characters"
+    try:
+        from accelsched._yaml import load_yaml
+
+        if len(text) <= _MAX_EMBEDDED:
+            documents = [data for _, data in load_yaml(text, key) if data]
+            if len(documents) <= 1:
+                return config_map.reading.open(documents[0] if documents else {}, source)
+            cause = "has more than one YAML document"
+    except ImportError:
+        cause = "reading it needs PyYAML: install accelsched[cli], or give the Configuration as a document"
+    except InvalidInputError as error:
+        cause = str(error)
+    config_map.fault(f"data[{key}]", "unreadable", cause)
+    return config_map.reading.open({}, source)
+
+
 def find_configuration(objects: Objects) -> Configuration:
     """The one Configuration among the objects, or else the defaults."""
     found = [each.manifest for each in objects.by_kind["Configuration"]]
-    found += (open_embedded(each.manifest, key) for each in objects.others for key in embedded_keys(each))
+    found += (_open_embedded(each.manifest, key) for each in objects.others for key in embedded_keys(each))
     read = [(manifest, _read_configuration(manifest)) for manifest in found if manifest.data]
     for manifest, each in read[1:]:
         if each != read[0][1]:

@@ -44,12 +44,12 @@ class AdjustedPod:
 
 
 def _read_priority(manifest: Fields) -> tuple[int, bool]:
-    manifest.spelt(keys("value globalDefault"))
+    manifest.no_typos(keys("value globalDefault"))
     return manifest.require("value").integer("value", 0), manifest.boolean("globalDefault", False)
 
 
 def _read_overhead(manifest: Fields) -> ResourceMap:
-    overhead = manifest.spelt(keys("overhead")).child("overhead").only(frozenset({"podFixed"}))
+    overhead = manifest.no_typos(keys("overhead")).child("overhead").only(frozenset({"podFixed"}))
     pod = overhead.build(
         PodResources, overhead=overhead.resource_map("podFixed"), renames={"overhead": "podFixed"}
     )

@@ -39,7 +39,7 @@ _GATES: Mapping[str, tuple[bool, Scope]] = {
 
 def changed_gates(gates: Fields) -> dict[Scope, tuple[str, ...]]:
     """The gates that are not at their default, in words, by what they can affect."""
-    gates.spelt(frozenset(_GATES))
+    gates.no_typos(frozenset(_GATES))
     changed: dict[Scope, tuple[str, ...]] = {}
     for name, (default, scope) in _GATES.items():
         if gates.boolean(name, default) != default:

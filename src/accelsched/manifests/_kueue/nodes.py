@@ -10,8 +10,7 @@ from accelsched.manifests._kueue.topology_annotations import PLACEMENT_ANNOTATIO
 from accelsched.manifests._pods.spec import read_labels, read_taints
 from accelsched.manifests._pods.templates import read_requests
 from accelsched.manifests._reading.documents import Documents, Object, Objects
-from accelsched.manifests._reading.fields import Fields, Reading, present
-from accelsched.manifests._reading.memo import memoized
+from accelsched.manifests._reading.fields import Fields, Reading, memoized, present
 from accelsched.manifests._reading.schema import conditions, is_true, keys, reference
 from accelsched.resources import ResourceMap
 
@@ -89,8 +88,8 @@ def _total(pods: list[ResourceMap]) -> ResourceMap:
 
 
 def _read_node(node: Object, used: ResourceMap) -> Node | None:
-    spec = node.manifest.child("spec").spelt(keys("taints unschedulable"))
-    status = node.manifest.child("status").spelt(keys("allocatable conditions"))
+    spec = node.manifest.child("spec").no_typos(keys("taints unschedulable"))
+    status = node.manifest.child("status").no_typos(keys("allocatable conditions"))
     size, marks = status.data.get("allocatable"), spec.data.get("taints")
     return node.manifest.build(
         Node,

@@ -8,8 +8,7 @@ from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.placements import read_placement
 from accelsched.manifests._pods.templates import outline, read_template
 from accelsched.manifests._reading.common_fields import MAX_POD_SETS
-from accelsched.manifests._reading.fields import Fields, present
-from accelsched.manifests._reading.memo import memoized
+from accelsched.manifests._reading.fields import Fields, memoized, present
 from accelsched.manifests._reading.schema import check_size, keys, reference, sized
 from accelsched.quota._workload import Assignment, GroupAssignment
 
@@ -109,7 +108,7 @@ def read_assignment(admission: Fields, gang: Gang) -> Assignment:
     """Read `status.admission`."""
     given = admission.data.get("podSetAssignments")
     groups = memoized(admission, ("assigned", gang), given, lambda: _read_assigned(admission, gang))
-    queue = reference(admission.spelt(_ADMISSION).require("clusterQueue"), "clusterQueue")
+    queue = reference(admission.no_typos(_ADMISSION).require("clusterQueue"), "clusterQueue")
     memo, key = admission.reading.memo, ("assignment", queue, id(groups))
     assignment: Assignment = memo.get(key) or memo.setdefault(key, Assignment(queue, groups))
     return assignment
@@ -119,7 +118,7 @@ def _read_assigned(admission: Fields, gang: Gang) -> tuple[GroupAssignment, ...]
     counts = {group.name: group.count for group in gang.groups}
     groups = tuple(
         GroupAssignment(
-            name := each.spelt(_ASSIGNED).text("name", "") or "main",
+            name := each.no_typos(_ASSIGNED).text("name", "") or "main",
             each.integer("count", counts.get(name, 0)),
             each.string_map("flavors"),
             each.resource_map("resourceUsage"),

@@ -55,7 +55,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     """Read a Workload. With a fault, which is noted, the result may be None."""
     manifest, metadata = source.manifest, source.metadata
     spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
-    status = manifest.child("status").spelt(_STATUS)
+    status = manifest.child("status").no_typos(_STATUS)
     found = _read_conditions(status)
     true = holding(found)
     sets = read_pod_sets(spec, source.namespace, context)

@@ -7,8 +7,7 @@ from typing import Any
 from accelsched._checks import _NAME_PART
 from accelsched.gang import PodShape
 from accelsched.manifests._pods.spec import Pod, read_labels, read_pod_spec, read_resources
-from accelsched.manifests._reading.fields import Fields, Reading
-from accelsched.manifests._reading.memo import memoized
+from accelsched.manifests._reading.fields import Fields, Reading, memoized
 from accelsched.manifests._reading.schema import METADATA, TEMPLATE, keys
 from accelsched.resources import PodResources, ResourceMap
 from accelsched.resources._pod import is_pod_level
@@ -72,7 +71,7 @@ def _read_size(spec: Fields) -> PodResources:
 
 def _containers(spec: Fields, *, strict: bool) -> list[list[Fields]]:
     """The containers and the init containers, with their keys and the spec's checked."""
-    check = Fields.only if strict else Fields.spelt
+    check = Fields.only if strict else Fields.no_typos
     check(spec, _POD_SPEC)
     return [
         [check(each, _CONTAINER) for each in spec.children(key)] for key in ("containers", "initContainers")
@@ -89,7 +88,7 @@ def read_template(template: Fields, *, keep_labels: bool = True, strict: bool = 
     """
 
     def read() -> Pod:
-        labels = read_labels(template.spelt(TEMPLATE).child("metadata").spelt(METADATA))
+        labels = read_labels(template.no_typos(TEMPLATE).child("metadata").no_typos(METADATA))
         spec = template.child("spec")
         pod = read_pod_spec(spec, *_containers(spec, strict=strict), labels=labels if keep_labels else {})
         if strict:

@@ -114,9 +114,9 @@ class Objects:
             return None
         metadata = manifest.child("metadata")
         if known.is_read:
-            metadata.spelt(METADATA)
+            metadata.no_typos(METADATA)
             is_closed = known.group == KUEUE_GROUP and kind != "WorkloadPriorityClass"
-            (manifest.only if is_closed else manifest.spelt)(TOP_LEVEL)
+            (manifest.only if is_closed else manifest.no_typos)(TOP_LEVEL)
         if kind in _NO_NAMESPACE:
             namespace = ""
         elif known.is_read:

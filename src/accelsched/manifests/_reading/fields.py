@@ -12,6 +12,7 @@ fault at once. Null is the same as absent. Names and paths are worked out only f
 Job a: spec.parallelism: must be a whole number, not text
 """
 
+import marshal
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
@@ -52,7 +53,7 @@ _TYPE_NAMES: tuple[tuple[Any, str], ...] = (
 
 
 def camel_case(path: str) -> str:
-    """A domain's path as a manifest spells it. What stands in brackets is a user's name, and stays."""
+    """A path such as `groups[0].min_count` in camelCase. Names in brackets are the user's, and stay."""
     return _UNDERSCORE.sub(lambda match: match[1].upper() if match[1] else match[0], path)
 
 
@@ -166,15 +167,15 @@ class Fields:
 
     def _unreadable(self, path: str, code: str, message: str) -> None:
         placed = Fault(code, message, path).under(self.path, source=self.source)
-        if not self._is_lost():
+        if not self._is_within_unreadable():
             self.reading.faults.append(placed)
         self.reading.unreadable.add((self._root, placed.path))
 
-    def _is_lost(self) -> bool:
+    def _is_within_unreadable(self) -> bool:
         """Whether this mapping lies within one that is already reported as missing or mistyped."""
         return not self and (
             (self._root, self.path) in self.reading.unreadable
-            or (self._parent is not None and self._parent._is_lost())
+            or (self._parent is not None and self._parent._is_within_unreadable())
         )
 
     def has(self, key: str) -> bool:
@@ -196,10 +197,10 @@ class Fields:
                     self._unknown(key, known)
         return self
 
-    def spelt(self, known: frozenset[str], elsewhere: Collection[str] = ()) -> "Fields":
-        """As `only`, for a mapping that has more keys than the known ones, or may gain some.
+    def no_typos(self, known: frozenset[str], elsewhere: Collection[str] = ()) -> "Fields":
+        """Note a fault for each key that is a near miss of a known one, or belongs at another level.
 
-        An unknown key is a fault only if it is a near miss of a known one, or belongs at another level.
+        Other unknown keys pass, unlike in `only`: this is for mappings of which we know only some keys.
         """
         if not known.issuperset(self.data):
             for key in self.data:
@@ -375,13 +376,40 @@ class Fields:
 
 
 class Located(Fields):
-    """An object whose key is the file that it came from. Its faults name both."""
+    """An object from a file. Its faults name both the file and the object."""
 
     __slots__ = ()
 
     @property
     def source(self) -> str:
         return ": ".join(filter(None, (self._key, describe(self.data))))
+
+
+def memoized(owner: Fields, key: tuple[Any, ...], data: Any, read: Callable[[], T]) -> T:
+    """Read equal `data` once for each `key`: dumps repeat themselves. Faults are noted for every object."""
+    try:
+        # Unlike a tuple of the values, this tells 1 from true. It never writes out what aliases repeat.
+        key = key, marshal.dumps(data, 4)
+    except ValueError:
+        return read()
+    value: T | None = owner.reading.memo.get(key)
+    return _read_or_repeat(owner, key, read) if value is None else value
+
+
+def _read_or_repeat(owner: Fields, key: tuple[Any, ...], read: Callable[[], T]) -> T:
+    reading, with_path = owner.reading, (*key, owner.path)
+    value: T
+    if with_path in reading.memo:
+        (value, faults), source = reading.memo[with_path], owner.source
+        reading.faults += (Fault(each.code, each.message, each.path, source) for each in faults)
+        return value
+    before, unreadable = len(reading.faults), len(reading.unreadable)
+    value = read()
+    if len(reading.faults) == before:
+        reading.memo[key] = value
+    elif len(reading.unreadable) == unreadable:  # Such a field must be marked in each object.
+        reading.memo[with_path] = value, reading.faults[before:]
+    return value
 
 
 def _renamed(path: str, renames: Mapping[str, str]) -> str:

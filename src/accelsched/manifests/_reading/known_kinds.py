@@ -138,7 +138,7 @@ def _is_list(data: Mapping[str, Any]) -> bool:
 
 def _items(listing: Fields) -> Iterator[Any]:
     """The API server leaves the kind out of the items of a list such as `JobList`."""
-    kind = listing.spelt(_LIST).text("kind", "")
+    kind = listing.no_typos(_LIST).text("kind", "")
     if not kind.endswith("List"):
         listing.fault("kind", "not-supported", f"{shown(kind)} has items; did you mean 'List'?")
         return

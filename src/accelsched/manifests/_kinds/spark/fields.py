@@ -29,7 +29,7 @@ _GPU_FIELDS = keys("name quantity")
 
 def checked_spec(application: Fields) -> Fields:
     """The `spec`, with a fault noted for what the CRD or the operator's webhook would refuse."""
-    spec = required_child(application, "spec").spelt(_SPEC_FIELDS, ("instances", "cores", "memory", "gpu"))
+    spec = required_child(application, "spec").no_typos(_SPEC_FIELDS, ("instances", "cores", "memory", "gpu"))
     spec.child("dynamicAllocation").only(_DYNAMIC_FIELDS)
     for name in ROLES:
         role = spec.child(name).only(_ROLE_FIELDS[name])
