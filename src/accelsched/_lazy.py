@@ -7,16 +7,20 @@ import sys
 from collections.abc import Callable
 
 
-def on_demand(package: str, *modules: str) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. A name of its `__all__` is sought in each module in turn."""
-    exports = vars(sys.modules[package])
+def on_demand(exporter: str, *modules: str) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """The `__getattr__` and `__dir__` of a package, or of its `_internal` module.
+
+    A name is sought in each of the package's `modules` in turn. If there is an `__all__`, it must be listed.
+    """
+    exports = vars(sys.modules[exporter])
 
     def find(name: str) -> object:
-        for each in modules if name in exports["__all__"] else ():
-            found = vars(importlib.import_module(f"{package}.{each}"))
+        is_offered = name in exports.get("__all__", (name,)) and not name.startswith("_")
+        for each in modules if is_offered else ():
+            found = vars(importlib.import_module(f"{exports['__package__']}.{each}"))
             if name in found:
                 exports[name] = found[name]
                 return found[name]
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        raise AttributeError(f"module {exporter!r} has no attribute {name!r}")
 
-    return find, lambda: sorted({*exports, *exports["__all__"]})
+    return find, lambda: sorted({*exports, *exports.get("__all__", ())})

@@ -16,12 +16,14 @@ class Fault:
         message: The cause and, where it is plain, the fix.
         path: The field, such as `spec.podSets[0].count`; empty for the input as a whole.
         source: The object or file that has the field, such as `ClusterQueue team-a`.
+        nearest: The valid values that are closest to the one given, where those are known.
     """
 
     code: str
     message: str
     path: str = ""
     source: str = ""
+    nearest: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
 
     def under(self, path: str = "", *, source: str = "") -> "Fault":
         """Return the fault as seen from an enclosing field or object.
@@ -31,10 +33,11 @@ class Fault:
         """
         dot = "." if path and self.path and not self.path.startswith("[") else ""
         sources = ": ".join(filter(None, (source, self.source)))
-        return Fault(self.code, self.message, f"{path}{dot}{self.path}", sources)
+        return attrs.evolve(self, path=f"{path}{dot}{self.path}", source=sources)
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.source, self.path, self.message)))
+        hint = f"; nearest: {', '.join(self.nearest)}" if self.nearest else ""
+        return ": ".join(filter(None, (self.source, self.path, self.message))) + hint
 
 
 class AccelschedError(Exception):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from accelsched._frozen import texts
 from accelsched.manifests import FoundJob, Inventory
-from accelsched.manifests._selection import choose
+from accelsched.manifests._internal import choose
 
 
 def select(inventory: Inventory, names: Iterable[str]) -> list[FoundJob]:

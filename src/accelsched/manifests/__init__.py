@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from accelsched._lazy import on_demand
+from accelsched.manifests._documents import Document
 from accelsched.manifests._inventory.cluster import read_cluster
 from accelsched.manifests._inventory.found import FoundJob, Inventory
 from accelsched.manifests._inventory.read import read
@@ -10,7 +11,6 @@ from accelsched.manifests._jobs import Job, read_job
 from accelsched.manifests._kueue.context import PriorityClassRef
 from accelsched.manifests._kueue.nodes import read_nodes
 from accelsched.manifests._pods.templates import read_pod_resources
-from accelsched.manifests._reading.documents import Document
 
 if TYPE_CHECKING:
     from accelsched.manifests._gangs.coscheduling import for_coscheduling

@@ -9,8 +9,8 @@ import attrs
 from accelsched._checks import shown, suggestion
 from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._inventory.owners import Owners
-from accelsched.manifests._reading.documents import Documents, Object, Objects
 from accelsched.manifests._reading.fields import Reading, describe
 
 T = TypeVar("T")

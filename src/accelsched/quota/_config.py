@@ -10,7 +10,7 @@ from accelsched._checks import check_choice, check_labels, check_qualified_name,
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import LabelSelector, Taint, Toleration
-from accelsched.gang._constraints import taints, tolerations
+from accelsched.gang._internal import taints, tolerations
 from accelsched.resources import Quantity, QuantityLike
 
 StopPolicy: TypeAlias = Literal["None", "Hold", "HoldAndDrain"]

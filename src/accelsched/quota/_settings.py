@@ -9,7 +9,7 @@ from accelsched._checks import check_choice, check_unique
 from accelsched._frozen import texts
 from accelsched.errors import Fault, refuse
 from accelsched.resources import Quantity, ResourceMap
-from accelsched.resources._map import NO_RESOURCES, resource_map
+from accelsched.resources._internal import NO_RESOURCES, resource_map
 
 FairStrategy: TypeAlias = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 BOTH_STRATEGIES: tuple[FairStrategy, ...] = get_args(FairStrategy)

@@ -10,7 +10,7 @@ from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang import Gang, Placement
 from accelsched.resources import QuantityLike, ResourceMap
-from accelsched.resources._map import NO_RESOURCES, resource_map
+from accelsched.resources._internal import NO_RESOURCES, resource_map
 
 CheckState: TypeAlias = Literal["Pending", "Ready", "Retry", "Rejected"]
 

@@ -121,9 +121,8 @@ class Catalog:
     def shape_fault(self, axes: Axes) -> Fault:
         """Why a shape is not among the valid ones, and which are nearest."""
         code, cause = self._cause(axes)
-        name, nearest = self.generation.name, ", ".join(map(spell, self._nearest(axes)))
-        message = f"{shown(spell(axes))} is not a {name} topology: {cause}; nearest: {nearest}"
-        return Fault(code, message, "topology")
+        message = f"{shown(spell(axes))} is not a {self.generation} topology: {cause}"
+        return Fault(code, message, "topology", nearest=tuple(map(spell, self._nearest(axes))))
 
     def _cause(self, axes: Axes) -> tuple[str, str]:
         dimensions, most = len(next(iter(self.shapes))), self.generation.max_chips

@@ -261,10 +261,10 @@ def _shape_with(generation: Generation, cores: int) -> Axes:
         return valid.defaults[chips]
     sizes = valid.sizes_around(cores / generation.cores_per_chip)
     nearest = (Slice(generation, spell(valid.defaults[size])) for size in sizes)
-    names = ", ".join(f"{each.accelerator_type} ({each.topology})" for each in nearest)
+    names = tuple(f"{each.accelerator_type} ({each.topology})" for each in nearest)
     unit = f" ({generation.cores_per_chip} to a chip)" if generation.cores_per_chip > 1 else ""
-    cause = f"no {generation} slice has {shown(cores)} cores{unit}; nearest: {names}"
-    raise InvalidInputError(Fault("bad-size", cause))
+    cause = f"no {generation} slice has {shown(cores)} cores{unit}"
+    raise InvalidInputError(Fault("bad-size", cause, nearest=names))
 
 
 def _generation_labelled(label: str, own: tuple[Generation, ...]) -> Generation:

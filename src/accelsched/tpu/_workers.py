@@ -9,7 +9,7 @@ from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.errors import Fault, refuse
 from accelsched.tpu._processes import Hosts, Ports, check_name, process_env, require_index
 
-FIRST_PORT = 8476
+LWS_FIRST_PORT = 8476
 
 
 def check_size(size: object) -> Iterator[Fault]:
@@ -74,7 +74,7 @@ class WorkerGroup:
         stop = (number + 1) * part + self.size % part
         return range(stop - part if number else int(not self.leader_has_tpus), stop)
 
-    def env(self, index: int, *, ports: Ports = (FIRST_PORT,), process: int = 0) -> Mapping[str, str]:
+    def env(self, index: int, *, ports: Ports = (LWS_FIRST_PORT,), process: int = 0) -> Mapping[str, str]:
         """The TPU variables of a pod; none for a leader without TPUs.
 
         Args:

@@ -11,8 +11,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few, suggestion
 from accelsched.findings import Finding, Severity
-from accelsched.manifests._reading.documents import Object
-from accelsched.manifests._reading.schema import conditions, is_false
+from accelsched.manifests._internal import Object, conditions, is_false
 
 _MAX_COMPARISONS = 5000
 """The most names that all "did you mean" hints may compare. Unbounded, they would take quadratic time."""

@@ -7,7 +7,7 @@ import attrs
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.findings import Finding
-from accelsched.manifests._reading.common_fields import QUEUE_LABEL
+from accelsched.manifests._internal import QUEUE_LABEL
 
 _FOUND_AT_THE_QUEUE = frozenset(
     {

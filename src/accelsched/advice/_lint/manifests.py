@@ -12,14 +12,18 @@ from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.manifests import FoundJob, Inventory, check_task_groups
-from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
-from accelsched.manifests._inventory.owners import top_level
-from accelsched.manifests._jobs import named_priority_class
-from accelsched.manifests._kueue.context import JobContext
-from accelsched.manifests._reading import walk
-from accelsched.manifests._reading.documents import Object, Objects
-from accelsched.manifests._selection import PodDefaults
-from accelsched.manifests._tpu.check import check_object, uses_tpus
+from accelsched.manifests._internal import (
+    TASK_GROUPS,
+    JobContext,
+    Object,
+    Objects,
+    PodDefaults,
+    check_object,
+    mappings,
+    named_priority_class,
+    top_level,
+    uses_tpus,
+)
 
 
 def _ref(inputs: LintInput, job: FoundJob) -> Ref:
@@ -79,7 +83,7 @@ def check_workloads(inputs: LintInput, workloads: Mapping[Ref, quota.Workload]) 
 
 
 def _mappings(each: Object) -> Iterator[tuple[str, Mapping[Any, Any]]]:
-    return walk.mappings(each.manifest.data.get("spec"), "spec")
+    return mappings(each.manifest.data.get("spec"), "spec")
 
 
 def _has_task_groups(each: Object, mappings: list[tuple[str, Mapping[Any, Any]]]) -> bool:

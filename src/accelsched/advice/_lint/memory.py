@@ -9,7 +9,7 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang
 from accelsched.resources import Quantity
-from accelsched.resources._quantity import is_in_bytes
+from accelsched.resources._internal import is_in_bytes
 
 _BLOCKS = frozenset({"requests", "limits", "overhead", "default", "defaultRequest", "max", "min"})
 _LEAST_MEANT = Quantity.parse("1Mi")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref, flavor_paths
-from accelsched.quota._whatif.figures import QuotaFigures, quota_holders
+from accelsched.quota._internal import QuotaFigures, quota_holders
 from accelsched.resources import Quantity
 
 EVERY_POD = ("cpu", "memory", "pods")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref, flavor_paths, named
 from accelsched.findings import Finding, Severity
-from accelsched.quota._whatif.figures import selects
+from accelsched.quota._internal import selects
 
 _INACTIVE = "the queue admits nothing"
 

@@ -20,12 +20,15 @@ from accelsched.errors import Fault, InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Node
 from accelsched.manifests import Document, Inventory
-from accelsched.manifests._inventory.cluster import Setup
-from accelsched.manifests._inventory.read import take_inventory
-from accelsched.manifests._kueue.nodes import nodes_with
-from accelsched.manifests._reading.documents import Documents, Objects
-from accelsched.manifests._reading.fields import Reading
-from accelsched.manifests._tpu.check import uses_tpus
+from accelsched.manifests._internal import (
+    Documents,
+    Objects,
+    Reading,
+    Setup,
+    nodes_with,
+    take_inventory,
+    uses_tpus,
+)
 
 
 @attrs.frozen(kw_only=True)

@@ -7,7 +7,7 @@ from accelsched._frozen import texts
 from accelsched.advice._lint.inputs import Ref
 from accelsched.errors import Fault, refuse
 from accelsched.findings import CODES, Finding
-from accelsched.manifests._reading.documents import Object
+from accelsched.manifests._internal import Object
 
 ANNOTATION = "accelsched/silence"
 

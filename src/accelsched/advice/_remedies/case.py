@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from accelsched.advice._remedies.remedy import Change, Remedy, applied
 from accelsched.quota import Cluster, Decision, Workload, predict
-from accelsched.quota._whatif.trial import start
+from accelsched.quota._internal import start
 
 
 class Case(NamedTuple):

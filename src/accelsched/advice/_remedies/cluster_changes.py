@@ -7,9 +7,9 @@ from accelsched._frozen import FrozenMap, text_map
 from accelsched.advice._remedies.job_changes import Actor
 from accelsched.gang import LabelSelector
 from accelsched.quota import Cluster, FlavorQuotas, Namespace, Quota, ResourceGroup
-from accelsched.quota._whatif.raises import QuotaField
+from accelsched.quota._internal import QuotaField
 from accelsched.resources import ResourceMap
-from accelsched.resources._map import NO_RESOURCES, resource_map
+from accelsched.resources._internal import NO_RESOURCES, resource_map
 
 _WORDS: dict[QuotaField, str] = {
     "nominal": "nominal quota",

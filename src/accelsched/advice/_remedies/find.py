@@ -20,10 +20,7 @@ from accelsched.advice._remedies.mistakes import (
 from accelsched.advice._remedies.remedy import Remedy
 from accelsched.gang import TaskGroup
 from accelsched.quota import Cluster, Never, Wait, Workload, predict
-from accelsched.quota._whatif.blockers import blockers
-from accelsched.quota._whatif.raises import Raise, least_raises
-from accelsched.quota._whatif.search import least
-from accelsched.quota._whatif.trial import is_possible
+from accelsched.quota._internal import Raise, blockers, is_possible, least, least_raises
 
 _TPU = "google.com/tpu"
 _QUEUES_TRIED, _QUEUES_OFFERED = 16, 3

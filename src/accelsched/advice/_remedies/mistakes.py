@@ -23,8 +23,7 @@ from accelsched.quota import (
     Untolerated,
     Wait,
 )
-from accelsched.quota._engine.hierarchy import NAME_LABEL
-from accelsched.quota._whatif.trial import flavor_refusals, on_quota
+from accelsched.quota._internal import NAME_LABEL, flavor_refusals, on_quota
 
 SHUT_OUT, TOO_LARGE, WAITS, STARTS = range(4)
 _TPU_LABELS = "cloud.google.com/gke-tpu-"

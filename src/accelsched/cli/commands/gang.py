@@ -8,14 +8,8 @@ from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_object_options, read_documents
 from accelsched.cli.output.gang_text import show_findings, show_patch, show_plans
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests._gangs.coscheduling import for_coscheduling
-from accelsched.manifests._gangs.plan import GangPlan
-from accelsched.manifests._gangs.volcano import for_volcano
-from accelsched.manifests._gangs.yunikorn import for_yunikorn
-from accelsched.manifests._gangs.yunikorn_check import check_task_groups
-from accelsched.manifests._reading.documents import Object
-from accelsched.manifests._reading.fields import Reading
-from accelsched.manifests._selection import ChosenJobs
+from accelsched.manifests import GangPlan, check_task_groups, for_coscheduling, for_volcano, for_yunikorn
+from accelsched.manifests._internal import ChosenJobs, Object, Reading
 
 # For each scheduler: its function, and the parameter that each option sets.
 _TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {

@@ -2,32 +2,15 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
 
-from accelsched._checks import counted
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_object_options, add_output
 from accelsched.cli.output.json import show_json
-from accelsched.cli.output.terminal import Page, columns
+from accelsched.cli.output.slice_text import show_slice, show_slices
+from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.resources import Quantity
 from accelsched.tpu import Slice, list_slices, smallest_slice
-
-_FACTS = (
-    "topology",
-    "accelerator_type",
-    "chips",
-    "cores",
-    "hosts",
-    "chips_per_host",
-    "hbm_gib",
-    "machine_type",
-    "gke_accelerator",
-    "node_selector",
-    "host_bounds",
-    "chips_per_host_bounds",
-    "wraparound",
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -64,11 +47,11 @@ def run(options: argparse.Namespace) -> Exit:
 
         return run_check(options)
     if not (any(modes) or "-" in options.name):
-        _show_list(list_slices(options.name), options.output)
+        show_slices(list_slices(options.name), options.output)
     elif searches:
         return _show_smallest(options)
     else:
-        _show(Slice.parse(options.name, chips_per_host=options.chips_per_host), options.output)
+        show_slice(Slice.parse(options.name, chips_per_host=options.chips_per_host), options.output)
     return Exit.YES
 
 
@@ -78,7 +61,7 @@ def _show_smallest(options: argparse.Namespace) -> Exit:
         raise _misuse(f"--hbm {hbm} is a number of bytes; give a unit, as in 800Gi")
     found = smallest_slice(options.name, chips=options.chips or 0, hbm=hbm)
     if found:
-        _show(found, options.output)
+        show_slice(found, options.output)
         return Exit.YES
     if options.output == "json":
         show_json({"slices": []})
@@ -88,50 +71,3 @@ def _show_smallest(options: argparse.Namespace) -> Exit:
         page.paragraph(f"None is so large: {most} has {most.chips} chips and {most.hbm_gib} GiB of HBM.")
         page.show()
     return Exit.NO
-
-
-def facts(tpu: Slice) -> dict[str, object]:
-    """A slice for JSON."""
-    own = {"name": str(tpu), "generation": tpu.generation.name}
-    per_chip = {"hbm_gib_per_chip": tpu.generation.hbm_gib_per_chip}
-    return own | {name: getattr(tpu, name) for name in _FACTS} | per_chip
-
-
-def _show(tpu: Slice, output: str) -> None:
-    if output == "json":
-        show_json({"slices": [facts(tpu)]})
-        return
-    wraps = tpu.wraparound
-    rows = [
-        ("accelerator type", tpu.accelerator_type),
-        ("chips", f"{tpu.chips} ({counted(tpu.cores, 'core')})"),
-        ("hosts", f"{tpu.hosts}, with {counted(tpu.chips_per_host, 'chip')} each"),
-        ("HBM", f"{tpu.hbm_gib} GiB ({tpu.generation.hbm_gib_per_chip} a chip)"),
-        ("machine type", tpu.machine_type or "none"),
-        ("host bounds", ",".join(map(str, tpu.host_bounds))),
-        ("chip bounds", ",".join(map(str, tpu.chips_per_host_bounds))),
-        ("wrap-around", ",".join("yes" if each else "no" for each in wraps) if wraps else "not known"),
-    ]
-    selectors = [f"{key}: {value}" for key, value in tpu.node_selector.items()] or ["none: not in GKE"]
-    rows += zip(("node selector", ""), selectors, strict=False)
-    page = Page(sys.stdout)
-    page.line((str(tpu), "bold"))
-    for line in columns(rows, left=2):
-        page.line("  ", line)
-    page.show()
-
-
-def _show_list(slices: Sequence[Slice], output: str) -> None:
-    if output == "json":
-        show_json({"slices": [facts(each) for each in slices]})
-        return
-    rows = [
-        (each.topology, each.accelerator_type, *map(str, (each.chips, each.hosts, each.hbm_gib)))
-        for each in slices
-    ]
-    header, *lines = columns([("TOPOLOGY", "TYPE", "CHIPS", "HOSTS", "HBM GiB"), *rows], left=2)
-    page = Page(sys.stdout)
-    page.line((header, "dim"))
-    for line in lines:
-        page.line(line)
-    page.show()

@@ -11,7 +11,7 @@ import attrs
 
 from accelsched import manifests, quota
 from accelsched._checks import counted, first_few, shown
-from accelsched.advice._select import select
+from accelsched.advice._internal import select
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import (
     add_files,
@@ -21,8 +21,7 @@ from accelsched.cli.input.options import (
     reading_options,
 )
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests._traces.cells import duration
-from accelsched.manifests._traces.trace import without_known
+from accelsched.manifests._internal import duration, without_known
 
 
 class Input(NamedTuple):

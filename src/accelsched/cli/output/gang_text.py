@@ -9,8 +9,8 @@ from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import Page, write_lines
 from accelsched.findings import Finding
-from accelsched.manifests._gangs.plan import GangPlan, wanted_fields
-from accelsched.manifests._reading.documents import Object
+from accelsched.manifests import GangPlan
+from accelsched.manifests._internal import Object, wanted_fields
 
 
 def show_patch(job: Object, plan: GangPlan) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from accelsched._checks import counted
 from accelsched.gang import Placement
-from accelsched.gang._placement.nodes import HOSTNAME
+from accelsched.gang._internal import HOSTNAME
 from accelsched.quota import Cluster, GroupAssignment
 
 _NAMED = 6

@@ -15,7 +15,7 @@ from accelsched import quota
 from accelsched.cli.output.replay_text import Unit
 from accelsched.cli.output.terminal import printable
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.quota._config import each_quota
+from accelsched.quota._internal import each_quota
 
 MAX_QUEUES = 5
 

@@ -8,7 +8,7 @@ from accelsched import quota
 from accelsched._checks import counted, first_few
 from accelsched.cli.output.terminal import Page, columns, printable
 from accelsched.manifests import Trace
-from accelsched.resources._quantity import is_in_bytes
+from accelsched.resources._internal import is_in_bytes
 
 T = TypeVar("T")
 

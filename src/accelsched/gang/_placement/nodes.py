@@ -10,7 +10,7 @@ from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang._constraints import Taint, taints
 from accelsched.resources import ResourceMap
-from accelsched.resources._map import NO_RESOURCES, resource_map
+from accelsched.resources._internal import NO_RESOURCES, resource_map
 
 HOSTNAME: Final = "kubernetes.io/hostname"
 MAX_LEVELS: Final = 16

@@ -7,13 +7,13 @@ import attrs
 from accelsched.errors import refuse
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._model import Gang, TaskGroup
+from accelsched.gang._placement.groups import PodSetGroup, check_placeable, pod_set_groups
 from accelsched.gang._placement.nodes import HOSTNAME, Domain, Placement
 from accelsched.gang._placement.results import Placed, Unplaced
 from accelsched.gang._placement.room import shortfall
 from accelsched.gang._placement.scores import scorer_for
 from accelsched.gang._placement.search import search
 from accelsched.gang._placement.tree import NodeTree
-from accelsched.gang._placement.units import PodSetGroup, check_placeable, pod_set_groups
 
 
 def place(tree: NodeTree, gang: Gang, *, tolerations: Iterable[Toleration] = ()) -> Placed | Unplaced:

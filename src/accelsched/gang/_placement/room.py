@@ -7,11 +7,11 @@ from accelsched._memo import remember
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._model import PodShape, TaskGroup
 from accelsched.gang._placement.branches import Branch, Needs
+from accelsched.gang._placement.groups import PodSetGroup
 from accelsched.gang._placement.leaves import Leaves
 from accelsched.gang._placement.results import Exclusion, Room, Unplaced
 from accelsched.gang._placement.scores import CANNOT_LEAD, Scorer, scorer_for
 from accelsched.gang._placement.tree import NodeTree
-from accelsched.gang._placement.units import PodSetGroup
 from accelsched.resources import QuantityLike
 
 

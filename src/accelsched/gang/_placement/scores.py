@@ -13,8 +13,8 @@ from accelsched._memo import remember
 from accelsched.gang._constraints import Toleration
 from accelsched.gang._model import SliceLayer
 from accelsched.gang._placement.branches import Branch, Columns, Needs
+from accelsched.gang._placement.groups import PodSetGroup
 from accelsched.gang._placement.leaves import Leaves
-from accelsched.gang._placement.units import PodSetGroup
 
 CANNOT_LEAD = -1
 Score: TypeAlias = tuple[int, int]

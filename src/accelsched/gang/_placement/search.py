@@ -5,8 +5,8 @@ from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from accelsched.gang._placement.branches import Branch
+from accelsched.gang._placement.groups import PodSetGroup
 from accelsched.gang._placement.scores import CANNOT_LEAD, ScoredDomain, Scorer
-from accelsched.gang._placement.units import PodSetGroup
 
 Shares: TypeAlias = list[tuple[ScoredDomain, int]]
 _ROOM, _PODS, _PATH, _SCORE = itemgetter(0), itemgetter(1), itemgetter(2), itemgetter(0, 1)

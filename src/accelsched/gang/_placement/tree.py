@@ -11,7 +11,7 @@ from accelsched.gang._placement.leaves import Leaves
 from accelsched.gang._placement.nodes import HOSTNAME, Node, Placement
 from accelsched.gang._placement.results import Placed
 from accelsched.resources import QuantityLike, ResourceMap
-from accelsched.resources._map import resource_map
+from accelsched.resources._internal import resource_map
 
 
 class NodeTree:

@@ -17,7 +17,7 @@ from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.walk import plain_copy
 from accelsched.resources import ResourceMap
-from accelsched.resources._quantity import is_in_bytes
+from accelsched.resources._internal import is_in_bytes
 
 _MIB = 2**20
 _STEP = re.compile(r"[^.\[\]]+")

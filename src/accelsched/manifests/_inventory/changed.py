@@ -5,10 +5,10 @@ from itertools import filterfalse
 
 from accelsched import quota
 from accelsched.errors import Fault, InvalidInputError
+from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._kueue.configuration import embedded_keys
 from accelsched.manifests._kueue.context import CONTEXT_KINDS
-from accelsched.manifests._reading.documents import Documents, Objects
 from accelsched.manifests._reading.fields import Reading
 
 _PRUNED = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "AdmissionCheck", "Topology")

@@ -6,13 +6,13 @@ from itertools import filterfalse
 import attrs
 
 from accelsched import quota
+from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._kueue import nodes as _nodes
 from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
 from accelsched.manifests._kueue.workloads import read_workload
 from accelsched.manifests._reading.common_fields import KUEUE
-from accelsched.manifests._reading.documents import Documents, Objects
 from accelsched.manifests._reading.fields import Reading, present
 
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from accelsched.manifests._documents import Object
 from accelsched.manifests._kinds.job import MAKES_JOBS
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
 from accelsched.manifests._reading.common_fields import KUEUE
-from accelsched.manifests._reading.documents import Object
 
 _CHILD_LABELS = {kind.child_label: name for name, kind in KINDS_BY_NAME.items() if kind.child_label}
 _MAX_ANCESTORS = 10

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap
+from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, Inventory
 from accelsched.manifests._inventory.owners import Owners
@@ -13,7 +14,6 @@ from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kinds.job import JOB
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
-from accelsched.manifests._reading.documents import Documents, Objects
 from accelsched.manifests._reading.fields import Reading
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from accelsched import quota
 from accelsched._checks import shown
+from accelsched.manifests._documents import Object
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.owners import Owners
@@ -14,8 +15,7 @@ from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
 from accelsched.manifests._kueue.workloads import admission_gates, gates_on
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
-from accelsched.manifests._reading.documents import Object
-from accelsched.quota._engine.hierarchy import NAME_LABEL
+from accelsched.quota._internal import NAME_LABEL
 
 MAX_REPLICAS = 10_000
 NO_PRIORITY_CLASS = quota.Obstacle("depends-on", "its priority class")

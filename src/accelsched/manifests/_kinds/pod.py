@@ -17,7 +17,7 @@ from accelsched.manifests._reading.common_fields import (
 )
 from accelsched.manifests._reading.fields import Fields
 from accelsched.resources import PodResources
-from accelsched.resources._pod import with_plain_pod_defaults
+from accelsched.resources._internal import with_plain_pod_defaults
 
 POD_GROUP = f"{KUEUE}pod-group-name"
 

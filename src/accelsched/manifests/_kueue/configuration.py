@@ -9,14 +9,14 @@ import attrs
 from accelsched._checks import shown
 from accelsched.errors import InvalidInputError
 from accelsched.gang import LabelSelector, Requirement
+from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._kueue.gates import Scope, changed_gates
 from accelsched.manifests._pods.spec import read_selector
-from accelsched.manifests._reading.documents import Object, Objects
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.manifests._reading.spelling import hint, is_near_any
-from accelsched.quota._engine.hierarchy import NAME_LABEL
-from accelsched.quota._settings import Settings, Transformation
+from accelsched.quota import Settings, Transformation
+from accelsched.quota._internal import NAME_LABEL
 
 _MAX_EMBEDDED = 2**16
 _VERSIONS = ("config.kueue.x-k8s.io/v1beta2", "config.kueue.x-k8s.io/v1beta1")

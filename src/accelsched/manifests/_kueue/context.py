@@ -14,7 +14,7 @@ from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys, read_namespace_name
 from accelsched.resources import PodResources, ResourceMap
-from accelsched.resources._limit_range import LimitRange
+from accelsched.resources._internal import LimitRange
 
 PriorityKind: TypeAlias = Literal["PriorityClass", "WorkloadPriorityClass"]
 

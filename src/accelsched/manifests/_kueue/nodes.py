@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from accelsched.gang import Node, Topology
-from accelsched.gang._placement.nodes import MAX_LEVELS
+from accelsched.gang._internal import MAX_LEVELS
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._kinds.pod import is_pod
 from accelsched.manifests._kueue.topology_annotations import PLACEMENT_ANNOTATIONS
 from accelsched.manifests._pods.spec import read_labels, read_taints
 from accelsched.manifests._pods.templates import read_requests
-from accelsched.manifests._reading.documents import Documents, Object, Objects
 from accelsched.manifests._reading.fields import Fields, Reading, memoized, present
 from accelsched.manifests._reading.schema import conditions, is_true, keys, reference
 from accelsched.resources import ResourceMap

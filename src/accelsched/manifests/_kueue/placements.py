@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import TypeVar
 
 from accelsched.gang import Domain, Placement
-from accelsched.gang._placement.nodes import MAX_LEVELS
+from accelsched.gang._internal import MAX_LEVELS
 from accelsched.manifests._reading.common_fields import read_count
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, sized

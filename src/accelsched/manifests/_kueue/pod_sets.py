@@ -10,7 +10,7 @@ from accelsched.manifests._pods.templates import outline, read_template
 from accelsched.manifests._reading.common_fields import MAX_POD_SETS
 from accelsched.manifests._reading.fields import Fields, memoized, present
 from accelsched.manifests._reading.schema import check_size, keys, reference, sized
-from accelsched.quota._workload import Assignment, GroupAssignment
+from accelsched.quota import Assignment, GroupAssignment
 
 _POD_SET = keys("name count minCount template topologyRequest")
 _ADMISSION = keys("clusterQueue podSetAssignments")

@@ -2,13 +2,22 @@
 
 from typing import Any, get_args
 
+from accelsched import quota
 from accelsched._checks import check_unique
+from accelsched.manifests._documents import Object
 from accelsched.manifests._pods.spec import read_selector, read_taints, read_tolerations
-from accelsched.manifests._reading.documents import Object
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, conditions, is_true, keys, reference, sized
-from accelsched.quota import _config as config
-from accelsched.quota._engine.hierarchy import NAME_LABEL
+from accelsched.quota._internal import (
+    NAME_LABEL,
+    Borrow,
+    FlavorSearch,
+    Preference,
+    QueueingStrategy,
+    Reclaim,
+    StopPolicy,
+    WithinQueue,
+)
 from accelsched.resources import Quantity
 
 _FLAVOR = keys("nodeLabels nodeTaints tolerations topologyName")
@@ -36,7 +45,7 @@ def _spec(each: Object, known: frozenset[str]) -> Fields:
     return each.manifest.child("spec").only(known)
 
 
-def read_flavor(flavor: Object) -> config.Flavor | None:
+def read_flavor(flavor: Object) -> quota.Flavor | None:
     """Read a ResourceFlavor."""
     spec = _spec(flavor, _FLAVOR)
     for key in ("nodeLabels", "nodeTaints", "tolerations"):
@@ -47,7 +56,7 @@ def read_flavor(flavor: Object) -> config.Flavor | None:
     for each in spec.children("tolerations"):
         _check_toleration(each)
     return spec.build(
-        config.Flavor,
+        quota.Flavor,
         flavor.name,
         node_labels=labels,
         node_taints=read_taints(spec, "nodeTaints"),
@@ -67,7 +76,7 @@ def _check_toleration(toleration: Fields) -> None:
         toleration.fault("effect", "invalid", "must be NoExecute when tolerationSeconds is set")
 
 
-def read_cluster_queue(queue: Object, *, usage_based: bool) -> config.ClusterQueue | None:
+def read_cluster_queue(queue: Object, *, usage_based: bool) -> quota.ClusterQueue | None:
     """Read a ClusterQueue. `usage_based` says whether admission fair sharing may be switched on."""
     old = queue.is_v1beta1
     spec = _spec(queue, _QUEUE_V1BETA1 if old else _QUEUE_V1BETA2)
@@ -80,11 +89,11 @@ def read_cluster_queue(queue: Object, *, usage_based: bool) -> config.ClusterQue
         "concurrent admission": spec.has("concurrentAdmissionPolicy"),
     }
     return spec.build(
-        config.ClusterQueue,
+        quota.ClusterQueue,
         queue.name,
         groups := _read_groups(spec),
         cohort=reference(spec, "cohort" if old else "cohortName") or None,
-        strategy=spec.choice("queueingStrategy", get_args(config.QueueingStrategy), "BestEffortFIFO"),
+        strategy=spec.choice("queueingStrategy", get_args(QueueingStrategy), "BestEffortFIFO"),
         preemption=_read_preemption(spec.child("preemption")),
         fungibility=_read_fungibility(spec.child("flavorFungibility"), old),
         weight=_read_weight(spec),
@@ -97,16 +106,16 @@ def read_cluster_queue(queue: Object, *, usage_based: bool) -> config.ClusterQue
     )
 
 
-def read_cohort(cohort: Object) -> config.Cohort | None:
+def read_cohort(cohort: Object) -> quota.Cohort | None:
     """Read a Cohort."""
     spec = _spec(cohort, keys("parentName resourceGroups fairSharing"))
     groups = _read_groups(spec)
     parent, weight = reference(spec, "parentName") or None, _read_weight(spec)
     renames = _RENAMES | _nominal_paths(groups)
-    return spec.build(config.Cohort, cohort.name, groups, parent=parent, weight=weight, renames=renames)
+    return spec.build(quota.Cohort, cohort.name, groups, parent=parent, weight=weight, renames=renames)
 
 
-def _nominal_paths(groups: list[config.ResourceGroup]) -> dict[str, str]:
+def _nominal_paths(groups: list[quota.ResourceGroup]) -> dict[str, str]:
     """For each negative nominal quota, the manifest's path by the path that its fault will have."""
     return {
         f"resource_groups[{i}].{path}": f"resourceGroups[{i}].{path}Quota"
@@ -117,28 +126,28 @@ def _nominal_paths(groups: list[config.ResourceGroup]) -> dict[str, str]:
     }
 
 
-def _read_groups(spec: Fields) -> list[config.ResourceGroup]:
+def _read_groups(spec: Fields) -> list[quota.ResourceGroup]:
     groups = []
     for group in sized(spec, "resourceGroups", 0, 16):
         check_size(group.only(_GROUP).require(*sorted(_GROUP)), "coveredResources", 1, 64)
         flavors = [
-            config.FlavorQuotas(
+            quota.FlavorQuotas(
                 reference(flavor.only(_FLAVOR_QUOTAS).require("name", "resources"), "name"),
                 map(_read_quota, sized(flavor, "resources", 1, 64)),
             )
             for flavor in sized(group, "flavors", 1, 64)
         ]
-        groups.append(config.ResourceGroup(group.texts("coveredResources"), flavors))
+        groups.append(quota.ResourceGroup(group.texts("coveredResources"), flavors))
     return groups
 
 
-def _read_quota(quota: Fields) -> tuple[str, config.Quota]:
-    quota.only(_QUOTA).require("name", "nominalQuota")
-    lending = quota.quantity("lendingLimit", None)
+def _read_quota(fields: Fields) -> tuple[str, quota.Quota]:
+    fields.only(_QUOTA).require("name", "nominalQuota")
+    lending = fields.quantity("lendingLimit", None)
     # One that cannot be read stands at the lending limit, so that no second fault follows from the first.
-    nominal = quota.quantity("nominalQuota", lending or Quantity(0))
-    borrowing = quota.quantity("borrowingLimit", None)
-    return quota.text("name", ""), config.Quota(nominal, borrowing_limit=borrowing, lending_limit=lending)
+    nominal = fields.quantity("nominalQuota", lending or Quantity(0))
+    borrowing = fields.quantity("borrowingLimit", None)
+    return fields.text("name", ""), quota.Quota(nominal, borrowing_limit=borrowing, lending_limit=lending)
 
 
 def _read_weight(spec: Fields) -> float:
@@ -146,41 +155,41 @@ def _read_weight(spec: Fields) -> float:
 
 
 def _read_stop_policy(spec: Fields) -> Any:
-    return spec.choice("stopPolicy", get_args(config.StopPolicy), "None")
+    return spec.choice("stopPolicy", get_args(StopPolicy), "None")
 
 
-def _read_preemption(preemption: Fields) -> config.Preemption:
+def _read_preemption(preemption: Fields) -> quota.Preemption:
     borrow = (
         preemption.only(_PREEMPTION).child("borrowWithinCohort").only(keys("policy maxPriorityThreshold"))
     )
     reclaim: Any = "Any" if preemption.has("reclaimWithinCohort") else "Never"  # No second fault for a typo.
-    return config.Preemption(
-        within_queue=preemption.choice("withinClusterQueue", get_args(config.WithinQueue), "Never"),
-        reclaim_within_cohort=preemption.choice("reclaimWithinCohort", get_args(config.Reclaim), reclaim),
-        borrow_within_cohort=borrow.choice("policy", get_args(config.Borrow), "Never"),
+    return quota.Preemption(
+        within_queue=preemption.choice("withinClusterQueue", get_args(WithinQueue), "Never"),
+        reclaim_within_cohort=preemption.choice("reclaimWithinCohort", get_args(Reclaim), reclaim),
+        borrow_within_cohort=borrow.choice("policy", get_args(Borrow), "Never"),
         max_priority_threshold=borrow.integer("maxPriorityThreshold", None),
     )
 
 
-def _read_fungibility(fungibility: Fields, old: bool) -> config.Fungibility:
+def _read_fungibility(fungibility: Fields, old: bool) -> quota.Fungibility:
     def search(key: str, old_name: str, default: str) -> Any:
-        choices = (*get_args(config.FlavorSearch), *([old_name] if old else []))
+        choices = (*get_args(FlavorSearch), *([old_name] if old else []))
         chosen = fungibility.choice(key, choices, default)
         return "MayStopSearch" if chosen == old_name else chosen
 
-    return config.Fungibility(
+    return quota.Fungibility(
         when_can_borrow=search("whenCanBorrow", "Borrow", "MayStopSearch"),
         when_can_preempt=search("whenCanPreempt", "Preempt", "TryNextFlavor"),
-        preference=fungibility.only(_FUNGIBILITY).choice("preference", get_args(config.Preference), None),
+        preference=fungibility.only(_FUNGIBILITY).choice("preference", get_args(Preference), None),
     )
 
 
-def _read_check_rules(spec: Fields, old: bool) -> list[config.CheckRule]:
+def _read_check_rules(spec: Fields, old: bool) -> list[quota.CheckRule]:
     strategy = spec.child("admissionChecksStrategy").only(keys("admissionChecks"))
     if strategy and not old:
         check_size(strategy.require("admissionChecks"), "admissionChecks", 1, 64)
     rules = [
-        config.CheckRule(
+        quota.CheckRule(
             each.only(keys("name onFlavors")).require("name").text("name", ""), each.texts("onFlavors")
         )
         for each in strategy.children("admissionChecks")
@@ -192,12 +201,12 @@ def _read_check_rules(spec: Fields, old: bool) -> list[config.CheckRule]:
     return rules
 
 
-def read_local_queue(queue: Object) -> config.LocalQueue:
+def read_local_queue(queue: Object) -> quota.LocalQueue:
     """Read a LocalQueue."""
     spec = _spec(queue, keys("clusterQueue stopPolicy fairSharing"))
     _read_weight(spec)
     target, stop_policy = reference(spec, "clusterQueue"), _read_stop_policy(spec)
-    return config.LocalQueue(queue.name, target, namespace=queue.namespace, stop_policy=stop_policy)
+    return quota.LocalQueue(queue.name, target, namespace=queue.namespace, stop_policy=stop_policy)
 
 
 def has_status(each: Object) -> bool:
@@ -205,7 +214,7 @@ def has_status(each: Object) -> bool:
     return bool(each.manifest.child("status").data)
 
 
-def read_check(check: Object, *, assume_active: bool) -> config.AdmissionCheck:
+def read_check(check: Object, *, assume_active: bool) -> quota.AdmissionCheck:
     """Read an AdmissionCheck. `assume_active` decides for one that has no status."""
     spec = _spec(
         check, keys("controllerName parameters") | keys("retryDelayMinutes" if check.is_v1beta1 else "")
@@ -218,10 +227,10 @@ def read_check(check: Object, *, assume_active: bool) -> config.AdmissionCheck:
         else assume_active
     )
     controller = spec.require("controllerName").text("controllerName", "")
-    return config.AdmissionCheck(check.name, active=active, controller=controller)
+    return quota.AdmissionCheck(check.name, active=active, controller=controller)
 
 
-def read_namespace(namespace: Object) -> config.Namespace:
+def read_namespace(namespace: Object) -> quota.Namespace:
     """Read a Namespace, with the label that the API server gives every one."""
     labels = {**namespace.metadata.string_map("labels"), NAME_LABEL: namespace.name}
-    return config.Namespace(namespace.name, labels)
+    return quota.Namespace(namespace.name, labels)

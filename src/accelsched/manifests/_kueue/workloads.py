@@ -8,16 +8,16 @@ import attrs
 from accelsched._checks import shown
 from accelsched._frozen import EMPTY
 from accelsched.gang import Gang
+from accelsched.manifests._documents import Object
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
 from accelsched.manifests._reading.common_fields import KUEUE, MAX_POD_SETS, read_count
-from accelsched.manifests._reading.documents import Object
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference
 from accelsched.manifests._reading.spelling import hint, is_near_any
-from accelsched.quota._reasons import Obstacle
-from accelsched.quota._workload import CheckState, Reservation, Workload
+from accelsched.quota import Obstacle, Reservation, Workload
+from accelsched.quota._internal import CheckState
 
 State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "unknown"]
 

@@ -6,7 +6,7 @@ from accelsched._checks import check_choice
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container
-from accelsched.resources._limit_range import Bounds, LimitRange
+from accelsched.resources._internal import Bounds, LimitRange
 
 _AMOUNTS = ("min", "max", "default", "defaultRequest")
 _ITEM = frozenset({"type", *_AMOUNTS, "maxLimitRequestRatio"})

@@ -10,7 +10,7 @@ from accelsched.manifests._pods.spec import Pod, read_labels, read_pod_spec, rea
 from accelsched.manifests._reading.fields import Fields, Reading, memoized
 from accelsched.manifests._reading.schema import METADATA, TEMPLATE, keys
 from accelsched.resources import PodResources, ResourceMap
-from accelsched.resources._pod import is_pod_level
+from accelsched.resources._internal import is_pod_level
 
 _POD_SPEC = keys(
     "activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy "

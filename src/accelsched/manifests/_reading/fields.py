@@ -23,7 +23,7 @@ from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._reading.spelling import hint, is_near_any
 from accelsched.resources import Quantity, ResourceMap
-from accelsched.resources._map import NO_RESOURCES
+from accelsched.resources._internal import NO_RESOURCES
 
 T = TypeVar("T")
 D = TypeVar("D")

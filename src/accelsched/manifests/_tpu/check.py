@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from accelsched.errors import InvalidInputError
+from accelsched.manifests._documents import Document, Documents, Object, Objects
 from accelsched.manifests._inventory.owners import top_level
 from accelsched.manifests._kinds.ray import RAY_SERVICE
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading.common_fields import descend
-from accelsched.manifests._reading.documents import Document, Documents, Object, Objects
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.walk import mappings
 from accelsched.manifests._tpu.check_jobs import check_job, check_jobset, check_roles, check_whole_slices
@@ -16,8 +16,7 @@ from accelsched.manifests._tpu.check_ray import check_ray
 from accelsched.manifests._tpu.report import TpuReport, warning
 from accelsched.manifests._tpu.templates import Check, host_list_too_long
 from accelsched.tpu import Generation
-from accelsched.tpu._generations import own_generations
-from accelsched.tpu._slice import ACCELERATOR_LABEL, RESOURCE
+from accelsched.tpu._internal import ACCELERATOR_LABEL, RESOURCE, own_generations
 
 _BY_HAND = "What each worker needs, from GKE or from you"
 _SCHEMES: Mapping[str, tuple[Callable[[Check, Fields], object], str]] = {

@@ -22,8 +22,7 @@ from accelsched.manifests._tpu.templates import (
     without_secrets,
 )
 from accelsched.tpu import Slice
-from accelsched.tpu._processes import ADDRESSES
-from accelsched.tpu._slice import NODE_POOL_LABEL
+from accelsched.tpu._internal import ADDRESSES, NODE_POOL_LABEL
 
 
 def check_lws(check: Check, spec: Fields) -> None:

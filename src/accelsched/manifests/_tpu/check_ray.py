@@ -18,8 +18,16 @@ from accelsched.manifests._tpu.templates import (
     check_slice_count,
 )
 from accelsched.tpu import Multislice
-from accelsched.tpu._multislice import FIRST_PORT, NUM_SLICES, megascale_env
-from accelsched.tpu._processes import ADDRESSES, HOSTNAMES, NAME, PORT, WORKER_ID
+from accelsched.tpu._internal import (
+    ADDRESSES,
+    FIRST_PORT,
+    HOSTNAMES,
+    NAME,
+    NUM_SLICES,
+    PORT,
+    WORKER_ID,
+    megascale_env,
+)
 
 _MAX_SERVICE_NAME = 50
 

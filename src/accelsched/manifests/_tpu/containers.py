@@ -9,8 +9,7 @@ from accelsched._checks import check_unique
 from accelsched._frozen import FrozenMap
 from accelsched.manifests._reading.fields import Fields
 from accelsched.resources import Container, PodResources, Quantity
-from accelsched.tpu._processes import HOSTNAMES, PORT, WORKER_ID
-from accelsched.tpu._slice import RESOURCE
+from accelsched.tpu._internal import HOSTNAMES, PORT, RESOURCE, WORKER_ID
 
 Env: TypeAlias = Mapping[str, Mapping[str, str]]
 """Variables by container name."""

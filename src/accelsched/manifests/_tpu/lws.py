@@ -14,7 +14,7 @@ from accelsched.manifests._tpu.containers import Processes, read_tpu_containers
 from accelsched.manifests._tpu.lws_pod import group_env, lws_processes
 from accelsched.manifests._tpu.report import TpuPod, error, final_name
 from accelsched.tpu import WorkerGroup
-from accelsched.tpu._workers import check_size, check_subgroup_size
+from accelsched.tpu._internal import check_size, check_subgroup_size
 
 SUBGROUP_EXCLUSIVE = f"{LWS}subgroup-exclusive-topology"
 MAX_REPLICAS = 1_000_000

@@ -21,7 +21,7 @@ from accelsched.manifests._tpu.containers import (
     read_tpu_containers,
 )
 from accelsched.tpu import WorkerGroup
-from accelsched.tpu._workers import FIRST_PORT, check_size, check_subgroup_size
+from accelsched.tpu._internal import LWS_FIRST_PORT, check_size, check_subgroup_size
 
 _SIZE = f"{LWS}size"
 _SUBGROUP_SIZE = f"{LWS}subgroup-size"
@@ -84,7 +84,7 @@ def lws_processes(spec: Fields, containers: Sequence[TpuContainer], *, subgroups
     """The containers to which LeaderWorkerSet gives variables. With sub-groups, that is only the first."""
     if is_preset(containers):
         return Processes()
-    return read_processes(spec, containers[:1] if subgroups else containers, FIRST_PORT)
+    return read_processes(spec, containers[:1] if subgroups else containers, LWS_FIRST_PORT)
 
 
 def group_env(group: WorkerGroup, index: int, processes: Processes) -> Env:

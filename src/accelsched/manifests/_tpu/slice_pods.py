@@ -14,8 +14,7 @@ from accelsched.manifests._tpu.templates import (
     without_secrets,
 )
 from accelsched.tpu import Multislice
-from accelsched.tpu._multislice import FIRST_PORT
-from accelsched.tpu._processes import ADDRESSES, PORT
+from accelsched.tpu._internal import ADDRESSES, FIRST_PORT, PORT
 
 
 @attrs.frozen

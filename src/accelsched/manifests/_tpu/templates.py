@@ -22,14 +22,16 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._tpu.containers import Processes, TpuContainer, pod_chips, read_tpu_containers
 from accelsched.manifests._tpu.report import SliceUse, TpuPod, error, warning
 from accelsched.tpu import Generation, Slice
-from accelsched.tpu._multislice import NUM_SLICES
-from accelsched.tpu._processes import ADDRESSES, PORT, WORKER_ID
-from accelsched.tpu._slice import (
+from accelsched.tpu._internal import (
     ACCELERATOR_LABEL,
+    ADDRESSES,
     MACHINE_LABEL,
     NODE_POOL_LABEL,
+    NUM_SLICES,
+    PORT,
     RESOURCE,
     TOPOLOGY_LABEL,
+    WORKER_ID,
     forms,
 )
 
@@ -152,13 +154,12 @@ def _selector_findings(fields: Fields, refusal: InvalidInputError, *, joined: bo
         path = f"spec.nodeSelector{fault.path}"
         if joined and TOPOLOGY_LABEL in path:
             path = f"metadata.annotations[{_JOINED_TOPOLOGY}]"
-        cause, _, nearest = fault.message.partition("; nearest: ")
         if fault.code == "unknown-generation":
             fix = "correct the label or, for newer hardware, pass a Generation that describes it"
-            yield warning("unknown-accelerator", fields, path, cause, fix)
+            yield warning("unknown-accelerator", fields, path, fault.message, fix)
         else:
-            fix = f"use {nearest.replace(', ', ' or ')}" if nearest else "use the label that the nodes have"
-            yield error("invalid-slice", fields, path, cause, fix)
+            fix = f"use {' or '.join(fault.nearest) or 'the label that the nodes have'}"
+            yield error("invalid-slice", fields, path, fault.message, fix)
 
 
 def _check_limits(containers: Sequence[TpuContainer]) -> Iterator[Finding]:

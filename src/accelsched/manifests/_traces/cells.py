@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.resources import Quantity
-from accelsched.resources._quantity import is_in_bytes
+from accelsched.resources._internal import is_in_bytes
 
 Clock: TypeAlias = Literal["a time from the start", "a date with a time zone", "a date with no time zone"]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from accelsched._frozen import FrozenMap
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.workloads import read_workload
-from accelsched.manifests._reading.documents import Documents, Object, Objects
 from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP
 from accelsched.manifests._reading.schema import conditions, is_true

@@ -1,9 +1,9 @@
 """One scheduling cycle in one tree."""
 
 from accelsched.quota._engine.assignment.assign import Head, nominate
-from accelsched.quota._engine.assignment.booking import booking_for
 from accelsched.quota._engine.entry import Entry, Run, outstanding_checks
 from accelsched.quota._engine.ledger import charge
+from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.resolve import resolve

@@ -4,9 +4,9 @@ from operator import attrgetter
 
 from accelsched._frozen import EMPTY
 from accelsched._memo import remember
-from accelsched.quota._engine.assignment.booking import Booking, remaining_counts
-from accelsched.quota._engine.assignment.plan import Plan, plan_for
 from accelsched.quota._engine.hierarchy import Block, Route
+from accelsched.quota._engine.plans.booking import Booking, remaining_counts
+from accelsched.quota._engine.plans.plan import Plan, plan_for
 from accelsched.quota._engine.tree import Queue
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import Assignment, Reservation, Workload

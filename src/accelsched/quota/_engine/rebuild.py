@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from accelsched.quota._engine.assignment.booking import booking_for
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.hierarchy import Config, Hierarchy
 from accelsched.quota._engine.index import Index
+from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.state import Record, State, TreeState
 from accelsched.quota._engine.tree import Pair, Tree

@@ -5,11 +5,11 @@ from typing import TypeAlias
 
 import attrs
 
-from accelsched.quota._engine.assignment.booking import booking_for
 from accelsched.quota._engine.entry import Entry, Run, Unqueued, by_order
 from accelsched.quota._engine.hierarchy import Block, Hierarchy
 from accelsched.quota._engine.index import Index
 from accelsched.quota._engine.ledger import Usage, charge
+from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.queue_state import QueueState
 from accelsched.quota._engine.topology import FreeNodes

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from accelsched.gang import Node, NodeTree, Placement, PodShape, TaskGroup, Topology
-from accelsched.gang._placement.nodes import HOSTNAME
-from accelsched.gang._placement.place import try_place, why_unplaced
+from accelsched.gang._internal import HOSTNAME, try_place, why_unplaced
 from accelsched.quota._config import Flavor
 from accelsched.quota._reasons import NoRoom
 

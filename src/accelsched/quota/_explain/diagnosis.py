@@ -11,9 +11,9 @@ from accelsched.quota._engine.assignment.flavor_scan import (
     may_preempt_for,
     preempting_for,
 )
-from accelsched.quota._engine.assignment.plan import Scan, totals
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import charge, room
+from accelsched.quota._engine.plans.plan import Scan, totals
 from accelsched.quota._engine.preemption.candidates import Snapshot, reclaims_below
 from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.tree import Cell

@@ -11,7 +11,7 @@ import attrs
 from accelsched._frozen import FrozenMap
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._config import ResourceGroup, each_quota
-from accelsched.quota._engine.assignment.booking import held_amounts
+from accelsched.quota._engine.plans.booking import held_amounts
 from accelsched.quota._engine.tree import Pair
 from accelsched.quota._replay.values import JobHistory, Replay
 from accelsched.quota._workload import Assignment, Workload

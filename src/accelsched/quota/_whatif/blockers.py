@@ -5,8 +5,8 @@ import heapq
 from collections.abc import Callable
 
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.entry import Entry, Run
+from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.state import TreeState
 from accelsched.quota._whatif.search import least
 from accelsched.quota._whatif.shortfall import Demand, demands, shortfall

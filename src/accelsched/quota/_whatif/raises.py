@@ -19,7 +19,7 @@ from accelsched.quota._whatif.shortfall import Demand, demands, shortfall, upwar
 from accelsched.quota._whatif.trial import Start, submitted
 from accelsched.quota._workload import Workload
 from accelsched.resources import Quantity
-from accelsched.resources._quantity import is_in_bytes
+from accelsched.resources._internal import is_in_bytes
 
 _MAX_LENDERS = 5
 _CPU_UNITS = (1000, 100)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from accelsched.quota._cluster import Cluster, sealed
 from accelsched.quota._config import Quota
-from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.entry import Run
 from accelsched.quota._engine.hierarchy import Hierarchy
 from accelsched.quota._engine.index import Index
+from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.rebuild import memories, recall
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree, _reach_downward

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
-from accelsched.quota._engine.assignment.plan import totals
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import room
+from accelsched.quota._engine.plans.plan import totals
 from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell
 

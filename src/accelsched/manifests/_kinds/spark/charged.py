@@ -12,7 +12,7 @@ import attrs
 from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
-from accelsched.gang._spark.conf import INSTANCES
+from accelsched.gang._internal import INSTANCES
 from accelsched.manifests._kinds.record import JobShape, Role, is_elastic
 from accelsched.manifests._kinds.spark.fields import (
     added,

@@ -5,8 +5,14 @@ from collections.abc import Mapping
 from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
-from accelsched.gang._spark.application import spark_groups, with_spark_requests
-from accelsched.gang._spark.conf import DYNAMIC, INSTANCES, SHARED_FACTOR, SparkConf
+from accelsched.gang._internal import (
+    DYNAMIC,
+    INSTANCES,
+    SHARED_FACTOR,
+    SparkConf,
+    spark_groups,
+    with_spark_requests,
+)
 from accelsched.manifests._kinds.record import JobShape, Role
 from accelsched.manifests._kinds.spark.fields import (
     DYNAMIC_COUNTS,

@@ -3,10 +3,10 @@
 from typing import Literal, TypeAlias
 
 from accelsched.quota._decisions import Cause
-from accelsched.quota._engine.assignment.booking import Booking
 from accelsched.quota._engine.assignment.flavor_scan import FIT, choose_flavor, search
-from accelsched.quota._engine.assignment.plan import Option, Plan, totals
 from accelsched.quota._engine.entry import Entry
+from accelsched.quota._engine.plans.booking import Booking
+from accelsched.quota._engine.plans.plan import Option, Plan, totals
 from accelsched.quota._engine.preemption.candidates import Needed, Snapshot, Victims
 from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.topology import NodeTrial

@@ -3,9 +3,9 @@
 import math
 from typing import TypeAlias
 
-from accelsched.quota._engine.assignment.plan import Option, Scan
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import Charges, lender, room
+from accelsched.quota._engine.plans.plan import Option, Scan
 from accelsched.quota._engine.preemption.candidates import Found, Needed, Snapshot
 from accelsched.quota._engine.preemption.classical import search_classical
 from accelsched.quota._engine.preemption.fair import search_fair

@@ -7,8 +7,8 @@ import attrs
 from accelsched._frozen import EMPTY
 from accelsched._memo import remember
 from accelsched.gang import Placement
-from accelsched.quota._engine.assignment.demand import Counts
 from accelsched.quota._engine.ledger import Charges
+from accelsched.quota._engine.plans.demand import Counts
 from accelsched.quota._engine.topology import PlacedPods, Want, placed_pods
 from accelsched.quota._engine.tree import Cell, Queue
 from accelsched.quota._reasons import Reason

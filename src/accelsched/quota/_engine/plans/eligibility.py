@@ -1,7 +1,7 @@
 """Which flavors a task group may use, whatever their quota."""
 
 from accelsched.gang import TaskGroup
-from accelsched.gang._constraints import label_requirements, untolerated
+from accelsched.gang._internal import label_requirements, untolerated
 from accelsched.quota._config import Flavor, ResourceGroup
 from accelsched.quota._engine.tree import Queue
 from accelsched.quota._reasons import Obstacle, Reason, SelectorConflict, Untolerated

@@ -12,11 +12,11 @@ import attrs
 
 from accelsched._memo import remember
 from accelsched.gang import Gang
-from accelsched.gang._placement.units import check_placeable
-from accelsched.quota._engine.assignment.booking import Booking
-from accelsched.quota._engine.assignment.demand import Counts, Demand, demand_of
-from accelsched.quota._engine.assignment.eligibility import is_placed, mismatch
+from accelsched.gang._internal import check_placeable
 from accelsched.quota._engine.ledger import Charges
+from accelsched.quota._engine.plans.booking import Booking
+from accelsched.quota._engine.plans.demand import Counts, Demand, demand_of
+from accelsched.quota._engine.plans.eligibility import is_placed, mismatch
 from accelsched.quota._engine.topology import Want
 from accelsched.quota._engine.tree import Cell, Queue
 from accelsched.quota._reasons import NotCovered, Obstacle, Reason

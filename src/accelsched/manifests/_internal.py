@@ -1,0 +1,34 @@
+"""What `manifests` offers to the rest of the library, beyond its public names."""
+
+from typing import TYPE_CHECKING
+
+from accelsched._lazy import on_demand
+from accelsched.manifests._documents import Documents, Object, Objects
+from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._inventory.owners import top_level
+from accelsched.manifests._inventory.read import take_inventory
+from accelsched.manifests._jobs import named_priority_class
+from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._kueue.nodes import nodes_with
+from accelsched.manifests._reading.common_fields import QUEUE_LABEL
+from accelsched.manifests._reading.fields import Reading
+from accelsched.manifests._reading.schema import conditions, is_false
+from accelsched.manifests._reading.walk import mappings
+
+if TYPE_CHECKING:
+    from accelsched.manifests._gangs.plan import wanted_fields
+    from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
+    from accelsched.manifests._selection import ChosenJobs, PodDefaults, choose
+    from accelsched.manifests._tpu.check import check_object, uses_tpus, variables_heading
+    from accelsched.manifests._traces.cells import duration
+    from accelsched.manifests._traces.trace import without_known
+else:
+    __getattr__, __dir__ = on_demand(
+        __name__,
+        "_selection",
+        "_traces.cells",
+        "_traces.trace",
+        "_gangs.plan",
+        "_gangs.yunikorn",
+        "_tpu.check",
+    )

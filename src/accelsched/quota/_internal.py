@@ -1,0 +1,28 @@
+"""What `quota` offers to the rest of the library, beyond its public names."""
+
+from typing import TYPE_CHECKING
+
+from accelsched._lazy import on_demand
+from accelsched.quota._config import (
+    Borrow,
+    FlavorSearch,
+    Preference,
+    QueueingStrategy,
+    Reclaim,
+    StopPolicy,
+    WithinQueue,
+    each_quota,
+)
+from accelsched.quota._engine.hierarchy import NAME_LABEL
+from accelsched.quota._workload import CheckState
+
+if TYPE_CHECKING:
+    from accelsched.quota._whatif.blockers import blockers
+    from accelsched.quota._whatif.figures import QuotaFigures, quota_holders, selects
+    from accelsched.quota._whatif.raises import QuotaField, Raise, least_raises
+    from accelsched.quota._whatif.search import least
+    from accelsched.quota._whatif.trial import flavor_refusals, is_possible, on_quota, start
+else:
+    __getattr__, __dir__ = on_demand(
+        __name__, "_whatif.figures", "_whatif.search", "_whatif.trial", "_whatif.raises", "_whatif.blockers"
+    )
