@@ -114,8 +114,8 @@ def _remedied(
     priority_classes: Mapping[str, int],
 ) -> Explanation:
     # Imported late, so that a job that is admitted does not wait for it.
-    from accelsched.advice._remedies.case import Case
     from accelsched.advice._remedies.find import remedies_for
+    from accelsched.advice._remedies.remedy import Case
 
     assert plain.judged is not None
     assert plain.decision is not None

@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from accelsched.quota._whatif.blockers import blockers
     from accelsched.quota._whatif.figures import QuotaFigures, quota_holders, selects
     from accelsched.quota._whatif.raises import QuotaField, Raise, least_raises
-    from accelsched.quota._whatif.search import least
-    from accelsched.quota._whatif.trial import flavor_refusals, is_possible, on_quota, start
+    from accelsched.quota._whatif.trial import flavor_refusals, is_possible, least, on_quota, start
 else:
     __getattr__, __dir__ = on_demand(
-        __name__, "_whatif.figures", "_whatif.search", "_whatif.trial", "_whatif.raises", "_whatif.blockers"
+        __name__, "_whatif.figures", "_whatif.trial", "_whatif.raises", "_whatif.blockers"
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from accelsched._frozen import EMPTY
-from accelsched.advice._remedies.case import Case
 from accelsched.advice._remedies.cluster_changes import Finish, RaiseQuota
 from accelsched.advice._remedies.job_changes import MoveQueue, PreferTopology, RaisePriority, Shrink
 from accelsched.advice._remedies.mistakes import (
@@ -17,7 +16,7 @@ from accelsched.advice._remedies.mistakes import (
     standing,
     unblocked,
 )
-from accelsched.advice._remedies.remedy import Remedy
+from accelsched.advice._remedies.remedy import Case, Remedy
 from accelsched.gang import TaskGroup
 from accelsched.quota import Cluster, Never, Wait, Workload, predict
 from accelsched.quota._internal import Raise, blockers, is_possible, least, least_raises

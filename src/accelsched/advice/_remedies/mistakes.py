@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import attrs
 
 from accelsched._checks import check_label_value, check_qualified_name
-from accelsched.advice._remedies.case import Case
 from accelsched.advice._remedies.cluster_changes import CoverResource, LabelNamespace, Resume, SelectNamespace
 from accelsched.advice._remedies.job_changes import Activate, DropSelector, Tolerate
-from accelsched.advice._remedies.remedy import Change
+from accelsched.advice._remedies.remedy import Case, Change
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.quota import (
     Admit,

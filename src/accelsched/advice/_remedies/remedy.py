@@ -1,7 +1,7 @@
 """A remedy: changes that have been tried together, and the decision that they give."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import attrs
 
@@ -23,7 +23,8 @@ from accelsched.advice._remedies.job_changes import (
     Shrink,
     Tolerate,
 )
-from accelsched.quota import Cluster, Decision, Workload
+from accelsched.quota import Cluster, Decision, Workload, predict
+from accelsched.quota._internal import start
 
 JobEdit: TypeAlias = Shrink | MoveQueue | RaisePriority | Tolerate | DropSelector | PreferTopology | Activate
 ClusterEdit: TypeAlias = RaiseQuota | CoverResource | SelectNamespace | LabelNamespace | Resume | Finish
@@ -64,3 +65,24 @@ class Remedy:
 
     def __str__(self) -> str:
         return ", and ".join(map(str, self.changes))
+
+
+class Case(NamedTuple):
+    """A cluster and a workload after some changes, and what is predicted for it then."""
+
+    cluster: Cluster
+    workload: Workload
+    decision: Decision
+    changes: tuple[Change, ...] = ()
+
+    def after(self, *changes: Change) -> "Case":
+        cluster, workload = applied(changes, self.cluster, self.workload)
+        return Case(cluster, workload, predict(cluster, workload), self.changes + changes)
+
+    def started_by(self, change: Change) -> Remedy | None:
+        """The remedy, if one more change lets the workload in."""
+        decision = start(*applied([change], self.cluster, self.workload))
+        return None if decision is None else Remedy((*self.changes, change), decision)
+
+    def remedy(self) -> Remedy:
+        return Remedy(self.changes, self.decision)

@@ -8,9 +8,7 @@ from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.state import TreeState
-from accelsched.quota._whatif.search import least
-from accelsched.quota._whatif.shortfall import Demand, demands, shortfall
-from accelsched.quota._whatif.trial import Start, start, submitted
+from accelsched.quota._whatif.trial import Demand, Start, demands, least, shortfall, start, submitted
 from accelsched.quota._workload import Workload
 
 _MOST = 256

@@ -10,7 +10,7 @@ from accelsched.quota._cluster import Cluster
 from accelsched.quota._config import ClusterQueue, Cohort
 from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode
-from accelsched.quota._whatif.shortfall import upward
+from accelsched.quota._whatif.trial import upward
 
 
 class QuotaFigures(NamedTuple):

@@ -1,13 +1,16 @@
-"""Cheap forms of `predict` for searches, which ask many times and need no reasons."""
+"""What the searches share: cheap forms of `predict`, what a workload is short of, and a binary search."""
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
-from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Unqueued
+from accelsched.quota._engine.ledger import room
+from accelsched.quota._engine.plans.plan import totals
 from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.tree import Cell
 from accelsched.quota._explain.decisions import granted
 from accelsched.quota._predict import predict
 from accelsched.quota._reasons import Obstacle, Reason
@@ -16,6 +19,8 @@ from accelsched.quota._workload import Workload
 
 Start: TypeAlias = Admit | Preempt | Unknown
 """A decision that lets a workload in. It is `Unknown` only for want of nodes."""
+Demand: TypeAlias = Mapping[Cell, int]
+_FEW = 8
 
 
 def on_quota(decision: Decision) -> Decision:
@@ -48,7 +53,12 @@ def start(cluster: Cluster, workload: Workload) -> Start | None:
         return None
     tree = state.trees[entry.queue.tree]
     by_queue = [tree.by_queue[slot] for slot in tree.offering | tree.sleeping]
-    head = _granted_head(state, entry)
+    heads = (
+        head
+        for each in cycles(state.fork(), tree.tree, state.now + 1, [], despite_doubts=True)
+        for head in each
+    )
+    head = next((each for each in heads if each.is_granted and each.entry.key == entry.key), None)
     if head is None:
         return None
     if not entry.doubts and not any(each.doubts for queued in by_queue for each in queued.waiting()):
@@ -56,14 +66,6 @@ def start(cluster: Cluster, workload: Workload) -> Start | None:
     decision = predict(cluster, workload)
     lets_in = isinstance(on_quota(decision), Admit | Preempt)
     return decision if lets_in and isinstance(decision, Admit | Preempt | Unknown) else None
-
-
-def _granted_head(state: State, entry: Entry) -> Head | None:
-    for heads in cycles(state.fork(), entry.queue.tree, state.now + 1, [], despite_doubts=True):
-        for head in heads:
-            if head.is_granted and head.entry.key == entry.key:
-                return head
-    return None
 
 
 def is_possible(cluster: Cluster, workload: Workload) -> bool:
@@ -79,3 +81,51 @@ def flavor_refusals(cluster: Cluster, workload: Workload) -> list[Reason] | None
     """
     entry = submitted(cluster, workload)[1]
     return None if entry is None else [each for scan in entry.plan.scans for each in scan.refusals]
+
+
+def least(works: Callable[[int], object], high: int, *, hint: int | None = None) -> int:
+    """A number from 0 to `high` that works while the one below it does not. `high` is assumed to work.
+
+    The search starts at `hint`. Without one, a short range is tried in full, from 0 up.
+    """
+    if hint is None and high <= _FEW:
+        return next((each for each in range(high) if works(each)), high)
+    low = -1
+    for guess in () if hint is None else (hint, hint - 1, 0):
+        if low < guess < high:
+            low, high = (low, guess) if works(guess) else (guess, high)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if works(middle) else (middle, high)
+    return high
+
+
+def demands(tree: TreeState, entry: Entry) -> list[Demand]:
+    """What the workload needs at its minimum size, for each flavor that it may use; nearest fit first."""
+    plan = entry.plan.smallest()
+    if not all(scan.options for scan in plan.scans):
+        return []
+
+    def lack(demand: Demand) -> float:
+        return sum(shortfall(tree, cell, amount) / amount for cell, amount in demand.items() if amount)
+
+    choices = dict.fromkeys(
+        tuple(
+            min(scan.options, key=lambda each: (each.flavor != option.flavor, lack(dict(each.charges))))
+            for scan in plan.scans
+        )
+        for each in plan.scans
+        for option in each.options
+    )
+    return sorted(({cell: n for cell, n in totals(picks).items() if n} for picks in choices), key=lack)
+
+
+def shortfall(tree: TreeState, cell: Cell, amount: int) -> int:
+    return max(0, amount - room(tree.usage, cell))
+
+
+def upward(cell: Cell | None) -> Iterator[Cell]:
+    """The cell, then those of the cohorts above it."""
+    while cell is not None:
+        yield cell
+        cell = cell.parent
