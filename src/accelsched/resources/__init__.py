@@ -9,14 +9,10 @@ from accelsched.resources._quantity import Quantity, QuantityFormat, QuantityLik
 
 if TYPE_CHECKING:
     from accelsched.resources._flyte.files import read_task_policy, read_task_resources
-    from accelsched.resources._flyte.launch import FinalValue, ResolvedTask
-    from accelsched.resources._flyte.policy import TaskPolicy
-    from accelsched.resources._flyte.registration import TaskRefusal
-    from accelsched.resources._flyte.task import TaskDefaults, TaskResources
+    from accelsched.resources._flyte.policy import TaskPolicy, TaskRefusal
+    from accelsched.resources._flyte.task import FinalValue, ResolvedTask, TaskDefaults, TaskResources
 else:
-    __getattr__, __dir__ = on_demand(
-        __name__, "_flyte.task", "_flyte.launch", "_flyte.registration", "_flyte.policy", "_flyte.files"
-    )
+    __getattr__, __dir__ = on_demand(__name__, "_flyte.task", "_flyte.policy", "_flyte.files")
 
 __all__ = [
     "Container",

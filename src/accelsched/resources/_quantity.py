@@ -1,5 +1,6 @@
 """Kubernetes resource quantities, exactly."""
 
+import re
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
@@ -7,7 +8,6 @@ import attrs
 
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.resources._hints import likely_spellings
 
 QuantityFormat: TypeAlias = Literal["DecimalSI", "BinarySI", "DecimalExponent"]
 
@@ -28,6 +28,8 @@ _SUFFIXES: dict[str, _Scale] = {
 }
 _TENS = [10**places for places in range(MAX_LENGTH + MAX_EXPONENT)]
 _GRAMMAR = "write a number and at most one suffix, such as 500m, 2, 4G or 4Gi"
+_MISTYPED = r"([-+]?(?:[0-9][0-9_]*(?:[.,][0-9]*)?|\.[0-9]+))\s*([A-Za-z]*)"
+_NO_UNIT = ("b", "byte", "bytes", "core", "cores", "cpu", "cpus", "vcpu", "vcpus", "gpu", "gpus")
 
 _MAX_PARSED = 512
 _parsed: dict[str, "Quantity"] = {}
@@ -60,7 +62,7 @@ def _cause(text: object) -> str:
         return "parse takes text; Quantity.of also takes numbers"
     if len(text) > MAX_LENGTH:
         return f"it has more than {MAX_LENGTH} characters"
-    meant = " or ".join(map(repr, likely_spellings(text)))
+    meant = " or ".join(map(repr, _likely_spellings(text)))
     return f"did you mean {meant}?" if meant else _GRAMMAR
 
 
@@ -245,3 +247,39 @@ def _factor_out(number: int, base: int, most: int) -> tuple[int, int]:
     while power < most and number % base == 0:
         number, power = number // base, power + 1
     return number, power
+
+
+def _likely_spellings(text: str) -> list[str]:
+    """The quantities that `text` may stand for; none if its intent is not plain.
+
+    >>> _likely_spellings("4GB"), _likely_spellings("1K"), _likely_spellings("lots")
+    (['4G', '4Gi'], ['1k'], [])
+    """
+    match = re.fullmatch(_MISTYPED, text.strip())
+    if match is None:
+        return []
+    return [number + suffix for number in _numbers(match[1]) for suffix in _suffixes(match[2])]
+
+
+def _numbers(number: str) -> list[str]:
+    whole, _, rest = number.replace("_", "").partition(",")
+    if not rest:
+        return [whole]
+    may_be_thousands = len(rest) == 3 and whole.strip("+-0")
+    return [whole + rest, f"{whole}.{rest}"] if may_be_thousands else [f"{whole}.{rest}"]
+
+
+def _suffixes(unit: str) -> list[str]:
+    if unit in ("", "n", "u", "m", "k", "M", "G", "T", "P", "E"):
+        return [unit]
+    if unit == "K":
+        return ["k"]
+    if unit.lower() in _NO_UNIT:
+        return [""]
+    prefix, rest = unit[0].upper(), unit[1:].lower()
+    if prefix not in "KMGTPE" or unit == "e":  # A lone `e` is as likely an unfinished exponent.
+        return []
+    if rest in ("i", "ib"):
+        return [f"{prefix}i"]
+    # `4g` is 4Gi to Spark, and `4GB` is either to people.
+    return [prefix.replace("K", "k"), f"{prefix}i"] if rest in ("", "b") else []

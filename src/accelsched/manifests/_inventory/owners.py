@@ -1,17 +1,21 @@
 """Which objects are one job: a job, its Workloads and its children."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from accelsched.manifests._documents import Object
+from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._kinds.job import MAKES_JOBS
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
+from accelsched.manifests._kueue.workloads import Observed
 from accelsched.manifests._reading.common_fields import KUEUE
 
 _CHILD_LABELS = {kind.child_label: name for name, kind in KINDS_BY_NAME.items() if kind.child_label}
 _MAX_ANCESTORS = 10
+_REPLICA = re.compile(r"-([0-9]{1,9})-[0-9a-f]{5}$")
 
 
 class Ref(NamedTuple):
@@ -149,3 +153,30 @@ def _references(each: Object, *, every: bool = False) -> list[tuple[Ref, str]]:
         (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))
         for owner in owners
     ]
+
+
+_REPLICATED = {name for name, kind in KINDS_BY_NAME.items() if kind.workload_per_replica}
+
+
+def submitted_jobs(workloads: Sequence[Observed], owners: Owners) -> Iterator[FoundJob]:
+    """One job for each Workload. Of several that share a job, the current one takes the job's name."""
+    jobs = [owners.job_of.get(each.source.key) for each in workloads]
+    families: defaultdict[Ref | None, list[Observed]] = defaultdict(list)
+    for job, each in zip(jobs, workloads, strict=True):
+        families[job].append(each)
+    for family in families.values():
+        if len(family) > 1:
+            family.sort(key=lambda each: (each.state != "finished", each.workload.created or 0))
+    for job, each in zip(jobs, workloads, strict=True):
+        key, kind, replica_of = each.source.key, "Workload", None
+        aliases = [key]
+        if users := owners.users(each.source):
+            aliases += (user.key for user in users)
+        if job is not None and job.kind in _REPLICATED and len(families[job]) > 1:
+            index = _REPLICA.search(key)
+            key, kind, replica_of = f"{job.key}-{index[1]}" if index else key, job.kind, job.key
+            aliases.append(job.key)
+        elif job is not None and families[job][-1] is each:
+            key, kind = job.key, job.kind
+        others = tuple([alias for alias in aliases if alias != key])
+        yield FoundJob(key, kind, each.state, each.workload, each.holds, each.message, "", others, replica_of)

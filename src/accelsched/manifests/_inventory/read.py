@@ -8,8 +8,7 @@ from accelsched._frozen import FrozenMap
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, Inventory
-from accelsched.manifests._inventory.owners import Owners
-from accelsched.manifests._inventory.submitted import submitted_jobs
+from accelsched.manifests._inventory.owners import Owners, submitted_jobs
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kinds.job import JOB
 from accelsched.manifests._kueue.nodes import ready_condition

@@ -1,20 +1,43 @@
 """The objects around a job that decide its queue, its priority and the size of its pods."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from accelsched._checks import shown
+from accelsched._checks import check_choice, shown
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
-from accelsched.manifests._pods.limit_ranges import read_limit_range
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys, read_namespace_name
-from accelsched.resources import PodResources, ResourceMap
-from accelsched.resources._internal import LimitRange
+from accelsched.resources import Container, PodResources, ResourceMap
+from accelsched.resources._internal import Bounds, LimitRange
+
+_AMOUNTS = ("min", "max", "default", "defaultRequest")
+_ITEM = frozenset({"type", *_AMOUNTS, "maxLimitRequestRatio"})
+
+
+def _read_limit_range(manifest: Fields) -> LimitRange:
+    """Read a LimitRange, with the defaults that the API server gives it."""
+    items = manifest.child("spec").only(keys("limits")).children("limits")
+    return reduce(LimitRange.merged, map(_read_limit_item, items), LimitRange())
+
+
+def _read_limit_item(item: Fields) -> LimitRange:
+    kind = item.only(_ITEM).require("type").text("type", "")
+    if "/" not in kind:
+        item.report(check_choice(kind, ("Container", "Pod", "PersistentVolumeClaim"), "type"))
+    maps = [item.resource_map(key) for key in _AMOUNTS]
+    for key, amounts in zip(_AMOUNTS, maps, strict=True):
+        if item.build(Container, amounts, renames={"requests": key}) is None:
+            return LimitRange()
+    if kind == "Container":
+        return LimitRange(container=Bounds(*maps).with_api_defaults())
+    return LimitRange(pod=Bounds(*maps)) if kind == "Pod" else LimitRange()
+
 
 PriorityKind: TypeAlias = Literal["PriorityClass", "WorkloadPriorityClass"]
 
@@ -60,7 +83,7 @@ CONTEXT_KINDS: dict[tuple[str, str], Callable[[Fields], Any]] = {
     ("scheduling.k8s.io", "PriorityClass"): _read_priority,
     ("kueue.x-k8s.io", "WorkloadPriorityClass"): _read_priority,
     ("node.k8s.io", "RuntimeClass"): _read_overhead,
-    ("", "LimitRange"): read_limit_range,
+    ("", "LimitRange"): _read_limit_range,
     ("kueue.x-k8s.io", "LocalQueue"): lambda manifest: None,
 }
 """By API group and kind: what a `JobContext` takes from each object that it reads."""

@@ -88,7 +88,9 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     )
     reservation = None
     if "QuotaReserved" in true:
-        reservation = _read_reservation(status, true, workload or _stand_in(sets.gang))
+        # A Workload with a fault gets a substitute, so that its admission is checked as well.
+        holder = workload or Workload("", Gang(attrs.evolve(g, min_count=None) for g in sets.gang.groups), "")
+        reservation = _read_reservation(status, true, holder)
     if workload is None:
         return None
     if "Finished" in true:
@@ -109,11 +111,6 @@ def _read_conditions(status: Fields) -> dict[str, Fields]:
                 cause = f"Kueue has no condition {shown(kind)}{hint(kind[:80], _CONDITIONS)}"
                 each.require("type").fault("type", "not-supported", cause)
     return found
-
-
-def _stand_in(gang: Gang) -> Workload:
-    """A substitute for a Workload that has a fault, so that its `status.admission` can still be checked."""
-    return Workload("", Gang(attrs.evolve(group, min_count=None) for group in gang.groups), "")
 
 
 def _message(condition: Fields | None) -> str:

@@ -9,6 +9,7 @@ import attrs
 from accelsched._checks import check_label_value, check_qualified_name
 from accelsched.gang import Affinity, LabelSelector, NodeTerm, PodShape, Requirement, Taint, Toleration
 from accelsched.manifests._reading.fields import Fields, present
+from accelsched.manifests._reading.schema import keys
 from accelsched.manifests._reading.walk import bounded_copy
 from accelsched.resources import Container, PodResources
 
@@ -17,11 +18,6 @@ MAX_VALUES = 100_000
 """The limits on what is passed on unread: affinity, which really nests 9 deep, and topology spread."""
 
 _RESOURCES = frozenset({"requests", "limits", "claims"})
-_TOLERATION = frozenset({"key", "operator", "value", "effect", "tolerationSeconds"})
-_TAINT = frozenset({"key", "value", "effect", "timeAdded"})
-_REQUIREMENT = frozenset({"key", "operator", "values"})
-_SELECTOR = frozenset({"matchLabels", "matchExpressions"})
-_TERM = frozenset({"matchExpressions", "matchFields"})
 _AFFINITY = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NODE_AFFINITY = frozenset({REQUIRED, "preferredDuringSchedulingIgnoredDuringExecution"})
@@ -113,7 +109,7 @@ def _read_container(container: Fields, *, init: bool = False) -> Container:
 def read_tolerations(owner: Fields, key: str = "tolerations") -> tuple[Toleration, ...]:
     """Read a list of tolerations."""
     return present(
-        each.only(_TOLERATION).build(
+        each.only(keys("key operator value effect tolerationSeconds")).build(
             Toleration,
             *(each.text(field, "") for field in ("key", "operator", "value", "effect")),
             each.integer("tolerationSeconds", None),
@@ -125,7 +121,7 @@ def read_tolerations(owner: Fields, key: str = "tolerations") -> tuple[Toleratio
 def read_taints(owner: Fields, key: str = "taints") -> tuple[Taint, ...]:
     """Read a list of taints."""
     return present(
-        each.only(_TAINT)
+        each.only(keys("key value effect timeAdded"))
         .require("key", "effect")
         .build(Taint, each.text("key", ""), each.text("value", ""), each.text("effect", ""))
         for each in owner.children(key)
@@ -136,13 +132,15 @@ def read_selector(selector: Fields) -> LabelSelector | None:
     """Read a label selector. One that is absent, or has a fault, is None."""
     if not selector:
         return None
-    labels = selector.only(_SELECTOR).string_map("matchLabels")
+    labels = selector.only(keys("matchLabels matchExpressions")).string_map("matchLabels")
     return selector.build(LabelSelector, labels, _read_requirements(selector, "matchExpressions"))
 
 
 def _read_requirements(owner: Fields, key: str) -> list[Requirement]:
     def read(each: Fields) -> Requirement:
-        operator: Any = each.only(_REQUIREMENT).text("operator", "")  # Its selector or term checks it.
+        operator: Any = each.only(keys("key operator values")).text(
+            "operator", ""
+        )  # Its selector or term checks it.
         return Requirement(each.text("key", ""), operator, each.texts("values"))
 
     return [read(each) for each in owner.children(key)]
@@ -153,9 +151,9 @@ def read_affinity(affinity: Fields) -> Affinity | None:
     if not affinity.only(_AFFINITY) or not _can_pass_on(affinity, "", affinity.data):
         return None
     node = affinity.child("nodeAffinity").only(_NODE_AFFINITY)
-    required = node.child(REQUIRED).only(frozenset({"nodeSelectorTerms"}))
+    required = node.child(REQUIRED).only(keys("nodeSelectorTerms"))
     terms = present(
-        term.only(_TERM).build(
+        term.only(keys("matchExpressions matchFields")).build(
             NodeTerm, _read_requirements(term, "matchExpressions"), _read_requirements(term, "matchFields")
         )
         for term in required.children("nodeSelectorTerms")
