@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import sys
 from typing import Any
 
 from accelsched import manifests, quota
@@ -10,29 +9,16 @@ from accelsched._checks import counted, first_few
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import read_documents, reading_options
 from accelsched.cli.input.replay import add_replay_options, read_input
+from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
-from accelsched.cli.output.progress import progress_line
-from accelsched.cli.output.replay_text import (
-    ALL,
-    Unit,
-    span,
-    trace_members,
-    undecided,
-    unit_of,
-    usage_cells,
-    verdict,
-    wait_cells,
-    write_list,
-    write_table,
-)
+from accelsched.cli.output.replay_text import ALL, Unit, span, verdict, write_list, write_table
 from accelsched.cli.output.terminal import Page
 
 _HEADER = ("QUEUE", "", "SOONER", "LATER", "STUCK", "P95 WAIT", "USED", "LOST")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     change = parser.add_mutually_exclusive_group(required=True)
     change.add_argument(
         "--apply",
@@ -56,7 +42,7 @@ def run(options: argparse.Namespace) -> Exit:
     changed = manifests.read_changed(
         given.documents, new, prune=not options.apply, **reading_options(options)
     )
-    with progress_line() as progress:
+    with replay_text.progress_line() as progress:
         comparison = quota.compare(
             given.cluster,
             changed,
@@ -65,17 +51,17 @@ def run(options: argparse.Namespace) -> Exit:
             requeue_delay=options.requeue_delay,
             progress=progress,
         )
-    unit = unit_of(comparison.summaries, options.resource)
-    unknown = sorted({*undecided(comparison.before), *undecided(comparison.after)})
+    unit = replay_text.unit_of(comparison.summaries, options.resource)
+    unknown = sorted({*replay_text.undecided(comparison.before), *replay_text.undecided(comparison.after)})
     if options.plot:
         from accelsched.cli.output.plot import draw
 
         draw(options.plot, {"before": comparison.before, "after": comparison.after}, unit)
     if options.output == "json":
         members = _members(comparison) | {"unknown": unknown}
-        show_json(members | trace_members(given.trace) | basis_members(given.inventory))
+        show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
-        page = Page(sys.stdout)
+        page = Page()
         _write_queues(page, comparison, unit)
         _write_lists(page, comparison)
         write_list(page, "Not compared, since the input does not settle their fate:", unknown, str)
@@ -114,8 +100,8 @@ def _members(comparison: quota.Comparison) -> dict[str, Any]:
 
 
 def _cells(figures: quota.Figures | None, unit: Unit, end: float) -> tuple[str, ...]:
-    used, _, lost = usage_cells(figures, unit, end)
-    return str(figures.stuck) if figures else "-", wait_cells(figures)[1], used, lost
+    used, _, lost = replay_text.usage_cells(figures, unit, end)
+    return str(figures.stuck) if figures else "-", replay_text.wait_cells(figures)[1], used, lost
 
 
 def _write_queues(page: Page, comparison: quota.Comparison, unit: Unit) -> None:

@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -36,7 +35,6 @@ _STYLES: dict[advice.Outcome, Style] = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     parser.add_argument(
         "names",
         nargs="*",
@@ -79,7 +77,7 @@ def run(options: argparse.Namespace) -> Exit:
         rows = Rows((_members(each), each.decision) for each in explanations)
         show_json({"decisions": rows, **basis_members(inventory)})
     else:
-        page = Page(sys.stdout)
+        page = Page()
         _write_explanations(page, explanations, PlacementText(inventory.cluster))
         if options.remedies is None and _lack_remedies(explanations):
             page.paragraph("To see what would get a job in, name it, or give --remedies for all.")

@@ -13,14 +13,8 @@ from accelsched.manifests._internal import ChosenJobs, Object, Reading
 
 # For each scheduler: its function, and the parameter that each option sets.
 _TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {
-    "yunikorn": (
-        for_yunikorn,
-        {"name": "app_id", "queue": "queue", "timeout": "timeout", "style": "style"},
-    ),
-    "volcano": (
-        for_volcano,
-        {"name": "name", "queue": "queue", "priority_class": "priority_class"},
-    ),
+    "yunikorn": (for_yunikorn, {"name": "app_id", "queue": "queue", "timeout": "timeout", "style": "style"}),
+    "volcano": (for_volcano, {"name": "name", "queue": "queue", "priority_class": "priority_class"}),
     "coscheduling": (
         for_coscheduling,
         {"name": "name", "timeout": "timeout", "scheduler_name": "scheduler_name"},
@@ -30,7 +24,6 @@ _SETTINGS = ("name", "queue", "timeout", "style", "priority_class", "scheduler_n
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="a job, as name or namespace/name (default: all)")
     add_files(parser)
@@ -64,9 +57,8 @@ def run(options: argparse.Namespace) -> Exit:
         if not found:
             raise _refusal("not-found", "nothing to check: no job has a task-groups annotation")
         show_findings(found, options.output)
-        return (
-            Exit.NO if any(each.severity == "error" for _, listed in found for each in listed) else Exit.YES
-        )
+        severities = {each.severity for _, listed in found for each in listed}
+        return Exit.NO if "error" in severities else Exit.YES
     if len(chosen.jobs) > 1 and (options.name or options.output == "patch"):
         raise _refusal("usage", f"--name and -o patch are for one job; name one of the {len(chosen.jobs)}")
     plans = chosen.apply(_TARGETS[options.target][0], **settings)

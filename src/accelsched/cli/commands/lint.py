@@ -1,17 +1,10 @@
 """`accelsched lint`."""
 
 import argparse
-import sys
 
 from accelsched import advice
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import (
-    add_files,
-    add_output,
-    add_reading,
-    read_documents,
-    reading_options,
-)
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_documents, reading_options
 from accelsched.cli.output.basis import write_section
 from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.json import fields, show_json
@@ -21,7 +14,6 @@ _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     add_files(parser)
     add_output(parser)
     parser.add_argument(
@@ -60,13 +52,11 @@ def run(options: argparse.Namespace) -> Exit:
         show_json({**rows, "assumptions": report.assumptions})
     else:
         _write(report)
-    return (
-        Exit.NO if any(each.severity in _FAILING[options.fail_on] for each in report.findings) else Exit.YES
-    )
+    return Exit.NO if _FAILING[options.fail_on] & {each.severity for each in report.findings} else Exit.YES
 
 
 def _write(report: advice.LintReport) -> None:
-    page = Page(sys.stdout)
+    page = Page()
     write_findings(page, report.findings)
     page.line(
         (totals(report.findings) + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold")

@@ -22,7 +22,6 @@ _EXITS = {"valid": Exit.YES, "invalid": Exit.NO, "unknown": Exit.UNKNOWN}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     parser.usage = (
         "%(prog)s --catalog FILE [OPTIONS] (SCRIPT [-- SBATCH_OPTIONS] | -- SBATCH_OPTIONS | --lint)"
     )
@@ -89,7 +88,7 @@ def _lint(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
     if options.output == "json":
         show_json({"findings": [fields(each) for each in findings]})
     else:
-        page = Page(sys.stdout)
+        page = Page()
         write_findings(page, findings)
         page.line(f"{counted(len(catalog.partitions), 'partition')}: {totals(findings)}")
         page.show()
@@ -113,7 +112,7 @@ def _route(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
             | {"job": job, "nodes": submission.need.nodes, "request": submission.request, "notes": notes}
         )
     else:
-        page = Page(sys.stdout)
+        page = Page()
         write_routing(page, job, routing, suggestions, notes)
         page.show()
     return _EXITS[routing.outcome]

@@ -2,43 +2,27 @@
 
 import argparse
 import math
-import sys
 from typing import Any
 
 from accelsched import quota
 from accelsched._checks import counted
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.replay import add_replay_options, read_input
+from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
-from accelsched.cli.output.progress import progress_line
-from accelsched.cli.output.replay_text import (
-    ALL,
-    Unit,
-    span,
-    trace_members,
-    undecided,
-    unit_of,
-    usage_cells,
-    verdict,
-    wait_cells,
-    write_list,
-    write_table,
-)
+from accelsched.cli.output.replay_text import ALL, Unit, span, verdict, write_list, write_table
 from accelsched.cli.output.terminal import Page
 
 _HEADER = ("QUEUE", "JOBS", "STUCK", "P50", "P95", "MAX", "PREEMPTED", "USED", "BORROWED", "LOST")
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
-    add_replay_options(parser)
+configure = add_replay_options
 
 
 def run(options: argparse.Namespace) -> Exit:
     """Replay the trace, and print the figures of each queue."""
     given = read_input(options, needs_times=True)
-    with progress_line() as progress:
+    with replay_text.progress_line() as progress:
         replay = quota.simulate(
             given.cluster,
             given.trace,
@@ -47,7 +31,7 @@ def run(options: argparse.Namespace) -> Exit:
             progress=progress,
         )
     summary = quota.summarize(replay)
-    unit = unit_of([summary], options.resource)
+    unit = replay_text.unit_of([summary], options.resource)
     if options.plot:
         from accelsched.cli.output.plot import draw
 
@@ -60,14 +44,14 @@ def run(options: argparse.Namespace) -> Exit:
             "jobs": Rows((_members(job), job.decision) for job in replay.jobs),
             "endless": replay.endless,
         }
-        show_json(members | trace_members(given.trace) | basis_members(given.inventory))
+        show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
-        page = Page(sys.stdout)
+        page = Page()
         _write_figures(page, summary, unit)
         _write_stuck(page, replay)
         write_basis(page, given.inventory)
         page.show()
-    unknown = len(undecided(replay))
+    unknown = len(replay_text.undecided(replay))
     return Exit.NO if summary.total.stuck > unknown else Exit.UNKNOWN if unknown else Exit.YES
 
 
@@ -94,9 +78,9 @@ def _write_figures(page: Page, summary: quota.Summary, unit: Unit) -> None:
             name,
             str(each.jobs),
             str(each.stuck),
-            *wait_cells(each),
+            *replay_text.wait_cells(each),
             str(each.preemptions),
-            *usage_cells(each, unit, summary.end),
+            *replay_text.usage_cells(each, unit, summary.end),
         )
         for name, each in (*summary.queues.items(), (ALL, total))
     )

@@ -3,7 +3,6 @@
 import argparse
 import math
 import string
-import sys
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -22,7 +21,6 @@ _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     add_files(parser)
     add_output(parser)
     add_reading(parser)
@@ -40,7 +38,7 @@ def run(options: argparse.Namespace) -> Exit:
         parts = {"cohorts": status.cohorts, "queues": status.queues, "local_queues": status.local_queues}
         show_json({key: tuple(part.values()) for key, part in parts.items()} | basis_members(inventory))
     else:
-        page = Page(sys.stdout)
+        page = Page()
         _write_tree(page, status, shares=bool(inventory.cluster.settings.fair_sharing))
         write_basis(page, inventory)
         page.show()

@@ -14,7 +14,6 @@ from accelsched.tpu import Slice, list_slices, smallest_slice
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
     parser.add_argument("name", nargs="?", metavar="NAME", help="a slice, such as v5p-128, or a generation")
     add_output(parser)
     slices = parser.add_argument_group("describing slices")
@@ -67,7 +66,7 @@ def _show_smallest(options: argparse.Namespace) -> Exit:
         show_json({"slices": []})
     else:
         most = list_slices(options.name)[-1]
-        page = Page(sys.stdout)
+        page = Page()
         page.paragraph(f"None is so large: {most} has {most.chips} chips and {most.hbm_gib} GiB of HBM.")
         page.show()
     return Exit.NO

@@ -1,7 +1,6 @@
 """`accelsched tpu -f`."""
 
 import argparse
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -44,7 +43,7 @@ def run_check(options: argparse.Namespace) -> Exit:
     if options.output == "json":
         show_json({"jobs": [_as_json(report, options.max_pods) for report in reports]})
     else:
-        page = Page(sys.stdout)
+        page = Page()
         for index, report in enumerate(reports):
             if index:
                 page.line()

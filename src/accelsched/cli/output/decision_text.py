@@ -42,7 +42,10 @@ def describe(decision: Decision, placements: PlacementText) -> Iterator[tuple[st
             yield "", "Cannot start until the job or the configuration changes:"
         yield from (("- ", str(reason)) for reason in decision.reasons)
         if isinstance(decision, Unknown) and decision.otherwise is not None:
-            yield "", f"{_proviso(decision)}, the outcome would be {_outcome(decision.otherwise)}."
+            yield (
+                "",
+                f"{_proviso(decision)}, the outcome would be {type(decision.otherwise).__name__.lower()}.",
+            )
             yield from describe(decision.otherwise, placements)
 
 
@@ -68,10 +71,6 @@ def _then(decision: Decision) -> str:
 def _proviso(decision: Unknown) -> str:
     only_nodes = all(isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons)
     return "On quota alone" if only_nodes else "If that made no difference"
-
-
-def _outcome(decision: Decision) -> str:
-    return type(decision).__name__.lower()
 
 
 def _queue(assignment: Assignment) -> str:

@@ -27,7 +27,7 @@ def show_plans(plans: Sequence[tuple[Object, GangPlan]], output: str) -> None:
     if output == "json":
         show_json({"gangs": [_plan_members(job, plan) for job, plan in plans]})
         return
-    page = Page(sys.stdout)
+    page = Page()
     for index, (job, plan) in enumerate(plans):
         if index:
             page.line("---")
@@ -81,7 +81,7 @@ def show_findings(checked: Sequence[tuple[Object, Sequence[Finding]]], output: s
         ]
         show_json({"checks": rows})
         return
-    page = Page(sys.stdout)
+    page = Page()
     for job, found in checked:
         verdict = "" if found else " the task groups match the pods"
         page.line(f"{job.kind} ", (job.key, "bold"), ":", (verdict, "green"))

@@ -1,7 +1,11 @@
-"""What `simulate` and `compare` both print: times, one resource's figures, tables and lists."""
+"""What `simulate` and `compare` both print: times, one resource's figures, tables, lists and progress."""
 
+import contextlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from accelsched import quota
@@ -15,6 +19,7 @@ T = TypeVar("T")
 MAX_LISTED = 10
 ALL = "(all)"
 
+_INTERVAL = 0.2
 _UNITS = ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"))
 
 
@@ -116,3 +121,24 @@ def undecided(replay: quota.Replay) -> list[str]:
 
 def trace_members(trace: Trace) -> dict[str, object]:
     return {"trace": {"jobs": len(trace), "start": trace.start, "skipped": trace.skipped}}
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[int, int], None] | None]:
+    """A `progress` for `simulate` that shows a percentage on a terminal, unless the run is short."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield None
+        return
+    due, shown = time.monotonic() + _INTERVAL, ""
+
+    def report(done: int, total: int) -> None:
+        nonlocal due, shown
+        if (now := time.monotonic()) >= due:
+            due, shown = now + _INTERVAL, f"Replaying: {100 * done // max(total, 1)}%"
+            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield report
+    finally:
+        if shown:
+            print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)

@@ -1,6 +1,5 @@
 """TPU slices, for people and as JSON."""
 
-import sys
 from collections.abc import Sequence
 
 from accelsched._checks import counted
@@ -49,7 +48,7 @@ def show_slice(tpu: Slice, output: str) -> None:
     ]
     selectors = [f"{key}: {value}" for key, value in tpu.node_selector.items()] or ["none: not in GKE"]
     rows += zip(("node selector", ""), selectors, strict=False)
-    page = Page(sys.stdout)
+    page = Page()
     page.line((str(tpu), "bold"))
     for line in columns(rows, left=2):
         page.line("  ", line)
@@ -65,7 +64,7 @@ def show_slices(slices: Sequence[Slice], output: str) -> None:
         for each in slices
     ]
     header, *lines = columns([("TOPOLOGY", "TYPE", "CHIPS", "HOSTS", "HBM GiB"), *rows], left=2)
-    page = Page(sys.stdout)
+    page = Page()
     page.line((header, "dim"))
     for line in lines:
         page.line(line)

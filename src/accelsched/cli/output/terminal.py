@@ -4,6 +4,7 @@ import functools
 import io
 import os
 import shutil
+import sys
 import textwrap
 from collections.abc import Sequence
 from typing import Literal, TextIO, TypeAlias
@@ -65,10 +66,10 @@ def _wrapped(lead: str, text: str, width: int) -> Sequence[str]:
 
 
 class Page:
-    """Lines gathered for one stream. On a terminal they are coloured, and paragraphs are wrapped."""
+    """Lines for a stream, by default standard output. On a terminal they are coloured and wrapped."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream = stream or sys.stdout
         self._lines: list[str] = []
         terminal = stream.isatty()
         knows_colour = os.environ.get("TERM") != "dumb" and (os.name != "nt" or "WT_SESSION" in os.environ)
