@@ -6,8 +6,7 @@ from accelsched.partitions._catalog.lint import lint
 from accelsched.partitions._catalog.route import Routing, Rule, eligible, route
 from accelsched.partitions._catalog.suggest import Suggestion, suggest
 from accelsched.partitions._catalog.toml import read_catalog, write_catalog
-from accelsched.partitions._job import Job
-from accelsched.partitions._refusal import Refusal
+from accelsched.partitions._job import Job, Refusal
 from accelsched.partitions._sbatch.need import Need
 from accelsched.partitions._sbatch.request import Request
 from accelsched.partitions._sbatch.script import Note

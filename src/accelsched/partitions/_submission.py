@@ -13,9 +13,8 @@ from accelsched.partitions._fields import time_text
 from accelsched.partitions._job import FIGURES, Job
 from accelsched.partitions._sbatch import script as _script
 from accelsched.partitions._sbatch.need import Doubt, Need, derive
-from accelsched.partitions._sbatch.options import Option, options
 from accelsched.partitions._sbatch.request import Request, complete, gpu_types
-from accelsched.partitions._sbatch.script import Note, Word, error_at
+from accelsched.partitions._sbatch.script import Note, Option, Word, error_at, options
 from accelsched.partitions._sbatch.values import fields_of, per_task
 
 

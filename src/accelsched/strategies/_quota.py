@@ -23,18 +23,7 @@ _COUNTS = pick(1, 1, 2, 3)
 _ANOTHER = pick(False, *[True] * 19)
 _COPY = pick(False, *[True] * 6)
 _RUNNING_PRIORITIES = pick(0, 0, 0, 1, 1, 2, 3)
-_PARTS = (
-    "queues",
-    "flavors",
-    "cohorts",
-    "local_queues",
-    "checks",
-    "namespaces",
-    "topologies",
-    "nodes",
-    "running",
-    "waiting",
-)
+_PARTS = "queues flavors cohorts local_queues checks namespaces topologies nodes running waiting"
 _SECOND = pick(False, *[True] * 19)
 _RESOURCES = pick(("cpu",), ("cpu",), ("cpu", GPU))
 _FLAVORS = pick(("on-demand",), ("on-demand",), ("on-demand", "spot"))
@@ -70,7 +59,7 @@ def cohort_trees(
 
 def _printable(cluster: quota.Cluster) -> st.SearchStrategy[quota.Cluster]:
     """The same cluster, rebuilt by `st.builds` so that Hypothesis prints all of it when a test fails."""
-    parts = {name: st.just(values) for name in _PARTS if (values := list(getattr(cluster, name).values()))}
+    parts = {name: st.just([*held.values()]) for name in _PARTS.split() if (held := getattr(cluster, name))}
     return st.builds(quota.Cluster, settings=st.just(cluster.settings), **{"flavors": st.just([]), **parts})
 
 

@@ -74,6 +74,12 @@ class Limit:
             if (value := getattr(self, field.name)) is not None:
                 yield from (check_memory if "memory" in field.name else check_whole)(value, field.name)
 
+    def _at(self, gpus: int) -> Bounds:
+        cpus = self.min_cpus, self.min_cpus_per_gpu, self.max_cpus, self.max_cpus_per_gpu
+        floors = self.min_memory_mib, self.min_memory_per_gpu_mib
+        ceilings = self.max_memory_mib, self.max_memory_per_gpu_mib
+        return Bounds(_span(gpus, *cpus), _span(gpus, *floors, *ceilings))
+
     def _crossed_bounds(self) -> Iterator[Fault]:
         for gpus, (cpus, memory) in bounds_of([self]).items():
             if cpus[0] > cpus[1] or memory[0] > memory[1]:
@@ -84,20 +90,7 @@ class Limit:
 
 def bounds_of(limits: Iterable[Limit]) -> dict[int, Bounds]:
     """The floors and ceilings at each GPU count, with the ratios multiplied out."""
-    return {
-        gpus: Bounds(
-            _span(gpus, row.min_cpus, row.min_cpus_per_gpu, row.max_cpus, row.max_cpus_per_gpu),
-            _span(
-                gpus,
-                row.min_memory_mib,
-                row.min_memory_per_gpu_mib,
-                row.max_memory_mib,
-                row.max_memory_per_gpu_mib,
-            ),
-        )
-        for row in limits
-        for gpus in row.gpus
-    }
+    return {gpus: row._at(gpus) for row in limits for gpus in row.gpus}
 
 
 def check_limits(limits: Iterable[Limit], path: str) -> Iterator[Fault]:
@@ -106,9 +99,8 @@ def check_limits(limits: Iterable[Limit], path: str) -> Iterator[Fault]:
     for position, row in enumerate(limits):
         for gpus in row.gpus:
             if gpus in seen:
-                yield Fault(
-                    "duplicate", f"the count {gpus} is given more than once", f"{path}[{position}].gpus"
-                )
+                message = f"the count {gpus} is given more than once"
+                yield Fault("duplicate", message, f"{path}[{position}].gpus")
                 return
             seen.add(gpus)
 

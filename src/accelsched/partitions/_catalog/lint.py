@@ -66,10 +66,8 @@ def _why_unreachable(catalog: Catalog, partition: Partition) -> tuple[str, str] 
     if partition.require_gpu_type and partition.gpu_type not in catalog.gpu_types:
         return f"jobs must name {shown(partition.gpu_type)}, which is not in gpu_types", _LIST_IT
     if own_route and partition.name not in own_route.ranks:
-        return (
-            f"it is for account {shown(partition.account)}, whose route leaves it out",
-            "add it to that route",
-        )
+        why = f"it is for account {shown(partition.account)}, whose route leaves it out"
+        return why, "add it to that route"
     if catalog.require_cpu_per_gpu and all(row.cpus[1] < gpus for gpus, row in table.items()):
         return "it allows fewer CPUs than GPUs, and require_cpu_per_gpu is set", "raise its CPU ceilings"
     return None

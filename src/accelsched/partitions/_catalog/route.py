@@ -11,8 +11,7 @@ from accelsched._frozen import FrozenMap
 from accelsched.partitions._catalog.catalog import Catalog
 from accelsched.partitions._catalog.index import TESTS
 from accelsched.partitions._catalog.limits import Partition, Span, time_span
-from accelsched.partitions._job import Job
-from accelsched.partitions._refusal import Refusal, RefusalCode
+from accelsched.partitions._job import Job, Refusal, RefusalCode
 
 Rule: TypeAlias = Callable[[Job, Partition], str | None]
 """A site's own test, run where the catalog has no objection. It returns why it refuses, or None."""

@@ -65,9 +65,8 @@ def suggest(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[Sug
     if routing.valid:
         return ()
     targets: dict[_Candidate, list[Partition]] = {}
-    for partitions, asked in _targets(
-        catalog, job, [name for name in job.partitions if name not in routing.refusals]
-    ):
+    kept = [name for name in job.partitions if name not in routing.refusals]
+    for partitions, asked in _targets(catalog, job, kept):
         for candidate in _candidates(catalog, job, partitions, asked):
             targets.setdefault(candidate, []).append(partitions[0])
     changes = {candidate: _changed(job, candidate) for candidate in targets}
@@ -113,10 +112,9 @@ def _candidates(
         yield _Candidate(job.gpus, gpu_type, job.cpus, job.memory_mib, time, asked, job.unsettled, job.shares)
     tables = [catalog._index.bounds[each.name] for each in partitions]
     for gpus in sorted(set(tables[0]).intersection(*tables[1:])):
-        cpus = _amount(
-            job, "cpus", [table[gpus].cpus for table in tables], gpus * catalog.require_cpu_per_gpu
-        )
-        memory = _amount(job, "memory_mib", [table[gpus].memory_mib for table in tables])
+        rows = [table[gpus] for table in tables]
+        cpus = _amount(job, "cpus", [row.cpus for row in rows], gpus * catalog.require_cpu_per_gpu)
+        memory = _amount(job, "memory_mib", [row.memory_mib for row in rows])
         # Memory that is still zero was not bounded, and stays unsettled.
         unsettled: tuple[Figure, ...] = (
             ("memory_mib",) if not memory and "memory_mib" in job.unsettled else ()

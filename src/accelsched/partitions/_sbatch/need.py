@@ -7,9 +7,8 @@ import attrs
 
 from accelsched.partitions._fields import MAX_GPUS, listed
 from accelsched.partitions._job import FIGURES, NOUNS, Figure
-from accelsched.partitions._sbatch.options import Option
 from accelsched.partitions._sbatch.request import Request, gpu_counts
-from accelsched.partitions._sbatch.script import Note
+from accelsched.partitions._sbatch.script import Note, Option
 
 _LAYOUT_OPTIONS = ("cores-per-socket", "extra-node-info", "core-spec", "thread-spec", "overcommit")
 
@@ -111,29 +110,20 @@ def _figures(
         tasks = 1
     elif request.tasks_per_gpu:
         tasks = request.tasks_per_gpu * gpus
-    cpus = (
-        tasks * request.cpus_per_task
-        if request.cpus_per_task
-        else max(tasks, (request.cpus_per_gpu or 0) * gpus)
-    )
+    cpus = tasks * (request.cpus_per_task or 0) or max(tasks, (request.cpus_per_gpu or 0) * gpus)
     cpus = max(cpus, request.min_cpus_per_node or 0)
-    return gpus, cpus, _memory(request, gpus, cpus)
-
-
-def _memory(request: Request, gpus: int, cpus: int) -> int | None:
     if request.mem_per_cpu_mib is not None:
-        return request.mem_per_cpu_mib * cpus
+        return gpus, cpus, request.mem_per_cpu_mib * cpus
     if request.mem_per_gpu_mib is not None:
-        return request.mem_per_gpu_mib * gpus
-    return request.mem_per_node_mib
+        return gpus, cpus, request.mem_per_gpu_mib * gpus
+    return gpus, cpus, request.mem_per_node_mib
 
 
 def _with_dependents(request: Request, direct: tuple[Figure, ...]) -> list[Figure]:
     gpus = "gpus" in direct
     cpus = "cpus" in direct or (gpus and (request.cpus_per_gpu or request.tasks_per_gpu))
-    memory = (
-        "memory_mib" in direct or (cpus and request.mem_per_cpu_mib) or (gpus and request.mem_per_gpu_mib)
-    )
+    follows = (cpus and request.mem_per_cpu_mib) or (gpus and request.mem_per_gpu_mib)
+    memory = "memory_mib" in direct or follows
     return [figure for figure, doubted in zip(FIGURES, (gpus, cpus, memory), strict=True) if doubted]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.partitions._sbatch.options import Option
+from accelsched.partitions._sbatch.script import Option
 from accelsched.partitions._sbatch.values import Gpus, gpu_list, host_count
 
 
@@ -94,11 +94,7 @@ def _check_pairs(draft: SimpleNamespace, last: Mapping[str, Option]) -> None:
     memory = [f"--{name}" for name in _MEMORY_OPTIONS if name in last]
     message = f"{' and '.join(memory)} exclude each other, even between the script and the command line"
     _require(len(memory) < 2, message, "memory-conflict")
-    _require(
-        "quiet" not in last or "verbose" not in last,
-        "--quiet and --verbose exclude each other",
-        "bad-argument",
-    )
+    _require({"quiet", "verbose"} - last.keys(), "--quiet and --verbose exclude each other", "bad-argument")
 
 
 def _settle_hosts(draft: SimpleNamespace, hosts: int) -> None:
@@ -130,11 +126,9 @@ def _settle_gpus(draft: SimpleNamespace) -> None:
         _require(job or node, "--ntasks-per-gpu needs --gpus, --gpus-per-node or --gres")
         draft.tasks = draft.tasks_per_gpu * (job or node * (draft.min_nodes or 1))
     _require(
-        not job or max(node, task, socket) <= job, f"--gpus={job} is below the GPUs per node, task or socket"
+        not 0 < job < max(node, task, socket), f"--gpus={job} is below the GPUs per node, task or socket"
     )
-    _require(
-        not node or max(task, socket) <= node, f"{node} GPUs per node is below the GPUs per task or socket"
-    )
+    _require(not 0 < node < max(task, socket), f"{node} GPUs per node is below the GPUs per task or socket")
     if job and node:
         nodes = _quotient(job, node, f"--gpus={job} is not a multiple of the {node} GPUs per node")
         message = f"--gpus={job} at {node} per node makes {nodes} nodes, which --nodes does not allow"
@@ -150,10 +144,8 @@ def _settle_gpus(draft: SimpleNamespace) -> None:
 def _settle_gpus_per_task(draft: SimpleNamespace, job: int, node: int, task: int) -> None:
     if job:
         tasks = _quotient(job, task, f"--gpus={job} is not a multiple of --gpus-per-task={task}")
-        _require(
-            draft.tasks in (None, tasks),
-            f"--gpus={job} at {task} per task makes {tasks} tasks, not {draft.tasks}",
-        )
+        message = f"--gpus={job} at {task} per task makes {tasks} tasks, not {draft.tasks}"
+        _require(draft.tasks in (None, tasks), message)
         draft.tasks = tasks
     _require(draft.tasks, "--gpus-per-task needs a number of tasks: add --ntasks")
     if node:

@@ -9,8 +9,7 @@ import attrs
 from accelsched._checks import MAX_COUNT, shown
 from accelsched.errors import InvalidInputError
 from accelsched.partitions._fields import MEMORY_FORM, TIME_FORM, parse_memory, parse_time
-from accelsched.partitions._sbatch.options import Option
-from accelsched.partitions._sbatch.script import error_at
+from accelsched.partitions._sbatch.script import Option, error_at
 
 T = TypeVar("T")
 
