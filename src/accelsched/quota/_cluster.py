@@ -22,7 +22,6 @@ ConfigItem: TypeAlias = (
     ClusterQueue | Flavor | Cohort | LocalQueue | AdmissionCheck | Namespace | Topology | Node
 )
 T = TypeVar("T")
-Item = TypeVar("Item", bound=ConfigItem)
 
 _FIELDS: dict[type, str] = {
     ClusterQueue: "queues",
@@ -41,7 +40,7 @@ def _key(item: ConfigItem) -> str:
     return item.key if isinstance(item, LocalQueue) else item.name
 
 
-def _by_key(items: Iterable[Item], field: str) -> FrozenMap[str, Item]:
+def _by_key(items: Iterable[Any], field: str) -> FrozenMap[str, Any]:
     listed = list(items)
     refuse(check_unique((_key(item), field) for item in listed))
     return FrozenMap({_key(item): item for item in listed})
@@ -115,17 +114,9 @@ class Cluster:
         by_name = _by_key(queues, "queues")
         if flavors is None:
             flavors = map(Flavor, sorted({name for queue in by_name.values() for name in queue.flavor_names}))
-        config = Config(
-            by_name,
-            _by_key(flavors, "flavors"),
-            _by_key(cohorts, "cohorts"),
-            _by_key(local_queues, "local_queues"),
-            _by_key(checks, "checks"),
-            _by_key(namespaces, "namespaces"),
-            _by_key(topologies, "topologies"),
-            _by_key(nodes, "nodes"),
-            settings,
-        )
+        given = by_name.values(), flavors, cohorts, local_queues, checks, namespaces, topologies, nodes
+        fields = {field: _by_key(items, field) for field, items in zip(_FIELDS.values(), given, strict=True)}
+        config = Config(settings=settings, **fields)
         running, waiting = list(running), list(waiting)
         keys = [(each.workload.key, "running") for each in running]
         refuse(check_unique(keys + [(each.key, "waiting") for each in waiting]))
@@ -198,18 +189,13 @@ class Cluster:
         """A topology flavor's nodes, with the running workloads on them."""
         flavor_nodes = self._state.hierarchy.flavor_nodes
         if flavor_nodes is None or flavor not in flavor_nodes.empty:
-            raise InvalidInputError(
-                Fault("not-found", f"{shown(flavor)} is not a flavor with a topology and nodes")
-            )
+            raise _not_found(f"{shown(flavor)} is not a flavor with a topology and nodes")
         free = next((each.free for each in self._state.trees.values() if each.free), flavor_nodes.empty)
         return free[flavor]
 
     def not_ready(self) -> tuple[str, ...]:
         """The keys of the workloads that hold quota but whose pods are not all up."""
-        records = self._state.index.items()
-        return tuple(
-            sorted(k for k, each in records if isinstance(each, Run | Reservation) and not each.pods_ready)
-        )
+        return tuple(key for key, each in self.running.items() if not each.pods_ready)
 
     def flavor_in_use(self, name: str) -> bool:
         """Whether a cluster queue has quota on the flavor, which keeps Kueue from deleting it."""
@@ -265,9 +251,8 @@ class Cluster:
         """Forget workloads, whether they wait or run."""
         state = self._state.fork()
         for key in keys:
-            record = state.find(key)
-            if record is None:
-                raise InvalidInputError(Fault("not-found", f"the cluster has no workload {shown(key)}"))
+            if (record := state.find(key)) is None:
+                raise _not_found(f"the cluster has no workload {shown(key)}")
             state.drop(key, record)
         return sealed(state)
 
@@ -328,9 +313,7 @@ class Cluster:
             if key in present and not must_exist:
                 raise InvalidInputError(Fault("duplicate", f"{kind} {shown(key)} exists already"))
             if key not in present and must_exist:
-                raise InvalidInputError(
-                    Fault("not-found", f"there is no {kind} {shown(key)}{suggestion(key, present)}")
-                )
+                raise _not_found(f"there is no {kind} {shown(key)}{suggestion(key, present)}")
             present[key] = item
             if not keep:
                 del present[key]
@@ -353,9 +336,8 @@ class Cluster:
         return _restore, (self._contents(), self._state.newest, self._state.now)
 
     def __repr__(self) -> str:
-        return (
-            f"<Cluster: {len(self.queues)} queues, {len(self.running)} running, {len(self.waiting)} waiting>"
-        )
+        workloads = f"{len(self.running)} running, {len(self.waiting)} waiting"
+        return f"<Cluster: {len(self.queues)} queues, {workloads}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """For Hypothesis and IPython, which would otherwise show the private state."""
@@ -375,6 +357,10 @@ def _restore(contents: tuple[Any, ...], newest: float, now: float) -> Cluster:
     return sealed(state)
 
 
+def _not_found(message: str) -> InvalidInputError:
+    return InvalidInputError(Fault("not-found", message))
+
+
 def _refuse_known(state: State, key: str) -> None:
     if state.find(key) is not None:
         raise InvalidInputError(Fault("duplicate", f"the cluster already has a workload {shown(key)}"))
@@ -383,7 +369,7 @@ def _refuse_known(state: State, key: str) -> None:
 def _running(state: State, key: str) -> Run | Reservation:
     record = state.find(key)
     if not isinstance(record, Run | Reservation):
-        raise InvalidInputError(Fault("not-found", f"no workload {shown(key)} holds quota"))
+        raise _not_found(f"no workload {shown(key)} holds quota")
     return record
 
 

@@ -81,16 +81,12 @@ class FlavorQuotas:
     resources: tuple[tuple[str, Quota], ...] = attrs.field(converter=_quotas)
 
 
-def _flavor_quotas(items: Iterable[FlavorQuotas]) -> tuple[FlavorQuotas, ...]:
-    return tuple(items)
-
-
 @attrs.frozen
 class ResourceGroup:
     """Resources that a pod takes from one flavor, and the flavors to try for them, in order."""
 
     covered_resources: tuple[str, ...] = attrs.field(converter=texts)
-    flavors: tuple[FlavorQuotas, ...] = attrs.field(converter=_flavor_quotas)
+    flavors: tuple[FlavorQuotas, ...] = attrs.field(converter=tuple)
 
 
 def _resource_groups(
@@ -126,16 +122,11 @@ def _check_groups(groups: tuple[ResourceGroup, ...], *, shares: bool, is_queue: 
             order = f"list the covered resources in order: {', '.join(group.covered_resources)}"
             if len(flavor.resources) != len(group.covered_resources):
                 yield Fault("invalid", order, f"{path}.resources")
-            for k, (covered, (name, quota)) in enumerate(
-                zip(group.covered_resources, flavor.resources, strict=False)
-            ):
-                if name != covered:
-                    yield Fault(
-                        "invalid", f"{shown(name)} is out of place; {order}", f"{path}.resources[{k}].name"
-                    )
-                yield from (
-                    fault.under(f"{path}.resources[{k}]") for fault in _check_quota(quota, shares, is_queue)
-                )
+            for k, (name, quota) in enumerate(flavor.resources[: len(group.covered_resources)]):
+                at = f"{path}.resources[{k}]"
+                if name != group.covered_resources[k]:
+                    yield Fault("invalid", f"{shown(name)} is out of place; {order}", f"{at}.name")
+                yield from (fault.under(at) for fault in _check_quota(quota, shares, is_queue))
     yield from check_unique(resources)
     yield from check_unique(flavors)
 
@@ -244,9 +235,7 @@ class _Pool:
         def edit(each: FlavorQuotas) -> FlavorQuotas:
             return FlavorQuotas(flavor, dict(each.resources) | changed) if each.name == flavor else each
 
-        groups = [
-            ResourceGroup(each.covered_resources, map(edit, each.flavors)) for each in self.resource_groups
-        ]
+        groups = [attrs.evolve(each, flavors=map(edit, each.flavors)) for each in self.resource_groups]
         return attrs.evolve(self, resource_groups=groups)
 
 

@@ -34,10 +34,9 @@ def forecast(cluster: Cluster) -> FrozenMap[str, Decision]:
     return FrozenMap(_forecast(cluster._state, cluster.waiting))
 
 
-def _forecast(state: State, keys: Iterable[str]) -> dict[str, Decision]:
+def _forecast(state: State, keys: Collection[str]) -> dict[str, Decision]:
     decisions: dict[str, Decision] = {}
     by_tree: dict[Tree, list[Entry]] = {}
-    keys = list(keys)
     for key in keys:
         record = state.find(key)
         if isinstance(record, Entry):
@@ -106,10 +105,10 @@ def left_waiting(
         if like not in shared:
             if endless:
                 obstacle = Obstacle("endless-preemption", ", ".join(endless))
+            elif parked:
+                obstacle = Obstacle("parked")
             else:
-                obstacle = (
-                    Obstacle("parked") if parked else Obstacle("behind", queued.head().key, entry.queue.name)
-                )
+                obstacle = Obstacle("behind", queued.head().key, entry.queue.name)
             shared[like] = _without_a_turn(explainer.alone(entry), obstacle)
         decisions[entry.key] = shared[like]
     return decisions

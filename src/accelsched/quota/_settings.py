@@ -35,10 +35,6 @@ def _strategies(value: bool | Iterable[FairStrategy]) -> tuple[FairStrategy, ...
     return (BOTH_STRATEGIES if value else ()) if isinstance(value, bool) else tuple(value)
 
 
-def _transformations(items: Iterable[Transformation]) -> tuple[Transformation, ...]:
-    return tuple(items)
-
-
 @attrs.frozen(kw_only=True, cache_hash=True)
 class Settings:
     """The parts of Kueue's Configuration that bear on decisions.
@@ -54,22 +50,18 @@ class Settings:
 
     fair_sharing: tuple[FairStrategy, ...] = attrs.field(default=(), converter=_strategies)
     excluded_prefixes: tuple[str, ...] = attrs.field(default=(), converter=texts)
-    transformations: tuple[Transformation, ...] = attrs.field(default=(), converter=_transformations)
+    transformations: tuple[Transformation, ...] = attrs.field(default=(), converter=tuple)
     ignore_undeclared: bool = False
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts)
 
     def __attrs_post_init__(self) -> None:
-        faults = [
-            *check_unique(
-                (t.input, f"transformations[{i}].input") for i, t in enumerate(self.transformations)
-            )
-        ]
+        inputs = ((each.input, f"transformations[{i}].input") for i, each in enumerate(self.transformations))
+        faults = list(check_unique(inputs))
         for index, strategy in enumerate(self.fair_sharing):
             faults += check_choice(strategy, BOTH_STRATEGIES, f"fair_sharing[{index}]")
         if not faults and len(self.fair_sharing) > 1 and self.fair_sharing != BOTH_STRATEGIES:
-            faults.append(
-                Fault("invalid", f"give one strategy, or {' then '.join(BOTH_STRATEGIES)}", "fair_sharing")
-            )
+            cause = f"give one strategy, or {' then '.join(BOTH_STRATEGIES)}"
+            faults.append(Fault("invalid", cause, "fair_sharing"))
         if self.ignore_undeclared and self.excluded_prefixes:
             faults.append(Fault("invalid", "cannot be combined with IgnoreUndeclared", "excluded_prefixes"))
         refuse(faults)
@@ -78,24 +70,16 @@ class Settings:
         """What a pod with these requests is charged against quota."""
         if not self.transformations and not self.excluded_prefixes:
             return requests
-        rules = {rule.input: rule for rule in self.transformations}
-        kept = {
-            name: value for name, value in requests.items() if not name.startswith(self.excluded_prefixes)
-        }
-        made = NO_RESOURCES
-        for name in kept.keys() & rules.keys():
-            factor = kept.get(rules[name].multiply_by or "")
-            scaled = kept[name] if factor is None else _product(kept[name], factor)
-            made += ResourceMap(
-                {output: _product(scaled, each) for output, each in rules[name].outputs.items()}
-            )
-        retained = {
-            name: value for name, value in kept.items() if name not in rules or not rules[name].replace
-        }
+        kept = {name: each for name, each in requests.items() if not name.startswith(self.excluded_prefixes)}
+        made, retained = NO_RESOURCES, dict(kept)
+        for rule in (rule for rule in self.transformations if rule.input in kept):
+            amount = _product(kept[rule.input], kept.get(rule.multiply_by or "", Quantity.of(1)))
+            made += ResourceMap({output: _product(amount, each) for output, each in rule.outputs.items()})
+            if rule.replace:
+                del retained[rule.input]
         # Negative outputs cancel other outputs, but never a request.
-        return ResourceMap(retained) + ResourceMap(
-            {name: max(made[name], Quantity(0)) for name in sorted(made)}
-        )
+        outputs = {name: max(made[name], Quantity(0)) for name in sorted(made)}
+        return ResourceMap(retained) + ResourceMap(outputs)
 
 
 def _product(left: Quantity, right: Quantity) -> Quantity:

@@ -145,9 +145,7 @@ def status_of(state: State) -> Status:
     local_runs: defaultdict[str, list[Run]] = defaultdict(list)
     for _, record in state.index.items():
         workload = record.workload
-        local = (
-            config.local_queues.get(f"{workload.namespace}/{workload.queue}") if workload.namespace else None
-        )
+        local = config.local_queues.get(f"{workload.namespace or ''}/{workload.queue}")
         if isinstance(record, Run):
             if local and local.cluster_queue == record.queue.name:
                 local_runs[local.key].append(record)
@@ -159,9 +157,7 @@ def status_of(state: State) -> Status:
                 local_pending[local.key] += 1
     queues = (_queue(state.trees[q.tree], q, pending[q.name]) for q in state.hierarchy.queues.values())
     cohorts = (cohort for tree in state.trees.values() for cohort in _cohorts(tree))
-    local_queues = (
-        _local(each, local_pending[key], local_runs[key]) for key, each in config.local_queues.items()
-    )
+    local_queues = (_local(q, local_pending[key], local_runs[key]) for key, q in config.local_queues.items())
     return Status(
         FrozenMap(sorted((each.name, each) for each in queues)),
         FrozenMap(sorted((each.name, each) for each in cohorts)),
@@ -201,13 +197,11 @@ def _queue(state: TreeState, queue: Queue, pending: int) -> QueueStatus:
             "cohort_requestable": root.quota + cell.kept,
             "cohort_used": usage[root.index] + min(used, cell.kept),
         }
-        rows.append(
-            QueueUsage(flavor, resource, **{k: Quantity.from_amount(resource, v) for k, v in amounts.items()})
-        )
+        quantities = {field: Quantity.from_amount(resource, each) for field, each in amounts.items()}
+        rows.append(QueueUsage(flavor, resource, **quantities))
     counts = pending, len(runs), sum(run.admitted for run in runs)
-    return QueueStatus(
-        queue.name, queue.spec.cohort, queue.problems, *counts, tuple(rows), _share(usage, queue)
-    )
+    share = _share(usage, queue)
+    return QueueStatus(queue.name, queue.spec.cohort, queue.problems, *counts, tuple(rows), share)
 
 
 def _cohorts(state: TreeState) -> Iterator[CohortStatus]:
@@ -215,19 +209,14 @@ def _cohorts(state: TreeState) -> Iterator[CohortStatus]:
     for node in (*state.tree.cohorts.values(), *state.tree.queues):
         below[node.parent, isinstance(node, Queue)].append(node.name)
     for node in state.tree.cohorts.values():
-        rows = tuple(
-            CohortUsage(
-                flavor,
-                name,
-                Quantity.from_amount(name, cell.quota),
-                Quantity.from_amount(name, state.usage[cell.index]),
-            )
-            for (flavor, name), cell in node.cells.items()
-            if cell.named
-        )
+        rows = []
+        for (flavor, name), cell in node.cells.items():
+            if cell.named:
+                quota, used = (Quantity.from_amount(name, n) for n in (cell.quota, state.usage[cell.index]))
+                rows.append(CohortUsage(flavor, name, quota, used))
         parent = node.parent.name if node.parent else None
         members = tuple(below[node, False]), tuple(below[node, True])
-        yield CohortStatus(node.name, parent, *members, rows, _share(state.usage, node))
+        yield CohortStatus(node.name, parent, *members, tuple(rows), _share(state.usage, node))
 
 
 def _local(local: LocalQueue, pending: int, runs: list[Run]) -> LocalQueueStatus:
