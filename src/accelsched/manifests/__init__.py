@@ -13,10 +13,9 @@ from accelsched.manifests._kueue.nodes import read_nodes
 from accelsched.manifests._pods.templates import read_pod_resources
 
 if TYPE_CHECKING:
-    from accelsched.manifests._gangs.coscheduling import for_coscheduling
     from accelsched.manifests._gangs.job import read_gang
     from accelsched.manifests._gangs.plan import GangPlan, PodSettings
-    from accelsched.manifests._gangs.volcano import for_volcano
+    from accelsched.manifests._gangs.pod_groups import for_coscheduling, for_volcano
     from accelsched.manifests._gangs.yunikorn import for_yunikorn
     from accelsched.manifests._gangs.yunikorn_check import check_task_groups
     from accelsched.manifests._gangs.yunikorn_json import read_task_groups
@@ -49,8 +48,7 @@ else:
         "_gangs.yunikorn_json",
         "_gangs.yunikorn",
         "_gangs.yunikorn_check",
-        "_gangs.volcano",
-        "_gangs.coscheduling",
+        "_gangs.pod_groups",
     )
 
 __all__ = [

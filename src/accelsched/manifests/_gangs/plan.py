@@ -6,10 +6,8 @@ from typing import Any
 
 import attrs
 
-from accelsched._checks import check_count, is_dns_label, is_dns_subdomain, shown
-from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map, thaw
+from accelsched._frozen import EMPTY, FrozenMap, text_map, thaw
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.gang import Gang
 from accelsched.manifests._gangs.job import GangJob, Manifest, Member
 from accelsched.manifests._kinds.record import IN_TEMPLATE, Path
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
@@ -152,31 +150,3 @@ def _spelled(name: str, amount: int) -> str:
     # Kubernetes caps a quantity with a binary suffix at 63 bits.
     in_mib = is_in_bytes(name, surely=True) and amount % _MIB == 0 and amount < 2**63
     return f"{amount // _MIB}Mi" if in_mib else str(amount)
-
-
-def starting_members(job: GangJob, gang: Gang) -> dict[str, int]:
-    """How many pods of each group a PodGroup may wait for: only those that exist from the start."""
-    if late := [group.name for group in gang.groups if group.count and not group.from_start]:
-        job.notes.append(f"minMember leaves out pods that are made only after others: {', '.join(late)}")
-    return {group.name: group.least for group in gang.groups if group.from_start and group.count}
-
-
-def check_name(job: GangJob, name: str, path: str, *, is_label: bool = False) -> None:
-    """The name of an object, which may also have to fit in a label."""
-    most = 63 if is_label else 253
-    if not isinstance(name, str) or not is_dns_subdomain(name) or len(name) > most:
-        rule = f"use at most {most} lower-case letters, digits, '-' and '.'"
-        job.manifest.fault(path, "bad-name", f"{shown(name)} cannot be used: {rule}")
-
-
-def pod_group_plan(
-    job: GangJob, version: str, name: str, spec: Mapping[str, Any], pods: Iterable[PodSettings]
-) -> GangPlan:
-    """A plan with a PodGroup, in whose `spec` None means unset. All faults so far are raised first."""
-    if job.namespace and not is_dns_label(job.namespace):
-        job.manifest.fault("namespace", "bad-name", f"{shown(job.namespace)} cannot name a namespace")
-    job.finish(*check_count(spec["minMember"], "minMember"))
-    metadata = {"name": name, "namespace": job.namespace} if job.namespace else {"name": name}
-    spec = {key: value for key, value in spec.items() if value}
-    pod_group = {"apiVersion": version, "kind": "PodGroup", "metadata": metadata, "spec": spec}
-    return GangPlan(tuple(pods), tuple(job.notes), freeze(pod_group))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import attrs
+
 from accelsched.manifests._kinds.record import (
     IN_TEMPLATE,
     JobKind,
@@ -84,18 +86,13 @@ PYTORCH_JOB = JobKind(
     operator_gangs=None,
     tpu_hosts=TpuHosts("whole-slices"),
 )
-MPI_JOB = JobKind(
+MPI_JOB = attrs.evolve(
+    PYTORCH_JOB,
     version="kubeflow.org/v2beta1",
     name="MPIJob",
     framework="kubeflow.org/mpijob",
     charged=_mpi_shape,
     real=_mpi_shape,
     start_order=_mpi_start_order,
-    progress=_progress,
     checks=("slice-size", "pod-set-groups"),
-    workload_per_replica=False,
-    child_label=None,
-    patch_paths=IN_TEMPLATE,
-    operator_gangs=None,
-    tpu_hosts=TpuHosts("whole-slices"),
 )

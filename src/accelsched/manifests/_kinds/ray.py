@@ -158,19 +158,14 @@ RAY_CLUSTER = JobKind(
     operator_gangs=None,
     tpu_hosts=TpuHosts("ray-groups"),
 )
-RAY_JOB = JobKind(
-    version="ray.io/v1",
+RAY_JOB = attrs.evolve(
+    RAY_CLUSTER,
     name="RayJob",
     framework="ray.io/rayjob",
     charged=_job_shape,
     real=lambda job: _real(_job_shape(job), job.child("spec").child("rayClusterSpec")),
     start_order=_submitter_last,
     progress=_job_progress,
-    checks=("slice-size", "pod-set-groups"),
-    workload_per_replica=False,
-    child_label=None,
-    patch_paths=IN_TEMPLATE,
-    operator_gangs=None,
     tpu_hosts=TpuHosts("ray-groups", ("spec", "rayClusterSpec")),
 )
 RAY_SERVICE = {("ray.io/v1", "RayService"): TpuHosts("ray-groups", ("spec", "rayClusterConfig"))}

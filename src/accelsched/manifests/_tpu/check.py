@@ -10,9 +10,14 @@ from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.walk import mappings
-from accelsched.manifests._tpu.check_jobs import check_job, check_jobset, check_roles, check_whole_slices
+from accelsched.manifests._tpu.check_jobs import (
+    check_job,
+    check_jobset,
+    check_ray,
+    check_roles,
+    check_whole_slices,
+)
 from accelsched.manifests._tpu.check_lws import check_lws
-from accelsched.manifests._tpu.check_ray import check_ray
 from accelsched.manifests._tpu.report import TpuReport, warning
 from accelsched.manifests._tpu.templates import Check, host_list_too_long
 from accelsched.tpu import Generation

@@ -1,27 +1,106 @@
-"""Jobs and JobSets, and kinds with no host names of their own, checked against their slices."""
+"""Jobs, JobSets, Ray clusters and kinds with no host names of their own, checked against their slices."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import attrs
 
 from accelsched.findings import Finding
 from accelsched.manifests._kinds.job import pods_at_once
 from accelsched.manifests._kinds.jobset import JOBSET_EXCLUSIVE
+from accelsched.manifests._kinds.ray import cluster_roles, ray_replicas
 from accelsched.manifests._reading.common_fields import annotation, read_count
 from accelsched.manifests._reading.fields import Fields
-from accelsched.manifests._tpu.containers import is_preset
-from accelsched.manifests._tpu.report import SliceUse, error, final_name
-from accelsched.manifests._tpu.slice_pods import LonePods, add_job_pods, running_processes
+from accelsched.manifests._tpu.containers import Env, Processes, is_preset, read_processes
+from accelsched.manifests._tpu.report import SliceUse, TpuPod, error, final_name
 from accelsched.manifests._tpu.templates import (
     MAX_LABEL,
     Check,
     Template,
     check_fixed_id,
+    check_host_list,
     check_length,
     check_pod_count,
+    check_processes,
     check_slice_count,
     unplaced,
+    without_secrets,
 )
 from accelsched.tpu import Multislice, Slice
+from accelsched.tpu._internal import (
+    ADDRESSES,
+    FIRST_PORT,
+    HOSTNAMES,
+    NAME,
+    NUM_SLICES,
+    PORT,
+    WORKER_ID,
+    megascale_env,
+)
+
+_MAX_SERVICE_NAME = 50
+
+
+@attrs.frozen
+class _SlicePods:
+    """The pods of equal slices, one for each host. Iterating makes them."""
+
+    job: Multislice
+    processes: Processes
+
+    def variables(self, slice_id: int, host: int, process: int) -> Mapping[str, str]:
+        """All that one process is to be told."""
+        return self.job.env(slice_id, host, ports=self.processes.ports, process=process)
+
+    def _pod(self, slice_id: int, host: int) -> TpuPod:
+        name = self.job.hostname(slice_id, host).removesuffix(f".{self.job.subdomain}")
+        env = self.processes.env(lambda process: self.variables(slice_id, host, process))
+        return TpuPod(name, self.job.subdomain, slice_id, host, env)
+
+    def __iter__(self) -> Iterator[TpuPod]:
+        for slice_id in range(self.job.count):
+            for host in range(self.job.slice.hosts):
+                yield self._pod(slice_id, host)
+
+
+@attrs.frozen
+class _LonePods:
+    """A Job's pods that each have a slice to themselves, and so are all told the same."""
+
+    name: str
+    subdomain: str
+    count: int
+    indexed: bool
+    env: Env
+
+    def __iter__(self) -> Iterator[TpuPod]:
+        for index in range(self.count):
+            yield TpuPod(
+                f"{self.name}-{index if self.indexed else 'xxxxx'}", self.subdomain, index, 0, self.env
+            )
+
+
+def _add_pods(check: Check, pods: _SlicePods) -> None:
+    """Check the length of the pods' host list, and put them in the report."""
+    pods = attrs.evolve(pods, processes=without_secrets(pods.processes))
+    if pods.processes and not check.is_malformed:
+        addresses = pods.variables(pods.job.count - 1, 0, 0).get(ADDRESSES, "")
+        check.findings += check_host_list(addresses, check.manifest)
+        check.pods.append(pods)
+
+
+def _add_job_pods(check: Check, template: Template, job: Multislice) -> None:
+    """The same for Indexed Jobs, whose containers may choose their own ports."""
+    processes = _running_processes(template)
+    check.findings += check_processes(template, processes)
+    ports = tuple(port or f"$({PORT})" for port in processes.ports)
+    _add_pods(check, _SlicePods(job, attrs.evolve(processes, ports=ports)))
+
+
+def _running_processes(template: Template) -> Processes:
+    """The TPU containers that run side by side."""
+    running = [each for each in template.containers if each.key == "containers" or each.is_sidecar]
+    return read_processes(template.spec, running, FIRST_PORT)
 
 
 def check_job(check: Check, spec: Fields) -> None:
@@ -40,10 +119,10 @@ def check_job(check: Check, spec: Fields) -> None:
         check.findings += check_fixed_id(template)
         if not findings and indexed and name and subdomain and pods_at_once(spec) == tpu.hosts:
             job = Multislice(tpu, name, subdomain, numbered=False)
-            add_job_pods(check, template, job)
+            _add_job_pods(check, template, job)
         elif not findings and tpu.hosts == 1:
-            env = running_processes(template).env(lambda _: tpu.node_env)
-            check.pods.append(LonePods(name, subdomain, pods_at_once(spec), indexed, env))
+            env = _running_processes(template).env(lambda _: tpu.node_env)
+            check.pods.append(_LonePods(name, subdomain, pods_at_once(spec), indexed, env))
     check.findings += findings
 
 
@@ -78,7 +157,7 @@ def _check_replicated(check: Check, replicated: Fields, template: Template, subd
             check.findings.append(unplaced(check.manifest, JOBSET_EXCLUSIVE, replicas))
         is_named = indexed and 0 < len(subdomain) <= MAX_LABEL
         if not findings and replicas and is_named and pods_at_once(spec) == tpu.hosts:
-            add_job_pods(check, template, Multislice(tpu, name, subdomain, count=replicas))
+            _add_job_pods(check, template, Multislice(tpu, name, subdomain, count=replicas))
     check.findings += findings
 
 
@@ -136,3 +215,62 @@ def check_whole_slices(check: Check, spec: Fields) -> None:
             cause = f"a {tpu} takes {tpu.hosts} TPU pods, and the job has {count}"
             fix = f"make the replicas with TPUs add up to {count + -count % tpu.hosts}"
             check.findings.append(error("pod-count", spec, "", cause, fix))
+
+
+@attrs.frozen
+class _RayPods(_SlicePods):
+    def variables(self, slice_id: int, host: int, process: int) -> Mapping[str, str]:
+        """The webhook names each host once, and tells a host's containers apart only on tpu7x."""
+        job = self.job
+        of_host = job.env(slice_id, host)
+        env = {name: of_host[name] for name in (WORKER_ID, NAME, *[HOSTNAMES] * (job.slice.hosts > 1))}
+        is_7x = job.slice.generation.name == "tpu7x"
+        if is_7x:
+            ports = range(FIRST_PORT, FIRST_PORT + len(self.processes.names))
+            own = job.env(slice_id, host, ports=ports, process=process)
+            env |= {name: own[name] for name in (WORKER_ID, *[ADDRESSES, PORT] * (job.slice.hosts > 1))}
+        if NUM_SLICES in self.processes.defined[process]:
+            env |= megascale_env(job, slice_id, process if is_7x else 0)
+        return env
+
+
+def check_ray(check: Check, cluster: Fields) -> None:
+    """Each replica of a worker group must fill one slice."""
+    roles = check.roles() or cluster_roles(check.manifest, cluster)
+    # KubeRay makes up the name of a cluster that another object describes.
+    is_own = cluster.path == "spec"
+    if not (cluster or is_own):
+        return
+    subdomain = _service_name(final_name(check.manifest) if is_own else "CLUSTER")
+    head, *workers = (check.template(role.template) for role in roles)
+    if head.slice:
+        check.slices.append(SliceUse(head.slice, 1, head.fields.path))
+        if head.slice.hosts > 1:
+            cause = f"a {head.slice} takes {head.slice.hosts} TPU pods, but the head is alone on it"
+            check.findings.append(
+                error("pod-count", head.fields, "", cause, "move the TPUs to a worker group")
+            )
+    for group, template in zip(cluster.children("workerGroupSpecs"), workers, strict=False):
+        _check_group(check, group, template, subdomain)
+
+
+def _service_name(cluster: str) -> str:
+    """KubeRay keeps the end of a long name, and makes it start with a letter."""
+    name = f"{cluster}-headless"[-_MAX_SERVICE_NAME:]
+    return name if name[0].isalpha() else f"r{name[1:]}"
+
+
+def _check_group(check: Check, group: Fields, template: Template, subdomain: str) -> None:
+    name, hosts = group.text("groupName", ""), max(1, read_count(group, "numOfHosts"))
+    tpu, replicas = template.slice, ray_replicas(group)
+    if tpu is None:
+        return
+    check.slices.append(SliceUse(tpu, replicas, template.fields.path))
+    findings = list(check_pod_count(tpu, hosts, group, "numOfHosts", tpu.hosts))
+    longest = f"{name}-{max(0, replicas - 1)}-{hosts - 1}" if hosts > 1 else name
+    findings += check_length(longest, "the host name" if hosts > 1 else "the label", group, "groupName")
+    check.findings += (*findings, *check_slice_count(template, replicas))
+    if name and replicas and not findings:
+        regular = [each for each in template.containers if each.key == "containers"]
+        processes = read_processes(template.spec, regular, FIRST_PORT)
+        _add_pods(check, _RayPods(Multislice(tpu, name, subdomain, count=replicas), processes))
