@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import attrs
 
 from accelsched import quota
-from accelsched.advice._select import select
+from accelsched._frozen import texts
 from accelsched.manifests import FoundJob, Inventory
+from accelsched.manifests._internal import choose
 
 if TYPE_CHECKING:
     from accelsched.advice._remedies.remedy import Remedy
@@ -161,3 +162,12 @@ def _explanation(job: FoundJob, decisions: Mapping[str, quota.Decision]) -> Expl
         message=job.message,
         note=job.note,
     )
+
+
+def select(inventory: Inventory, names: Iterable[str]) -> list[FoundJob]:
+    """The named jobs, each once and in the order asked; with no names, all that have not started."""
+    wanted = texts(names)
+    if not wanted:
+        return [job for job in inventory.jobs if job.state not in ("running", "finished")]
+    named = ((key, job) for job in inventory.jobs for key in (job.key, *job.aliases))
+    return choose(named, wanted, inventory.namespace, "job or Workload")

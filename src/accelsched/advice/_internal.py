@@ -1,3 +1,3 @@
 """What `advice` offers to the rest of the library, beyond its public names."""
 
-from accelsched.advice._select import select
+from accelsched.advice._explain import select

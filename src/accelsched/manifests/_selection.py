@@ -16,13 +16,14 @@ from accelsched.manifests._reading.fields import Reading, describe
 T = TypeVar("T")
 
 
-def choose(jobs: Iterable[tuple[str, T]], names: Iterable[str], namespace: str) -> list[T]:
+def choose(jobs: Iterable[tuple[str, T]], names: Iterable[str], namespace: str, noun: str = "job") -> list[T]:
     """Return the named jobs, each once and in the order asked.
 
     Args:
         jobs: Each job with its `namespace/name`. A job with several names comes once for each.
         names: Each is `namespace/name` or a bare name.
         namespace: Where a bare name is looked up first. Failing that, it must be in just one namespace.
+        noun: What an error calls them.
 
     Raises:
         InvalidInputError: If a name means no job, or jobs in several namespaces.
@@ -42,7 +43,7 @@ def choose(jobs: Iterable[tuple[str, T]], names: Iterable[str], namespace: str) 
             faults.append(Fault("ambiguous", cause))
         else:
             hint = suggestion(name, by_key if "/" in name else (key.partition("/")[2] for key in by_key))
-            faults.append(Fault("not-found", f"there is no job {shown(name)} in the input{hint}"))
+            faults.append(Fault("not-found", f"there is no {noun} {shown(name)}{hint}"))
     refuse(faults)
     return list(chosen.values())
 

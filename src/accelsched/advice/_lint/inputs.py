@@ -1,4 +1,4 @@
-"""What lint looks at, and how a finding gets its object, file and field."""
+"""What lint looks at: the objects, and each quota with its field. A finding gets its object and file here."""
 
 import re
 from collections import Counter
@@ -12,9 +12,13 @@ from accelsched import quota
 from accelsched._checks import first_few, suggestion
 from accelsched.findings import Finding, Severity
 from accelsched.manifests._internal import Object, conditions, is_false
+from accelsched.quota._internal import QuotaFigures, quota_holders
+from accelsched.resources import Quantity
 
 _MAX_COMPARISONS = 5000
 """The most names that all "did you mean" hints may compare. Unbounded, they would take quadratic time."""
+EVERY_POD = ("cpu", "memory", "pods")
+"""What nearly every pod is charged, if its queue covers it."""
 
 
 class Ref(NamedTuple):
@@ -132,3 +136,47 @@ class LintInput:
             return reason == "ClusterQueueDoesNotExist"
         words = (word.rstrip(".") for word in re.split(r"[\s,]+", active.text("message", "")))
         return reason.endswith("NotFound") and absent.name in words
+
+
+class ListedQuota(NamedTuple):
+    """One resource on one flavor, as a queue or cohort lists it. `nominal` is in the engine's units."""
+
+    flavor: str
+    resource: str
+    path: str
+    spec: quota.Quota
+    nominal: int
+    figures: QuotaFigures
+
+    def quantity(self, amount: int) -> Quantity:
+        return Quantity.from_amount(self.resource, amount)
+
+    def __str__(self) -> str:
+        return f"{self.spec.nominal} {self.resource} on {self.flavor}"
+
+
+class Pool(NamedTuple):
+    """A queue or cohort. `flavors` has its quotas for each flavor, under the path of the flavor's field."""
+
+    ref: Ref
+    spec: quota.ClusterQueue | quota.Cohort
+    parent: str | None
+    provisioned: frozenset[str]
+    flavors: dict[str, list[ListedQuota]]
+
+    @property
+    def quotas(self) -> list[ListedQuota]:
+        return [listed for quotas in self.flavors.values() for listed in quotas]
+
+
+def pools_of(inputs: LintInput) -> Iterator[Pool]:
+    """The queues and cohorts of the cluster, except those in or below a cycle of cohorts."""
+    open_queues = {name for name, each in inputs.cluster.queues.items() if not inputs.why_closed(each)}
+    for spec, parent, figures, provisioned in quota_holders(inputs.cluster, open_queues):
+        flavors: dict[str, list[ListedQuota]] = {}
+        for path, flavor in flavor_paths(spec.resource_groups):
+            for index, (name, own) in enumerate(flavor.resources):
+                pair, field = (flavor.name, name), f"{path}.resources[{index}]"
+                listed = ListedQuota(*pair, field, own, own.nominal.amount(name), figures[pair])
+                flavors.setdefault(path, []).append(listed)
+        yield Pool(Ref(type(spec).__name__, spec.name), spec, parent, provisioned, flavors)

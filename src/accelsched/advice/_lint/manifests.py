@@ -11,7 +11,7 @@ from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
-from accelsched.manifests import FoundJob, Inventory, check_task_groups
+from accelsched.manifests import Inventory, check_task_groups
 from accelsched.manifests._internal import (
     TASK_GROUPS,
     JobContext,
@@ -26,21 +26,14 @@ from accelsched.manifests._internal import (
 )
 
 
-def _ref(inputs: LintInput, job: FoundJob) -> Ref:
-    """A job's own object or, if the input lacks that, its Workload."""
-    ref = Ref(job.kind, job.replica_of or job.key)
-    return ref if ref in inputs.objects or job.workload is None else Ref("Workload", job.workload.key)
-
-
 def pending(inputs: LintInput, inventory: Inventory) -> dict[Ref, quota.Workload]:
     """The workload of each job that holds no quota yet. A job with replicas is listed once."""
-    jobs = (job for job in inventory.jobs if job.state in ("new", "waiting", "held"))
-    running = inputs.cluster.running
-    return {
-        _ref(inputs, job): job.workload
-        for job in jobs
-        if job.workload and not (job.state == "held" and job.workload.key in running)
-    }
+    found, running = {}, inputs.cluster.running
+    for job in inventory.jobs:
+        if job.workload and job.state in ("new", "waiting", "held") and job.workload.key not in running:
+            ref = Ref(job.kind, job.replica_of or job.key)
+            found[ref if ref in inputs.objects else Ref("Workload", job.workload.key)] = job.workload
+    return found
 
 
 def check_manifests(

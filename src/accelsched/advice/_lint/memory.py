@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from accelsched.advice._lint.inputs import LintInput, Ref
-from accelsched.advice._lint.pools import Pool
+from accelsched.advice._lint.inputs import LintInput, Pool, Ref
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from accelsched import quota
-from accelsched.advice._lint.inputs import LintInput, named
-from accelsched.advice._lint.pools import EVERY_POD, ListedQuota, Pool
+from accelsched.advice._lint.inputs import EVERY_POD, LintInput, ListedQuota, Pool, named
 from accelsched.findings import Finding
 
 _BLOCKS = "The job then fails in every cycle, and blocks the queue"

@@ -12,9 +12,8 @@ from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli.output.basis import basis_members, write_basis
-from accelsched.cli.output.decision_text import describe, describe_remedies
+from accelsched.cli.output.decision_text import PlacementText, describe, describe_remedies
 from accelsched.cli.output.json import Rows, plain, show_json
-from accelsched.cli.output.placement_text import PlacementText
 from accelsched.cli.output.terminal import Page, Style
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
