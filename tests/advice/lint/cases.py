@@ -1,15 +1,6 @@
 """For each of lint's own codes: input that gets it, and a near miss."""
 
-from tests.manifests.objects import (
-    KUEUE,
-    QUEUE,
-    condition,
-    configuration,
-    holding,
-    job,
-    manifest,
-    workload,
-)
+from tests.manifests.objects import KUEUE, QUEUE, condition, configuration, holding, job, manifest, workload
 
 GPU = "nvidia.com/gpu"
 RECLAIMS = {"reclaimWithinCohort": "Any"}

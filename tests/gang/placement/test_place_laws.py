@@ -7,15 +7,7 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from accelsched.gang import (
-    Gang,
-    NodeTree,
-    Placed,
-    TaskGroup,
-    TopologyRequest,
-    largest_gangs,
-    place,
-)
+from accelsched.gang import Gang, NodeTree, Placed, TaskGroup, TopologyRequest, largest_gangs, place
 from accelsched.gang._placement import branches
 from accelsched.strategies import gangs, node_trees
 

@@ -2,13 +2,7 @@ import attrs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from accelsched.partitions import (
-    eligible,
-    read_catalog,
-    route,
-    suggest,
-    write_catalog,
-)
+from accelsched.partitions import eligible, read_catalog, route, suggest, write_catalog
 from accelsched.strategies import catalogs, slurm_jobs
 
 more = settings(max_examples=max(120, settings().max_examples))

@@ -10,17 +10,11 @@ from accelsched._checks import check_count, is_dns_label, shown
 from accelsched.errors import Fault
 from accelsched.gang import Gang, PodShape, TaskGroup
 from accelsched.manifests._jobs import read_pod
-from accelsched.manifests._kinds.record import (
-    IN_TEMPLATE,
-    JobKind,
-    Role,
-)
+from accelsched.manifests._kinds.record import IN_TEMPLATE, JobKind, Role
 from accelsched.manifests._kinds.registry import read_kind
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._pods.spec import Pod
-from accelsched.manifests._reading.common_fields import (
-    descend,
-)
+from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.known_kinds import open_objects
 

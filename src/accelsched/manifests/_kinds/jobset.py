@@ -12,11 +12,7 @@ from accelsched.manifests._kinds.record import (
     TpuHosts,
     by_conditions,
 )
-from accelsched.manifests._reading.common_fields import (
-    annotation,
-    read_count,
-    required_child,
-)
+from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import TEMPLATE, keys
 

@@ -14,10 +14,7 @@ from accelsched.manifests._kinds.record import (
     all_at_once,
     by_conditions,
 )
-from accelsched.manifests._reading.common_fields import (
-    read_count,
-    required_child,
-)
+from accelsched.manifests._reading.common_fields import read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container

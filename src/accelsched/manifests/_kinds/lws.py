@@ -2,19 +2,8 @@
 
 from collections.abc import Sequence
 
-from accelsched.manifests._kinds.record import (
-    IN_TEMPLATE,
-    JobKind,
-    JobShape,
-    Progress,
-    Role,
-    TpuHosts,
-)
-from accelsched.manifests._reading.common_fields import (
-    annotation,
-    read_count,
-    required_child,
-)
+from accelsched.manifests._kinds.record import IN_TEMPLATE, JobKind, JobShape, Progress, Role, TpuHosts
+from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 

@@ -11,10 +11,7 @@ from accelsched.manifests._kinds.record import (
     TpuHosts,
     all_at_once,
 )
-from accelsched.manifests._reading.common_fields import (
-    KUEUE,
-    annotation,
-)
+from accelsched.manifests._reading.common_fields import KUEUE, annotation
 from accelsched.manifests._reading.fields import Fields
 from accelsched.resources import PodResources
 from accelsched.resources._internal import with_plain_pod_defaults

@@ -18,11 +18,7 @@ from accelsched.manifests._kinds.record import (
     is_suspended,
 )
 from accelsched.manifests._pods.spec import read_resources
-from accelsched.manifests._reading.common_fields import (
-    annotation,
-    read_count,
-    required_child,
-)
+from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container, PodResources, ResourceMap

@@ -10,14 +10,9 @@ from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import PodShape
 from accelsched.manifests._jobs import read_pod
-from accelsched.manifests._kinds.record import (
-    Role,
-)
+from accelsched.manifests._kinds.record import Role
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
-from accelsched.manifests._reading.common_fields import (
-    KUEUE,
-    parse_integer,
-)
+from accelsched.manifests._reading.common_fields import KUEUE, parse_integer
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._tpu.containers import Processes, TpuContainer, pod_chips, read_tpu_containers
 from accelsched.manifests._tpu.report import SliceUse, TpuPod, error, warning
