@@ -58,11 +58,7 @@ class Explanation:
 
 
 def explain(
-    inventory: Inventory,
-    names: Iterable[str] = (),
-    *,
-    together: bool = False,
-    remedies: bool | int = False,
+    inventory: Inventory, names: Iterable[str] = (), *, together: bool = False, remedies: bool | int = False
 ) -> tuple[Explanation, ...]:
     """Explain the named jobs or, with no names, every job and Workload that has not started.
 

@@ -13,9 +13,9 @@ from accelsched.gang._placement.tree import NodeTree
 
 if TYPE_CHECKING:
     from accelsched.gang._spark.application import spark_gang
-    from accelsched.gang._spark.jvm_size import parse_jvm_size
+    from accelsched.gang._spark.conf import parse_jvm_size
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_spark.jvm_size", "_spark.application")
+    __getattr__, __dir__ = on_demand(__name__, "_spark.conf", "_spark.application")
 
 __all__ = [
     "Affinity",

@@ -8,21 +8,13 @@ import attrs
 
 from accelsched.errors import Fault
 from accelsched.manifests._kinds.registry import JOB_KINDS
+from accelsched.manifests._reading import known_kinds
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields, Reading
-from accelsched.manifests._reading.known_kinds import (
-    CLUSTER_WIDE,
-    CONFIG_GROUP,
-    KUEUE_GROUP,
-    SETUP_KINDS,
-    Flattener,
-    check_kind,
-    group_of,
-)
 from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL, read_namespace_name
 
-_NO_NAMESPACE = frozenset({*CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
-_SETUP = frozenset((group_of(version), kind) for version, kind in SETUP_KINDS)
+_NO_NAMESPACE = frozenset({*known_kinds.CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
+_SETUP = frozenset((known_kinds.group_of(version), kind) for version, kind in known_kinds.SETUP_KINDS)
 
 
 @attrs.frozen(eq=False)
@@ -97,7 +89,7 @@ class Objects:
         self._kinds: dict[tuple[str, str], _Kind] = {}
         unnamed = []
         lone = isinstance(documents, Mapping | Document | str | bytes) or not isinstance(documents, Iterable)
-        flattener = Flattener(reading)
+        flattener = known_kinds.Flattener(reading)
         for each in _with_sources([documents] if lone else documents):
             for manifest in flattener.open([each.data], each.source):
                 if (found := self._identify(manifest)) is not None:
@@ -115,7 +107,7 @@ class Objects:
         metadata = manifest.child("metadata")
         if known.is_read:
             metadata.no_typos(METADATA)
-            is_closed = known.group == KUEUE_GROUP and kind != "WorkloadPriorityClass"
+            is_closed = known.group == known_kinds.KUEUE_GROUP and kind != "WorkloadPriorityClass"
             (manifest.only if is_closed else manifest.no_typos)(TOP_LEVEL)
         if kind in _NO_NAMESPACE:
             namespace = ""
@@ -142,7 +134,7 @@ class Objects:
             return
         if is_read and namespace and not metadata.data.get("namespace"):
             self.defaulted[kind] += 1
-        is_listed = is_setup or (group, kind) == (CONFIG_GROUP, "Configuration")
+        is_listed = is_setup or (group, kind) == (known_kinds.CONFIG_GROUP, "Configuration")
         (self.by_kind[kind] if is_listed else self.others).append(found)
 
     def _name(self, unnamed: list[Object]) -> None:
@@ -174,18 +166,18 @@ def _with_sources(documents: Iterable[Any]) -> Iterator[Document]:
 
 
 def _classify(version: str, kind: str) -> _Kind:
-    group = group_of(version)
+    group = known_kinds.group_of(version)
     is_setup = (group, kind) in _SETUP
     return _Kind(group, is_setup, is_setup or (version, kind) in JOB_KINDS, tuple(_refusals(version, kind)))
 
 
 def _refusals(version: str, kind: str) -> Iterator[Fault]:
-    if kind == "Kustomization" and group_of(version) in ("", "kustomize.config.k8s.io"):
+    if kind == "Kustomization" and known_kinds.group_of(version) in ("", "kustomize.config.k8s.io"):
         fix = "give the output of `kubectl kustomize DIRECTORY` instead"
         yield Fault("kustomization", f"its patches could change any object; {fix}")
     elif not version or not kind:
         for key, value in (("apiVersion", version), ("kind", kind)):
             if not value:
                 yield Fault("required", "is required: is this a Kubernetes object?", key)
-    elif fault := check_kind(version, kind, JOB_KINDS):
+    elif fault := known_kinds.check_kind(version, kind, JOB_KINDS):
         yield fault

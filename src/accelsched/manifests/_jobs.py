@@ -14,18 +14,12 @@ from accelsched.manifests._kueue.context import JobContext, PriorityClassRef
 from accelsched.manifests._kueue.topology_annotations import check_groups, check_slices, read_topology
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._pods.templates import read_template
-from accelsched.manifests._reading.common_fields import (
-    KUEUE,
-    MAX_POD_SETS,
-    QUEUE_LABEL,
-    annotation,
-    required_child,
-)
+from accelsched.manifests._reading import common_fields
 from accelsched.manifests._reading.fields import Fields, Reading, present
 from accelsched.manifests._reading.known_kinds import open_objects
 
-_PRIORITY_LABEL = f"{KUEUE}priority-class"
-_PREBUILT = f"{KUEUE}prebuilt-workload-name"
+_PRIORITY_LABEL = f"{common_fields.KUEUE}priority-class"
+_PREBUILT = f"{common_fields.KUEUE}prebuilt-workload-name"
 _REFUSAL_ORDER = (
     "ray-cluster-selector",
     "bad-topology-annotation",
@@ -165,7 +159,7 @@ def read_pod(role: Role, *, keep_labels: bool = True) -> Pod:
     """A role's pod, with what its operator adds."""
     if role.pod is not None:
         return role.pod
-    spec = required_child(role.template, "spec").require("containers")
+    spec = common_fields.required_child(role.template, "spec").require("containers")
     if spec.data.get("containers") in ([], ()):
         spec.fault("containers", "required", "needs at least one container")
     pod = read_template(role.template, keep_labels=keep_labels)
@@ -191,8 +185,10 @@ def _read_topologies(kind: JobKind, shape: JobShape) -> list[TopologyRequest | N
 
 def _build_gang(manifest: Fields, shape: JobShape, groups: Sequence[TaskGroup]) -> Gang:
     count = len(shape.roles)
-    if shape.managed and not 0 < count <= MAX_POD_SETS:
-        manifest.fault("spec", "invalid", f"makes {count} pod sets, where Kueue takes 1 to {MAX_POD_SETS}")
+    if shape.managed and not 0 < count <= common_fields.MAX_POD_SETS:
+        manifest.fault(
+            "spec", "invalid", f"makes {count} pod sets, where Kueue takes 1 to {common_fields.MAX_POD_SETS}"
+        )
     if shape.refusals:  # A reserved name would be reported again as a repeated one.
         return Gang(())
     renames = {f"groups[{index}].name": "spec" for index in range(count)}
@@ -203,7 +199,7 @@ def _read_queue(manifest: Fields, context: JobContext) -> str | None:
     queue = context.queue_of(manifest)
     if queue is not None and not is_dns_subdomain(queue):
         cause = f"{shown(queue)} cannot name a queue: use lower-case letters, digits, '-' and '.'"
-        manifest.fault(f"metadata.labels[{QUEUE_LABEL}]", "bad-queue-name", cause)
+        manifest.fault(f"metadata.labels[{common_fields.QUEUE_LABEL}]", "bad-queue-name", cause)
     return queue
 
 
@@ -251,7 +247,7 @@ def _unmodelled(manifest: Fields, pods: Sequence[Pod]) -> list[str]:
     features = {
         "resource claims": any(pod.uses_claims for pod in pods),
         "elastic jobs": is_elastic(manifest),
-        "prebuilt Workloads": labels.get(_PREBUILT) or annotation(manifest, _PREBUILT),
-        "MultiKueue": f"{KUEUE}multikueue" == manifest.child("spec").text("managedBy", ""),
+        "prebuilt Workloads": labels.get(_PREBUILT) or common_fields.annotation(manifest, _PREBUILT),
+        "MultiKueue": f"{common_fields.KUEUE}multikueue" == manifest.child("spec").text("managedBy", ""),
     }
     return [name for name, used in features.items() if used]

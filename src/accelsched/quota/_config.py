@@ -81,12 +81,16 @@ class FlavorQuotas:
     resources: tuple[tuple[str, Quota], ...] = attrs.field(converter=_quotas)
 
 
+def _flavor_quotas(items: Iterable[FlavorQuotas]) -> tuple[FlavorQuotas, ...]:
+    return tuple(items)
+
+
 @attrs.frozen
 class ResourceGroup:
     """Resources that a pod takes from one flavor, and the flavors to try for them, in order."""
 
     covered_resources: tuple[str, ...] = attrs.field(converter=texts)
-    flavors: tuple[FlavorQuotas, ...] = attrs.field(converter=tuple)
+    flavors: tuple[FlavorQuotas, ...] = attrs.field(converter=_flavor_quotas)
 
 
 def _resource_groups(

@@ -1,6 +1,6 @@
 """Workloads, and the quota that they are assigned and hold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, TypeAlias, get_args
 
 import attrs
@@ -106,6 +106,10 @@ class GroupAssignment:
     delayed: bool = attrs.field(default=False, kw_only=True)
 
 
+def _assigned(items: Iterable[GroupAssignment]) -> tuple[GroupAssignment, ...]:
+    return tuple(items)
+
+
 @attrs.frozen(cache_hash=True)
 class Assignment:
     """The quota that a workload gets from a cluster queue.
@@ -116,7 +120,7 @@ class Assignment:
     """
 
     queue: str
-    groups: tuple[GroupAssignment, ...] = attrs.field(converter=tuple)
+    groups: tuple[GroupAssignment, ...] = attrs.field(converter=_assigned)
     borrowing: int = 0
 
 

@@ -4,21 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from hypothesis import strategies as st
 
+from accelsched import gang
 from accelsched._checks import check_count
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.gang import (
-    Affinity,
-    Gang,
-    Node,
-    NodeTerm,
-    NodeTree,
-    PodShape,
-    Requirement,
-    SliceLayer,
-    TaskGroup,
-    Toleration,
-    TopologyRequest,
-)
 from accelsched.resources import Quantity, ResourceMap
 from accelsched.strategies._resources import pick, pod_resources
 from accelsched.tpu import GENERATIONS, Generation, Slice, WorkerGroup, list_slices
@@ -31,22 +19,24 @@ _LABELS: st.SearchStrategy[dict[str, str]] = pick({}, {"a": "a"}, {"b": "", "a":
 _NEAR = {"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": {}, "topologyKey": "zone"}]}
 
 
-def pod_shapes() -> st.SearchStrategy[PodShape]:
+def pod_shapes() -> st.SearchStrategy[gang.PodShape]:
     """Pods with resources, labels, selectors, affinity and tolerations."""
-    terms = st.builds(NodeTerm, st.lists(st.builds(Requirement, _WORDS, st.just("In"), _WORDS), max_size=2))
-    tolerations = st.builds(Toleration, _WORDS, seconds=st.none() | st.integers(0, 9))
+    terms = st.builds(
+        gang.NodeTerm, st.lists(st.builds(gang.Requirement, _WORDS, st.just("In"), _WORDS), max_size=2)
+    )
+    tolerations = st.builds(gang.Toleration, _WORDS, seconds=st.none() | st.integers(0, 9))
     return st.builds(
-        PodShape,
+        gang.PodShape,
         pod_resources(),
         labels=_LABELS,
         node_selector=_LABELS,
         affinity=st.none()
-        | st.builds(Affinity, st.lists(terms, max_size=2), pick({}, {"podAffinity": _NEAR})),
+        | st.builds(gang.Affinity, st.lists(terms, max_size=2), pick({}, {"podAffinity": _NEAR})),
         tolerations=st.lists(tolerations, max_size=2),
     )
 
 
-def gangs(tree: NodeTree | None = None, /) -> st.SearchStrategy[Gang]:
+def gangs(tree: gang.NodeTree | None = None, /) -> st.SearchStrategy[gang.Gang]:
     """Gangs that are valid as workloads.
 
     Args:
@@ -58,7 +48,7 @@ def gangs(tree: NodeTree | None = None, /) -> st.SearchStrategy[Gang]:
     largest = ResourceMap()
     for node in tree.nodes:
         largest = largest.maximum(node.allocatable)
-    return gangs_of(requests_within(largest).map(PodShape), st.integers(1, 12), tree.levels)
+    return gangs_of(requests_within(largest).map(gang.PodShape), st.integers(1, 12), tree.levels)
 
 
 def requests_within(room: Mapping[str, Quantity]) -> st.SearchStrategy[dict[str, int]]:
@@ -72,55 +62,55 @@ def requests_within(room: Mapping[str, Quantity]) -> st.SearchStrategy[dict[str,
 @st.composite
 def gangs_of(
     draw: st.DrawFn,
-    pods: st.SearchStrategy[PodShape],
+    pods: st.SearchStrategy[gang.PodShape],
     counts: st.SearchStrategy[int],
     levels: Sequence[str] = (),
-) -> Gang:
+) -> gang.Gang:
     """Gangs of one or two pod sets. Kueue allows only one to have a `min_count`, so only the first may."""
-    groups: list[TaskGroup] = []
+    groups: list[gang.TaskGroup] = []
     for name in draw(pick(*[("main",)] * 3, ("main", "helper"))):
         count = draw(counts)
         if levels:
             groups += draw(_placed_groups(name, count, pods, levels))
         else:
             least = draw(pick(None, None, 1, count - 1)) if count > 1 and not groups else None
-            groups.append(TaskGroup(name, count, draw(pods), min_count=least))
-    return Gang(groups)
+            groups.append(gang.TaskGroup(name, count, draw(pods), min_count=least))
+    return gang.Gang(groups)
 
 
 @st.composite
 def _placed_groups(
-    draw: st.DrawFn, name: str, count: int, pods: st.SearchStrategy[PodShape], levels: Sequence[str]
-) -> list[TaskGroup]:
+    draw: st.DrawFn, name: str, count: int, pods: st.SearchStrategy[gang.PodShape], levels: Sequence[str]
+) -> list[gang.TaskGroup]:
     mode, top = draw(pick(None, "required", "preferred")), draw(st.integers(0, len(levels) - 1))
     required, preferred = (levels[top] if mode == each else None for each in ("required", "preferred"))
     if mode and draw(pick(False, False, True)):
-        together = TopologyRequest(required=required, preferred=preferred, group=name)
-        leader = TaskGroup(f"{name}-leader", 1, draw(pods), topology=together)
-        return [TaskGroup(name, count, draw(pods), topology=together), leader]
+        together = gang.TopologyRequest(required=required, preferred=preferred, group=name)
+        leader = gang.TaskGroup(f"{name}-leader", 1, draw(pods), topology=together)
+        return [gang.TaskGroup(name, count, draw(pods), topology=together), leader]
     sliced = [level for level in levels[top:] if draw(pick(False, False, True))][:2]
     sizes = (4, 2) if count > 2 else (2, 1)
-    layers = [SliceLayer(level, size) for level, size in zip(sliced, sizes, strict=False)]
-    request = TopologyRequest(required=required, preferred=preferred, slices=layers)
-    return [TaskGroup(name, count + (-count % sizes[0] if layers else 0), draw(pods), topology=request)]
+    layers = [gang.SliceLayer(level, size) for level, size in zip(sliced, sizes, strict=False)]
+    request = gang.TopologyRequest(required=required, preferred=preferred, slices=layers)
+    return [gang.TaskGroup(name, count + (-count % sizes[0] if layers else 0), draw(pods), topology=request)]
 
 
-def node_trees(*, max_nodes: int = 24) -> st.SearchStrategy[NodeTree]:
+def node_trees(*, max_nodes: int = 24) -> st.SearchStrategy[gang.NodeTree]:
     """Blocks, racks and hosts, of uneven sizes. A rack's name is unique only within its block."""
     refuse(check_count(max_nodes, "max_nodes", 1))
     racks = st.tuples(pick("a", "b", "c"), pick("x", "y", "z"))
     sizes = st.fixed_dictionaries({"cpu": pick(12, 8), GPU: pick(8, 8, 4, 2, 1, 0), "pods": pick(9, 9, 4, 1)})
     rows = st.lists(st.tuples(racks, sizes, st.integers(1, 4)), min_size=1, max_size=max_nodes)
 
-    def build(drawn: list[tuple[tuple[str, str], dict[str, int], int]]) -> NodeTree:
+    def build(drawn: list[tuple[tuple[str, str], dict[str, int], int]]) -> gang.NodeTree:
         hosts = [(rack, size) for rack, size, copies in drawn for _ in range(copies)][:max_nodes]
-        return NodeTree(LEVELS, (_node(f"node-{index}", *host) for index, host in enumerate(hosts)))
+        return gang.NodeTree(LEVELS, (_node(f"node-{index}", *host) for index, host in enumerate(hosts)))
 
     return rows.map(build)
 
 
-def _node(name: str, rack: tuple[str, str], size: Mapping[str, int]) -> Node:
-    return Node(
+def _node(name: str, rack: tuple[str, str], size: Mapping[str, int]) -> gang.Node:
+    return gang.Node(
         name, size, labels={"example.com/pool": "main", **dict(zip(LEVELS, (*rack, name), strict=True))}
     )
 

@@ -221,11 +221,7 @@ def _clusters(
 ) -> quota.Cluster:
     cluster = draw(bases)
     waiting = draw(st.lists(_unnamed(cluster, _PRIORITIES), max_size=max_waiting))
-    running, names, room = (
-        _unnamed(cluster, _RUNNING_PRIORITIES),
-        _names(cluster, "running"),
-        max_running,
-    )
+    running, names, room = (_unnamed(cluster, _RUNNING_PRIORITIES), _names(cluster, "running"), max_running)
     for _ in range(2 * len(cluster.queues) + 1):
         if not (room and draw(_ANOTHER)):
             break

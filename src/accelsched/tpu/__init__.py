@@ -5,12 +5,4 @@ from accelsched.tpu._multislice import Multislice
 from accelsched.tpu._slice import Slice, list_slices, smallest_slice
 from accelsched.tpu._workers import WorkerGroup
 
-__all__ = [
-    "GENERATIONS",
-    "Generation",
-    "Multislice",
-    "Slice",
-    "WorkerGroup",
-    "list_slices",
-    "smallest_slice",
-]
+__all__ = ["GENERATIONS", "Generation", "Multislice", "Slice", "WorkerGroup", "list_slices", "smallest_slice"]

@@ -5,17 +5,9 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from accelsched._frozen import EMPTY
+from accelsched.advice._remedies import mistakes
 from accelsched.advice._remedies.cluster_changes import Finish, RaiseQuota
 from accelsched.advice._remedies.job_changes import MoveQueue, PreferTopology, RaisePriority, Shrink
-from accelsched.advice._remedies.mistakes import (
-    SHUT_OUT,
-    STARTS,
-    TOO_LARGE,
-    WAITS,
-    opened,
-    standing,
-    unblocked,
-)
 from accelsched.advice._remedies.remedy import Case, Remedy
 from accelsched.gang import TaskGroup
 from accelsched.quota import Cluster, Never, Wait, Workload, predict
@@ -50,32 +42,32 @@ def remedies_for(case: Case, priority_classes: Mapping[str, int]) -> tuple[Remed
         return ()
 
     def rank(remedy: Remedy) -> tuple[bool, int]:
-        return remedy.actor != "owner", -standing(case._replace(decision=remedy.decision))
+        return remedy.actor != "owner", -mistakes.standing(case._replace(decision=remedy.decision))
 
     found = (*_in_its_queue(case, priority_classes), *islice(_other_queues(case), _QUEUES_OFFERED))
     return tuple(sorted(found, key=rank))
 
 
 def _helps(case: Case, trial: Case) -> bool:
-    return standing(trial) > max(standing(case), TOO_LARGE)
+    return mistakes.standing(trial) > max(mistakes.standing(case), mistakes.TOO_LARGE)
 
 
 def _in_its_queue(original: Case, priority_classes: Mapping[str, int]) -> Iterator[Remedy]:
     """Mend the mistakes first. Whatever is still lacking then is made up on top of that."""
-    case = unblocked(original)
+    case = mistakes.unblocked(original)
     if _helps(original, case):
         yield case.remedy()
-    if standing(case) == STARTS:
+    if mistakes.standing(case) == mistakes.STARTS:
         return
-    trials = list(opened(case))
+    trials = list(mistakes.opened(case))
     yield from (each.remedy() for each in trials if _helps(case, each))
-    if standing(case) == SHUT_OUT:
-        case = max(trials, key=standing, default=case)
-    if standing(case) in (TOO_LARGE, WAITS):
+    if mistakes.standing(case) == mistakes.SHUT_OUT:
+        case = max(trials, key=mistakes.standing, default=case)
+    if mistakes.standing(case) in (mistakes.TOO_LARGE, mistakes.WAITS):
         for group in case.workload.gang.groups:
             yield from _shrink(case, group)
         yield from _prefer_topology(case)
-        if standing(case) == WAITS:
+        if mistakes.standing(case) == mistakes.WAITS:
             yield from islice(_priorities(case, priority_classes), 1)
             if found := blockers(case.cluster, case.workload):
                 yield Remedy((*case.changes, Finish(found[0])), found[1])
@@ -107,9 +99,9 @@ def _shrink(case: Case, group: TaskGroup) -> Iterator[Remedy]:
         return Shrink(group.name, sizes[index], group.count)
 
     ever = 0
-    if standing(case) == TOO_LARGE:
+    if mistakes.standing(case) == mistakes.TOO_LARGE:
         ever = least(lambda at: is_possible(case.cluster, cut(at).apply(case.workload)), len(sizes))
-        if ever < len(sizes) and standing(trial := case.after(cut(ever))) == WAITS:
+        if ever < len(sizes) and mistakes.standing(trial := case.after(cut(ever))) == mistakes.WAITS:
             yield trial.remedy()
     now = ever + least(lambda at: case.started_by(cut(ever + at)), len(sizes) - ever)
     if now < len(sizes) and (remedy := case.started_by(cut(now))):
@@ -154,6 +146,6 @@ def _other_queues(case: Case) -> Iterator[Remedy]:
         change = MoveQueue(name)
         if remedy := case.started_by(change):
             yield remedy
-        elif standing(case) < WAITS and is_possible(case.cluster, change.apply(workload)):
+        elif mistakes.standing(case) < mistakes.WAITS and is_possible(case.cluster, change.apply(workload)):
             later.append(change)
     yield from (trial.remedy() for trial in map(case.after, later) if _helps(case, trial))

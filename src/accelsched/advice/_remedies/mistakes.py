@@ -4,24 +4,12 @@ from collections.abc import Iterator
 
 import attrs
 
+from accelsched import quota
 from accelsched._checks import check_label_value, check_qualified_name
 from accelsched.advice._remedies.cluster_changes import CoverResource, LabelNamespace, Resume, SelectNamespace
 from accelsched.advice._remedies.job_changes import Activate, DropSelector, Tolerate
 from accelsched.advice._remedies.remedy import Case, Change
 from accelsched.gang import LabelSelector, Requirement
-from accelsched.quota import (
-    Admit,
-    Never,
-    NoRoom,
-    NotCovered,
-    Obstacle,
-    Preempt,
-    Reason,
-    SelectorConflict,
-    Shortage,
-    Untolerated,
-    Wait,
-)
 from accelsched.quota._internal import NAME_LABEL, flavor_refusals, on_quota
 
 SHUT_OUT, TOO_LARGE, WAITS, STARTS = range(4)
@@ -32,20 +20,20 @@ _TPU_LABELS = "cloud.google.com/gke-tpu-"
 def standing(case: Case) -> int:
     """How near the workload is to starting."""
     match on_quota(case.decision):
-        case Admit() | Preempt():
+        case quota.Admit() | quota.Preempt():
             return STARTS
-        case Wait():
+        case quota.Wait():
             return WAITS
-        case Never(reasons) if any(isinstance(each, Shortage | NoRoom) for each in reasons):
+        case quota.Never(reasons) if any(isinstance(each, quota.Shortage | quota.NoRoom) for each in reasons):
             return TOO_LARGE
     return SHUT_OUT
 
 
-def _refusals(case: Case) -> list[Reason]:
+def _refusals(case: Case) -> list[quota.Reason]:
     """The reasons that no amount of quota would remove."""
     if (refusals := flavor_refusals(case.cluster, case.workload)) is not None:
         return refusals
-    return list(case.decision.reasons) if isinstance(case.decision, Never) else []
+    return list(case.decision.reasons) if isinstance(case.decision, quota.Never) else []
 
 
 def unblocked(case: Case) -> Case:
@@ -55,26 +43,26 @@ def unblocked(case: Case) -> Case:
     return case
 
 
-def _mend(case: Case, reason: Reason) -> Iterator[Change]:
+def _mend(case: Case, reason: quota.Reason) -> Iterator[Change]:
     match reason:
-        case Obstacle("namespace-selector-missing" | "namespace-mismatch", name) if any(
+        case quota.Obstacle("namespace-selector-missing" | "namespace-mismatch", name) if any(
             check_label_value(name, "")
         ):
             return  # No selector can name it.
-        case Obstacle("workload-inactive"):
+        case quota.Obstacle("workload-inactive"):
             yield Activate()
-        case Obstacle("local-queue-stopped", key):
+        case quota.Obstacle("local-queue-stopped", key):
             yield Resume(key, is_local=True)
-        case Obstacle("queue-stopped", owner=queue):
+        case quota.Obstacle("queue-stopped", owner=queue):
             yield Resume(queue)
-        case Obstacle("namespace-selector-missing", owner=queue):
+        case quota.Obstacle("namespace-selector-missing", owner=queue):
             namespace = case.workload.namespace
             yield SelectNamespace(
                 queue, namespace, LabelSelector({NAME_LABEL: namespace} if namespace else {})
             )
-        case Obstacle("namespace-mismatch", namespace, queue) if namespace:
+        case quota.Obstacle("namespace-mismatch", namespace, queue) if namespace:
             yield from _let_in(case, namespace, queue)
-        case NotCovered(_, resource, queue) if not any(check_qualified_name(resource, "")):
+        case quota.NotCovered(_, resource, queue) if not any(check_qualified_name(resource, "")):
             asked = {name for group in case.workload.gang.groups for name in group.pod.requests}
             groups = case.cluster.queues[queue].resource_groups
             used = [index for index, each in enumerate(groups) if asked.intersection(each.covered_resources)]
@@ -116,12 +104,12 @@ def opened(case: Case) -> Iterator[Case]:
             yield trial if case.changes + changes == trial.changes else case.after(*changes)
 
 
-def _kept_off(case: Case) -> list[Untolerated | SelectorConflict]:
-    return [each for each in _refusals(case) if isinstance(each, Untolerated | SelectorConflict)]
+def _kept_off(case: Case) -> list[quota.Untolerated | quota.SelectorConflict]:
+    return [each for each in _refusals(case) if isinstance(each, quota.Untolerated | quota.SelectorConflict)]
 
 
 def _shut_out_of(case: Case) -> str | None:
-    reasons = case.decision.reasons if isinstance(case.decision, Never) else ()
+    reasons = case.decision.reasons if isinstance(case.decision, quota.Never) else ()
     return next((each.flavor for each in _kept_off(case) if each in reasons), None)
 
 
@@ -130,9 +118,9 @@ def _onto(case: Case, flavor: str) -> Case:
     workload = case.workload
     while reasons := [each for each in _kept_off(case._replace(workload=workload)) if each.flavor == flavor]:
         match reasons[0]:
-            case Untolerated(group, _, taint):
+            case quota.Untolerated(group, _, taint):
                 changes.append(Tolerate(group, taint))
-            case SelectorConflict(group, _, requirement):
+            case quota.SelectorConflict(group, _, requirement):
                 changes.append(DropSelector(group, requirement.key))
         workload = changes[-1].apply(workload)
     return case.after(*changes)

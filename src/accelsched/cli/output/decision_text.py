@@ -6,20 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from accelsched import quota
 from accelsched._checks import counted, first_few
 from accelsched.gang import Placement
 from accelsched.gang._internal import HOSTNAME
-from accelsched.quota import (
-    Admit,
-    Assignment,
-    Cluster,
-    Decision,
-    GroupAssignment,
-    Obstacle,
-    Preempt,
-    Unknown,
-    Wait,
-)
 
 if TYPE_CHECKING:
     from accelsched.advice import Remedy
@@ -34,28 +24,28 @@ _VICTIM_REASONS = {
 _NAMED = 6
 
 
-def describe(decision: Decision, placements: "PlacementText") -> Iterator[tuple[str, str]]:
+def describe(decision: quota.Decision, placements: "PlacementText") -> Iterator[tuple[str, str]]:
     """The decision as paragraphs: pairs of a bullet, which may be empty, and a text."""
-    if isinstance(decision, Admit):
+    if isinstance(decision, quota.Admit):
         yield "", f"Gets quota now in {_queue(decision.assignment)}:"
         yield from _groups(decision.assignment, placements)
         if decision.checks:
             yield "", f"Starts once these admission checks pass: {', '.join(decision.checks)}."
-    elif isinstance(decision, Preempt):
+    elif isinstance(decision, quota.Preempt):
         yield "", f"Gets quota in {_queue(decision.assignment)}:"
         yield from _groups(decision.assignment, placements)
         yield "", f"First stops {counted(len(decision.victims), 'workload')}:"
         for victim in decision.victims:
             yield "- ", f"{victim.workload}: {_VICTIM_REASONS[victim.reason]} ({victim.reason})"
     else:
-        if isinstance(decision, Unknown):
+        if isinstance(decision, quota.Unknown):
             yield "", "Cannot be decided from this input:"
-        elif isinstance(decision, Wait):
+        elif isinstance(decision, quota.Wait):
             yield "", "Cannot start yet:"
         else:
             yield "", "Cannot start until the job or the configuration changes:"
         yield from (("- ", str(reason)) for reason in decision.reasons)
-        if isinstance(decision, Unknown) and decision.otherwise is not None:
+        if isinstance(decision, quota.Unknown) and decision.otherwise is not None:
             yield (
                 "",
                 f"{_proviso(decision)}, the outcome would be {type(decision.otherwise).__name__.lower()}.",
@@ -70,28 +60,30 @@ def describe_remedies(remedies: "Iterable[Remedy]") -> Iterator[tuple[str, str]]
         yield from (("- ", f"{each}. {_then(each.decision)}.") for each in own)
 
 
-def _then(decision: Decision) -> str:
+def _then(decision: quota.Decision) -> str:
     match decision:
-        case Admit(assignment):
+        case quota.Admit(assignment):
             flavors = dict.fromkeys(name for group in assignment.groups for name in group.flavors.values())
             return "It then gets quota now" + (f", on {' and '.join(flavors)}" if flavors else "")
-        case Preempt(_, victims):
+        case quota.Preempt(_, victims):
             return f"It then preempts {first_few(each.workload for each in victims)}"
-        case Unknown(otherwise=otherwise) if otherwise is not None:
+        case quota.Unknown(otherwise=otherwise) if otherwise is not None:
             return f"{_then(otherwise)}, if the nodes have room"
     return "It then waits its turn"
 
 
-def _proviso(decision: Unknown) -> str:
-    only_nodes = all(isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons)
+def _proviso(decision: quota.Unknown) -> str:
+    only_nodes = all(
+        isinstance(each, quota.Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons
+    )
     return "On quota alone" if only_nodes else "If that made no difference"
 
 
-def _queue(assignment: Assignment) -> str:
+def _queue(assignment: quota.Assignment) -> str:
     return f"cluster queue {assignment.queue}" + (", by borrowing" if assignment.borrowing else "")
 
 
-def _groups(assignment: Assignment, placements: "PlacementText") -> Iterator[tuple[str, str]]:
+def _groups(assignment: quota.Assignment, placements: "PlacementText") -> Iterator[tuple[str, str]]:
     for group in assignment.groups:
         by_flavor: dict[str, list[str]] = {}
         for resource, amount in group.usage.items():
@@ -104,10 +96,10 @@ def _groups(assignment: Assignment, placements: "PlacementText") -> Iterator[tup
 class PlacementText:
     """Describes placements. Where Kueue records only hostnames, racks and blocks come from node labels."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: quota.Cluster) -> None:
         self._cluster = cluster
 
-    def lines(self, group: GroupAssignment) -> Iterator[str]:
+    def lines(self, group: quota.GroupAssignment) -> Iterator[str]:
         """One line for each level, from the top down; none if the group is not placed on a topology."""
         if group.delayed:
             yield "placement is delayed until its nodes are provisioned"
@@ -121,7 +113,9 @@ class PlacementText:
         nodes = self._cluster.nodes.values()
         return {node.labels[HOSTNAME]: node.labels for node in nodes if HOSTNAME in node.labels}
 
-    def _by_level(self, group: GroupAssignment, placement: Placement) -> Iterator[tuple[str, Counter[str]]]:
+    def _by_level(
+        self, group: quota.GroupAssignment, placement: Placement
+    ) -> Iterator[tuple[str, Counter[str]]]:
         levels, paths = placement.levels, [domain.values for domain in placement.domains]
         if levels == (HOSTNAME,):
             levels = self._levels(group) or levels
@@ -136,7 +130,7 @@ class PlacementText:
                 )
             yield level, counts
 
-    def _levels(self, group: GroupAssignment) -> tuple[str, ...]:
+    def _levels(self, group: quota.GroupAssignment) -> tuple[str, ...]:
         cluster = self._cluster
         for name in group.flavors.values():
             flavor = cluster.flavors.get(name)

@@ -2,30 +2,15 @@
 
 from accelsched._checks import shown
 from accelsched.errors import Fault
-from accelsched.manifests._kinds.record import (
-    IN_TEMPLATE,
-    JobKind,
-    JobShape,
-    Role,
-    TpuHosts,
-    all_at_once,
-    by_conditions,
-    is_elastic,
-)
-from accelsched.manifests._reading.common_fields import (
-    KUEUE,
-    annotation,
-    parse_integer,
-    read_count,
-    required_child,
-)
+from accelsched.manifests._kinds import record
+from accelsched.manifests._reading import common_fields
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 MAKES_JOBS = ("CronJob",)
 """The kinds whose children are jobs of their own."""
-_MIN_PARALLELISM = f"{KUEUE}job-min-parallelism"
+_MIN_PARALLELISM = f"{common_fields.KUEUE}job-min-parallelism"
 _JOB_SPEC = keys(
     "parallelism completions activeDeadlineSeconds podFailurePolicy successPolicy backoffLimit "
     "backoffLimitPerIndex maxFailedIndexes selector manualSelector template ttlSecondsAfterFinished "
@@ -35,37 +20,37 @@ _JOB_SPEC = keys(
 
 def pods_at_once(spec: Fields) -> int:
     """How many pods a Job's spec runs at a time."""
-    parallelism = read_count(spec.only(_JOB_SPEC), "parallelism")
-    return min(parallelism, read_count(spec, "completions", parallelism))
+    parallelism = common_fields.read_count(spec.only(_JOB_SPEC), "parallelism")
+    return min(parallelism, common_fields.read_count(spec, "completions", parallelism))
 
 
-def _shape(job: Fields) -> JobShape:
+def _shape(job: Fields) -> record.JobShape:
     """One role, which may shrink to the job's least parallelism."""
-    spec = required_child(job, "spec")
+    spec = common_fields.required_child(job, "spec")
     count = pods_at_once(spec)
-    text = annotation(job, _MIN_PARALLELISM)
-    least, cause = parse_integer(text or ""), ""
+    text = common_fields.annotation(job, _MIN_PARALLELISM)
+    least, cause = common_fields.parse_integer(text or ""), ""
     if text is not None and (least is None or not 0 < least < count):
         least, cause = None, f"{shown(text)} must be a whole number above 0 and below the pod count, {count}"
-    elif text is not None and is_elastic(job):
+    elif text is not None and record.is_elastic(job):
         cause = "an elastic job cannot also be admitted in part"
     refusals = (Fault("bad-min-parallelism", cause, f"metadata.annotations[{_MIN_PARALLELISM}]"),)
-    role = Role("main", count, required_child(spec, "template"), least, COMPLETION_INDEX)
-    return JobShape((role,), refusals=refusals if cause else ())
+    role = record.Role("main", count, common_fields.required_child(spec, "template"), least, COMPLETION_INDEX)
+    return record.JobShape((role,), refusals=refusals if cause else ())
 
 
-JOB = JobKind(
+JOB = record.JobKind(
     version="batch/v1",
     name="Job",
     framework="batch/job",
     charged=_shape,
     real=_shape,
-    start_order=all_at_once,
-    progress=lambda job: by_conditions(job.child("status"), "Complete", job.child("spec")),
+    start_order=record.all_at_once,
+    progress=lambda job: record.by_conditions(job.child("status"), "Complete", job.child("spec")),
     checks=("slice-size",),
     workload_per_replica=False,
     child_label=None,
-    patch_paths=IN_TEMPLATE,
+    patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
-    tpu_hosts=TpuHosts("indexed-job"),
+    tpu_hosts=record.TpuHosts("indexed-job"),
 )

@@ -2,16 +2,8 @@
 
 from collections.abc import Sequence
 
+from accelsched.manifests._kinds import record
 from accelsched.manifests._kinds.job import COMPLETION_INDEX, pods_at_once
-from accelsched.manifests._kinds.record import (
-    IN_TEMPLATE,
-    JobKind,
-    JobShape,
-    Progress,
-    Role,
-    TpuHosts,
-    by_conditions,
-)
 from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import TEMPLATE, keys
@@ -20,20 +12,20 @@ JOBSET_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _BY_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 
 
-def _shape(jobset: Fields) -> JobShape:
+def _shape(jobset: Fields) -> record.JobShape:
     """One role for each replicated job."""
     spec = required_child(jobset, "spec").no_typos(
         keys("replicatedJobs startupPolicy suspend managedBy"), ("replicas",)
     )
     spec.require("replicatedJobs")
-    return JobShape(tuple(map(_role, spec.children("replicatedJobs"))))
+    return record.JobShape(tuple(map(_role, spec.children("replicatedJobs"))))
 
 
-def _role(replicated: Fields) -> Role:
+def _role(replicated: Fields) -> record.Role:
     replicated.no_typos(keys("name replicas template dependsOn"))
     replicas = read_count(replicated.require("name"), "replicas")
     spec = required_child(required_child(replicated, "template").no_typos(TEMPLATE, ("replicas",)), "spec")
-    return Role(
+    return record.Role(
         replicated.text("name", "").lower(),
         replicas * pods_at_once(spec),
         required_child(spec, "template"),
@@ -42,7 +34,7 @@ def _role(replicated: Fields) -> Role:
     )
 
 
-def _start_order(jobset: Fields, roles: Sequence[Role]) -> dict[str, int]:
+def _start_order(jobset: Fields, roles: Sequence[record.Role]) -> dict[str, int]:
     spec = jobset.child("spec")
     jobs = list(zip(roles, spec.children("replicatedJobs"), strict=True))
     if spec.child("startupPolicy").text("startupPolicyOrder", "") == "InOrder":
@@ -64,13 +56,13 @@ def _has_followers(jobset: Fields, replicated: Fields) -> bool:
     return bool(exclusive) and all(annotation(each, _BY_SELECTOR) is None for each in exclusive)
 
 
-def _progress(jobset: Fields) -> Progress:
+def _progress(jobset: Fields) -> record.Progress:
     status = jobset.child("status")
-    ended, running = by_conditions(status, "Completed", jobset.child("spec"))
-    return Progress(ended or bool(status.text("terminalState", "")), running)
+    ended, running = record.by_conditions(status, "Completed", jobset.child("spec"))
+    return record.Progress(ended or bool(status.text("terminalState", "")), running)
 
 
-JOBSET = JobKind(
+JOBSET = record.JobKind(
     version="jobset.x-k8s.io/v1alpha2",
     name="JobSet",
     framework="jobset.x-k8s.io/jobset",
@@ -81,7 +73,7 @@ JOBSET = JobKind(
     checks=("slice-size", "pod-set-groups"),
     workload_per_replica=False,
     child_label=None,
-    patch_paths=IN_TEMPLATE,
+    patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
-    tpu_hosts=TpuHosts("replicated-jobs"),
+    tpu_hosts=record.TpuHosts("replicated-jobs"),
 )

@@ -4,16 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from accelsched.manifests._kinds.record import (
-    IN_TEMPLATE,
-    JobKind,
-    JobShape,
-    Progress,
-    Role,
-    TpuHosts,
-    all_at_once,
-    by_conditions,
-)
+from accelsched.manifests._kinds import record
 from accelsched.manifests._reading.common_fields import read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
@@ -22,13 +13,13 @@ from accelsched.resources import Container
 _WAIT_FOR_MASTER = Container({"cpu": "50m", "memory": "10Mi"})
 
 
-def _shape(job: Fields, key: str, names: tuple[str, ...]) -> JobShape:
+def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
     """Those of the named roles that the mapping `key` has."""
     spec = required_child(job, "spec")
     spec.no_typos(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
     replica_specs = required_child(spec, key).only(frozenset(names))
     roles = tuple(
-        Role(
+        record.Role(
             name.lower(),
             read_count(replica.no_typos(keys("replicas template")), "replicas"),
             required_child(replica, "template"),
@@ -41,47 +32,49 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> JobShape:
     priority_class = (
         policy.child("schedulingPolicy").no_typos(keys("priorityClass")).text("priorityClass", "")
     )
-    return JobShape(roles, priority_class=(priority_class, "spec.runPolicy.schedulingPolicy.priorityClass"))
+    return record.JobShape(
+        roles, priority_class=(priority_class, "spec.runPolicy.schedulingPolicy.priorityClass")
+    )
 
 
-def _pytorch_shape(job: Fields) -> JobShape:
+def _pytorch_shape(job: Fields) -> record.JobShape:
     return _shape(job, "pytorchReplicaSpecs", ("Master", "Worker"))
 
 
-def _real_pytorch_shape(job: Fields) -> JobShape:
+def _real_pytorch_shape(job: Fields) -> record.JobShape:
     """With a master, each worker gets an init container that waits for it."""
     shape = _pytorch_shape(job)
     workers = [role.adding(initial=(_WAIT_FOR_MASTER,)) for role in shape.roles[1:]]
     return shape._replace(roles=(*shape.roles[:1], *workers))
 
 
-def _mpi_shape(job: Fields) -> JobShape:
+def _mpi_shape(job: Fields) -> record.JobShape:
     return _shape(job, "mpiReplicaSpecs", ("Launcher", "Worker"))
 
 
-def _mpi_start_order(job: Fields, roles: Sequence[Role]) -> dict[str, int]:
+def _mpi_start_order(job: Fields, roles: Sequence[record.Role]) -> dict[str, int]:
     waits = job.child("spec").text("launcherCreationPolicy", "") == "WaitForWorkersReady"
     return {"launcher": 0} if waits and any(role.name == "worker" and role.count for role in roles) else {}
 
 
-def _progress(job: Fields) -> Progress:
-    return by_conditions(job.child("status"), "Succeeded", job.child("spec").child("runPolicy"))
+def _progress(job: Fields) -> record.Progress:
+    return record.by_conditions(job.child("status"), "Succeeded", job.child("spec").child("runPolicy"))
 
 
-PYTORCH_JOB = JobKind(
+PYTORCH_JOB = record.JobKind(
     version="kubeflow.org/v1",
     name="PyTorchJob",
     framework="kubeflow.org/pytorchjob",
     charged=_pytorch_shape,
     real=_real_pytorch_shape,
-    start_order=all_at_once,
+    start_order=record.all_at_once,
     progress=_progress,
     checks=("slice-size",),
     workload_per_replica=False,
     child_label=None,
-    patch_paths=IN_TEMPLATE,
+    patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
-    tpu_hosts=TpuHosts("whole-slices"),
+    tpu_hosts=record.TpuHosts("whole-slices"),
 )
 MPI_JOB = attrs.evolve(
     PYTORCH_JOB,

@@ -6,17 +6,7 @@ import attrs
 
 from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
-from accelsched.manifests._kinds.record import (
-    IN_TEMPLATE,
-    JobKind,
-    JobShape,
-    Progress,
-    Role,
-    TpuHosts,
-    all_at_once,
-    is_elastic,
-    is_suspended,
-)
+from accelsched.manifests._kinds import record
 from accelsched.manifests._pods.spec import read_resources
 from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
@@ -37,17 +27,17 @@ _AUTOSCALER = Container({"cpu": "500m", "memory": "512Mi"})
 _WAIT_FOR_HEAD = Container({"cpu": "200m", "memory": "256Mi"})
 
 
-def _cluster_shape(cluster: Fields) -> JobShape:
+def _cluster_shape(cluster: Fields) -> record.JobShape:
     spec = required_child(cluster, "spec")
-    return JobShape(tuple(cluster_roles(cluster, spec)), refusals=tuple(_refusals(cluster, spec)))
+    return record.JobShape(tuple(cluster_roles(cluster, spec)), refusals=tuple(_refusals(cluster, spec)))
 
 
-def _job_shape(job: Fields) -> JobShape:
+def _job_shape(job: Fields) -> record.JobShape:
     """The job's own cluster, and whatever submits the job to it."""
     spec = required_child(job, "spec").no_typos(_JOB, _CLUSTER)
     selects = bool(spec.string_map("clusterSelector"))
     if selects and not spec.has("rayClusterSpec"):
-        return JobShape((), managed=False)
+        return record.JobShape((), managed=False)
     cluster = required_child(spec, "rayClusterSpec")
     head, *others = cluster_roles(job, cluster)
     mode = spec.choice("submissionMode", _MODES, "K8sJobMode")
@@ -56,7 +46,7 @@ def _job_shape(job: Fields) -> JobShape:
     elif mode == "K8sJobMode":
         key = "submitterPodTemplate"
         template = spec.child(key) or Fields(job.reading, _SUBMITTER_TEMPLATE, spec, key)
-        others.append(Role("submitter", 1, template, is_written=spec.has(key)))
+        others.append(record.Role("submitter", 1, template, is_written=spec.has(key)))
     refusals = list(_refusals(job, cluster))
     if selects:
         cause = "Kueue cannot admit a job that both selects a cluster and has its own; remove one"
@@ -64,23 +54,23 @@ def _job_shape(job: Fields) -> JobShape:
     if not spec.boolean("shutdownAfterJobFinishes", False):
         cause = "must be true, or the cluster would outlive its quota"
         refusals.append(Fault("ray-no-shutdown", cause, "spec.shutdownAfterJobFinishes"))
-    return JobShape((head, *others), refusals=tuple(refusals))
+    return record.JobShape((head, *others), refusals=tuple(refusals))
 
 
-def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[Role]:
+def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[record.Role]:
     """The head, then each worker group."""
     tolerant = (annotation(owner, "ray.io/ft-enabled") or "").lower() == "true"
     amend = (_with_room_for_cleanup,) if tolerant or cluster.child("gcsFaultToleranceOptions") else ()
     head = required_child(cluster.no_typos(_CLUSTER), "headGroupSpec").no_typos(_GROUP, _CLUSTER)
-    yield Role("head", 1, required_child(head, "template"), amend=amend)
+    yield record.Role("head", 1, required_child(head, "template"), amend=amend)
     for group in cluster.children("workerGroupSpecs"):
         count = read_count(group.no_typos(_GROUP), "replicas", 0) * max(1, read_count(group, "numOfHosts"))
         name = group.require("groupName").text("groupName", "")
-        yield Role(name.lower(), count, required_child(group, "template"))
+        yield record.Role(name.lower(), count, required_child(group, "template"))
 
 
 def _refusals(owner: Fields, cluster: Fields) -> Iterator[Fault]:
-    if cluster.boolean("enableInTreeAutoscaling", False) and not is_elastic(owner):
+    if cluster.boolean("enableInTreeAutoscaling", False) and not record.is_elastic(owner):
         cause = "Kueue allows autoscaling only in an elastic job"
         yield Fault("ray-autoscaling", cause, f"{cluster.path}.enableInTreeAutoscaling")
     for group in cluster.children("workerGroupSpecs"):
@@ -103,10 +93,10 @@ def _with_room_for_cleanup(pod: PodResources) -> PodResources:
 def ray_replicas(group: Fields) -> int:
     """The replicas that KubeRay makes of a worker group."""
     wanted = max(read_count(group, "replicas", 0), read_count(group, "minReplicas", 0))
-    return 0 if is_suspended(group) else min(wanted, read_count(group, "maxReplicas", MAX_COUNT))
+    return 0 if record.is_suspended(group) else min(wanted, read_count(group, "maxReplicas", MAX_COUNT))
 
 
-def _real(shape: JobShape, cluster: Fields) -> JobShape:
+def _real(shape: record.JobShape, cluster: Fields) -> record.JobShape:
     """KubeRay keeps each group within its bounds, and adds containers that Kueue does not count."""
     roles = list(shape.roles)
     if cluster.boolean("enableInTreeAutoscaling", False):
@@ -123,36 +113,38 @@ def _autoscaler(options: Fields) -> tuple[Container, ...]:
     return read_resources(options.reading.open({}), [options], ()).containers
 
 
-def _submitter_last(job: Fields, roles: Sequence[Role]) -> dict[str, int]:
+def _submitter_last(job: Fields, roles: Sequence[record.Role]) -> dict[str, int]:
     return {role.name: 0 for role in roles if role.template.path == "spec.submitterPodTemplate"}
 
 
-def _cluster_progress(cluster: Fields) -> Progress:
+def _cluster_progress(cluster: Fields) -> record.Progress:
     status = cluster.child("status")
     started = bool(status.text("state", "") or status.items("conditions"))
-    return Progress(False, started and not is_suspended(cluster.child("spec")))
+    return record.Progress(False, started and not record.is_suspended(cluster.child("spec")))
 
 
-def _job_progress(job: Fields) -> Progress:
+def _job_progress(job: Fields) -> record.Progress:
     phase = job.child("status").text("jobDeploymentStatus", "")
     started = phase not in ("", "Suspended")
-    return Progress(phase in ("Complete", "Failed"), started and not is_suspended(job.child("spec")))
+    return record.Progress(
+        phase in ("Complete", "Failed"), started and not record.is_suspended(job.child("spec"))
+    )
 
 
-RAY_CLUSTER = JobKind(
+RAY_CLUSTER = record.JobKind(
     version="ray.io/v1",
     name="RayCluster",
     framework="ray.io/raycluster",
     charged=_cluster_shape,
     real=lambda cluster: _real(_cluster_shape(cluster), cluster.child("spec")),
-    start_order=all_at_once,
+    start_order=record.all_at_once,
     progress=_cluster_progress,
     checks=("slice-size", "pod-set-groups"),
     workload_per_replica=False,
     child_label=None,
-    patch_paths=IN_TEMPLATE,
+    patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
-    tpu_hosts=TpuHosts("ray-groups"),
+    tpu_hosts=record.TpuHosts("ray-groups"),
 )
 RAY_JOB = attrs.evolve(
     RAY_CLUSTER,
@@ -162,7 +154,7 @@ RAY_JOB = attrs.evolve(
     real=lambda job: _real(_job_shape(job), job.child("spec").child("rayClusterSpec")),
     start_order=_submitter_last,
     progress=_job_progress,
-    tpu_hosts=TpuHosts("ray-groups", ("spec", "rayClusterSpec")),
+    tpu_hosts=record.TpuHosts("ray-groups", ("spec", "rayClusterSpec")),
 )
-RAY_SERVICE = {("ray.io/v1", "RayService"): TpuHosts("ray-groups", ("spec", "rayClusterConfig"))}
+RAY_SERVICE = {("ray.io/v1", "RayService"): record.TpuHosts("ray-groups", ("spec", "rayClusterConfig"))}
 """A kind that only the TPU checks read."""

@@ -20,17 +20,7 @@ from accelsched.gang._internal import (
     spark_groups,
     with_spark_requests,
 )
-from accelsched.manifests._kinds.record import (
-    JobKind,
-    JobShape,
-    OperatorGangs,
-    PatchPaths,
-    Progress,
-    Role,
-    TpuHosts,
-    is_elastic,
-    is_suspended,
-)
+from accelsched.manifests._kinds import record
 from accelsched.manifests._pods.spec import Pod, read_affinity, read_resources, read_spread, read_tolerations
 from accelsched.manifests._reading.common_fields import KUEUE, required_child
 from accelsched.manifests._reading.fields import Fields
@@ -112,12 +102,12 @@ def _identity(container: Fields) -> tuple[str, str]:
     return container.text("name", ""), container.text("image", "")
 
 
-def _charged_shape(application: Fields) -> JobShape:
+def _charged_shape(application: Fields) -> record.JobShape:
     """The driver and the executors, after the operator's webhook has filled in its defaults."""
     spec = _checked_spec(application)
     by_default = not (spec.string_map("sparkConf").get(INSTANCES) or _is_dynamic(spec))
     count = spec.child("executor").integer("instances", int(by_default))
-    return JobShape(
+    return record.JobShape(
         (_charged_role(spec, "driver", 1), _charged_role(spec, "executor", min(max(count, 0), MAX_COUNT))),
         refusals=tuple(_refusals(application, spec)),
         assumptions=_ASSUMPTIONS,
@@ -127,17 +117,17 @@ def _charged_shape(application: Fields) -> JobShape:
 def _refusals(application: Fields, spec: Fields) -> Iterator[Fault]:
     if not _is_cluster_mode(spec):
         yield Fault("spark-client-mode", "Kueue takes only cluster mode", "spec.mode")
-    if _is_dynamic(spec) and not is_elastic(application):
+    if _is_dynamic(spec) and not record.is_elastic(application):
         cause = "Kueue allows dynamic allocation only in an elastic job"
         yield Fault("spark-dynamic-allocation", cause, "spec.dynamicAllocation.enabled")
 
 
-def _charged_role(spec: Fields, name: str, count: int) -> Role:
+def _charged_role(spec: Fields, name: str, count: int) -> record.Role:
     role = spec.child(name)
     inherited = role.child("template").child("metadata").string_map("annotations")
     metadata = {"annotations": {**inherited, **role.string_map("annotations")}}
     template = Fields(spec.reading, {"metadata": metadata}, spec, name)
-    return Role(name, count, template, pod=_charged_pod(spec, role, name))
+    return record.Role(name, count, template, pod=_charged_pod(spec, role, name))
 
 
 def _charged_pod(spec: Fields, role: Fields, name: str) -> Pod:
@@ -172,7 +162,7 @@ def _memory(role: Fields, key: str, default: str | None) -> Quantity | None:
     return role.build(Quantity.parse, swapped, renames={"": key})
 
 
-def _real_shape(application: Fields) -> JobShape:
+def _real_shape(application: Fields) -> record.JobShape:
     """The driver and the executors. After a fault, they hold only what could be read."""
     spec = _checked_spec(application)
     if not _is_cluster_mode(spec):
@@ -193,8 +183,10 @@ def _real_shape(application: Fields) -> JobShape:
             "labels": _marks(role, "labels", conf.under(f"{prefix}.label.") | inherited),
             "annotations": _marks(role, "annotations", conf.under(f"{prefix}.annotation.")),
         }
-        roles.append(Role(group.name, group.count, role, pod=pod, marks=marks, cpu_text=conf.cpu_text(name)))
-    return JobShape(tuple(roles))
+        roles.append(
+            record.Role(group.name, group.count, role, pod=pod, marks=marks, cpu_text=conf.cpu_text(name))
+        )
+    return record.JobShape(tuple(roles))
 
 
 def _annotation_path(application: Fields, role: Fields, key: str) -> str:
@@ -276,13 +268,13 @@ def _real_pod(spec: Fields, name: str, conf: SparkConf) -> Pod:
     return Pod(shape or PodShape(), template.text("runtimeClassName", ""), priority_class)
 
 
-def _progress(application: Fields) -> Progress:
+def _progress(application: Fields) -> record.Progress:
     state = application.child("status").child("applicationState").text("state", "")
     ended = state in ("COMPLETED", "FAILED", "SUBMISSION_FAILED")
-    return Progress(ended, bool(state) and not is_suspended(application.child("spec")))
+    return record.Progress(ended, bool(state) and not record.is_suspended(application.child("spec")))
 
 
-SPARK_APPLICATION = JobKind(
+SPARK_APPLICATION = record.JobKind(
     version="sparkoperator.k8s.io/v1beta2",
     name="SparkApplication",
     framework="sparkoperator.k8s.io/sparkapplication",
@@ -293,9 +285,9 @@ SPARK_APPLICATION = JobKind(
     checks=("slice-size",),
     workload_per_replica=False,
     child_label=None,
-    patch_paths=PatchPaths(marks=(), scheduler=()),
-    operator_gangs=OperatorGangs(
+    patch_paths=record.PatchPaths(marks=(), scheduler=()),
+    operator_gangs=record.OperatorGangs(
         ("spec", "batchScheduler"), ("spec", "batchSchedulerOptions"), "spark-", _annotation_path
     ),
-    tpu_hosts=TpuHosts("whole-slices"),
+    tpu_hosts=record.TpuHosts("whole-slices"),
 )

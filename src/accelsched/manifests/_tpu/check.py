@@ -10,13 +10,7 @@ from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.walk import mappings
-from accelsched.manifests._tpu.check_jobs import (
-    check_job,
-    check_jobset,
-    check_ray,
-    check_roles,
-    check_whole_slices,
-)
+from accelsched.manifests._tpu import check_jobs
 from accelsched.manifests._tpu.check_lws import check_lws
 from accelsched.manifests._tpu.report import TpuReport, warning
 from accelsched.manifests._tpu.templates import Check, host_list_too_long
@@ -25,12 +19,12 @@ from accelsched.tpu._internal import ACCELERATOR_LABEL, RESOURCE, own_generation
 
 _BY_HAND = "What each worker needs, from GKE or from you"
 _SCHEMES: Mapping[str, tuple[Callable[[Check, Fields], object], str]] = {
-    "indexed-job": (check_job, _BY_HAND),
-    "replicated-jobs": (check_jobset, _BY_HAND),
+    "indexed-job": (check_jobs.check_job, _BY_HAND),
+    "replicated-jobs": (check_jobs.check_jobset, _BY_HAND),
     "leader-groups": (check_lws, "Added by LeaderWorkerSet"),
-    "ray-groups": (check_ray, "Added by the KubeRay TPU webhook"),
-    "whole-slices": (check_whole_slices, _BY_HAND),
-    "one-pod": (check_roles, _BY_HAND),
+    "ray-groups": (check_jobs.check_ray, "Added by the KubeRay TPU webhook"),
+    "whole-slices": (check_jobs.check_whole_slices, _BY_HAND),
+    "one-pod": (check_jobs.check_roles, _BY_HAND),
 }
 """For each scheme of `TpuHosts`: its check, and a heading that says where the pods' variables come from."""
 _HOSTS = {key: kind.tpu_hosts for key, kind in JOB_KINDS.items()} | RAY_SERVICE

@@ -11,21 +11,9 @@ from accelsched.manifests._kinds.jobset import JOBSET_EXCLUSIVE
 from accelsched.manifests._kinds.ray import cluster_roles, ray_replicas
 from accelsched.manifests._reading.common_fields import annotation, read_count
 from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._tpu import templates
 from accelsched.manifests._tpu.containers import Env, Processes, is_preset, read_processes
 from accelsched.manifests._tpu.report import SliceUse, TpuPod, error, final_name
-from accelsched.manifests._tpu.templates import (
-    MAX_LABEL,
-    Check,
-    Template,
-    check_fixed_id,
-    check_host_list,
-    check_length,
-    check_pod_count,
-    check_processes,
-    check_slice_count,
-    unplaced,
-    without_secrets,
-)
 from accelsched.tpu import Multislice, Slice
 from accelsched.tpu._internal import (
     ADDRESSES,
@@ -80,43 +68,43 @@ class _LonePods:
             )
 
 
-def _add_pods(check: Check, pods: _SlicePods) -> None:
+def _add_pods(check: templates.Check, pods: _SlicePods) -> None:
     """Check the length of the pods' host list, and put them in the report."""
-    pods = attrs.evolve(pods, processes=without_secrets(pods.processes))
+    pods = attrs.evolve(pods, processes=templates.without_secrets(pods.processes))
     if pods.processes and not check.is_malformed:
         addresses = pods.variables(pods.job.count - 1, 0, 0).get(ADDRESSES, "")
-        check.findings += check_host_list(addresses, check.manifest)
+        check.findings += templates.check_host_list(addresses, check.manifest)
         check.pods.append(pods)
 
 
-def _add_job_pods(check: Check, template: Template, job: Multislice) -> None:
+def _add_job_pods(check: templates.Check, template: templates.Template, job: Multislice) -> None:
     """The same for Indexed Jobs, whose containers may choose their own ports."""
     processes = _running_processes(template)
-    check.findings += check_processes(template, processes)
+    check.findings += templates.check_processes(template, processes)
     ports = tuple(port or f"$({PORT})" for port in processes.ports)
     _add_pods(check, _SlicePods(job, attrs.evolve(processes, ports=ports)))
 
 
-def _running_processes(template: Template) -> Processes:
+def _running_processes(template: templates.Template) -> Processes:
     """The TPU containers that run side by side."""
     running = [each for each in template.containers if each.key == "containers" or each.is_sidecar]
     return read_processes(template.spec, running, FIRST_PORT)
 
 
-def check_job(check: Check, spec: Fields) -> None:
+def check_job(check: templates.Check, spec: Fields) -> None:
     """A Job's pods must fill one slice, unless each has a slice to itself."""
     template = check.template(check.roles()[0].template)
     name, subdomain = final_name(check.manifest), template.spec.text("subdomain", "")
-    findings = list(check_length(subdomain, "the subdomain", template.spec, "subdomain"))
+    findings = list(templates.check_length(subdomain, "the subdomain", template.spec, "subdomain"))
     indexed = _is_indexed(spec, "NonIndexed")
     longest = f"{name}-{max(0, read_count(spec, 'completions') - 1)}" if indexed else name
-    findings += check_length(
+    findings += templates.check_length(
         longest, "the host name" if indexed else "the label", check.manifest, "metadata.name"
     )
     if tpu := template.slice:
         check.slices.append(SliceUse(tpu, _slices_of(tpu, spec), template.fields.path))
         findings += _check_hosts(template, tpu, spec, indexed=indexed, named=bool(subdomain))
-        check.findings += check_fixed_id(template)
+        check.findings += templates.check_fixed_id(template)
         if not findings and indexed and name and subdomain and pods_at_once(spec) == tpu.hosts:
             job = Multislice(tpu, name, subdomain, numbered=False)
             _add_job_pods(check, template, job)
@@ -126,18 +114,20 @@ def check_job(check: Check, spec: Fields) -> None:
     check.findings += findings
 
 
-def check_jobset(check: Check, spec: Fields) -> None:
+def check_jobset(check: templates.Check, spec: Fields) -> None:
     """Each replica of a replicated job must fill one slice."""
     network = spec.child("network")
     subdomain = network.text("subdomain", "")
-    check.findings += check_length(subdomain, "the subdomain", network, "subdomain")
+    check.findings += templates.check_length(subdomain, "the subdomain", network, "subdomain")
     has_names = network.boolean("enableDNSHostnames", True)
     subdomain = (subdomain or final_name(check.manifest)) if has_names else ""
     for role, replicated in zip(check.roles(), spec.children("replicatedJobs"), strict=True):
         _check_replicated(check, replicated, check.template(role.template), subdomain)
 
 
-def _check_replicated(check: Check, replicated: Fields, template: Template, subdomain: str) -> None:
+def _check_replicated(
+    check: templates.Check, replicated: Fields, template: templates.Template, subdomain: str
+) -> None:
     job_template = replicated.child("template")
     spec = job_template.child("spec")
     name = f"{final_name(check.manifest)}-{replicated.text('name', '')}"
@@ -147,15 +137,18 @@ def _check_replicated(check: Check, replicated: Fields, template: Template, subd
     longest = f"{name}-{max(0, replicas - 1)}"
     if indexed and spec.has("completions"):
         longest += f"-{max(0, read_count(spec, 'completions') - 1)}-xxxxx"
-    findings = list(check_length(longest, "the generated name", check.manifest, "metadata.name"))
+    findings = list(templates.check_length(longest, "the generated name", check.manifest, "metadata.name"))
     if tpu := template.slice:
         check.slices.append(SliceUse(tpu, replicas * _slices_of(tpu, spec), template.fields.path))
         findings += _check_hosts(template, tpu, spec, indexed=indexed, named=bool(subdomain))
-        check.findings += (*check_slice_count(template, replicas), *check_fixed_id(template))
+        check.findings += (
+            *templates.check_slice_count(template, replicas),
+            *templates.check_fixed_id(template),
+        )
         exclusive = any(annotation(each, JOBSET_EXCLUSIVE) for each in (check.manifest, job_template))
         if tpu.hosts > 1 and replicas > 1 and not (exclusive or template.is_placed):
-            check.findings.append(unplaced(check.manifest, JOBSET_EXCLUSIVE, replicas))
-        is_named = indexed and 0 < len(subdomain) <= MAX_LABEL
+            check.findings.append(templates.unplaced(check.manifest, JOBSET_EXCLUSIVE, replicas))
+        is_named = indexed and 0 < len(subdomain) <= templates.MAX_LABEL
         if not findings and replicas and is_named and pods_at_once(spec) == tpu.hosts:
             _add_job_pods(check, template, Multislice(tpu, name, subdomain, count=replicas))
     check.findings += findings
@@ -170,7 +163,7 @@ def _slices_of(tpu: Slice, spec: Fields) -> int:
 
 
 def _check_hosts(
-    template: Template, tpu: Slice, spec: Fields, *, indexed: bool, named: bool
+    template: templates.Template, tpu: Slice, spec: Fields, *, indexed: bool, named: bool
 ) -> Iterator[Finding]:
     """Check that a Job has one pod for each host of a slice, and that the pods can find each other."""
     if tpu.hosts == 1:
@@ -178,9 +171,11 @@ def _check_hosts(
     parallelism = read_count(spec, "parallelism")
     if read_count(spec, "completions", 0) == tpu.hosts:
         parallelism = min(parallelism, tpu.hosts)
-    yield from check_pod_count(tpu, parallelism, spec, "parallelism", tpu.hosts)
+    yield from templates.check_pod_count(tpu, parallelism, spec, "parallelism", tpu.hosts)
     if spec.has("completions"):
-        yield from check_pod_count(tpu, read_count(spec, "completions"), spec, "completions", tpu.hosts)
+        yield from templates.check_pod_count(
+            tpu, read_count(spec, "completions"), spec, "completions", tpu.hosts
+        )
     elif indexed:
         cause = "an Indexed Job needs completions, one for each host"
         yield error("pod-count", spec, "completions", cause, f"set completions to {tpu.hosts}")
@@ -196,7 +191,7 @@ def _check_hosts(
         )
 
 
-def check_roles(check: Check, spec: Fields) -> Counter[Slice]:
+def check_roles(check: templates.Check, spec: Fields) -> Counter[Slice]:
     """Check each role's template alone, and count the pods on each sort of slice."""
     pods: Counter[Slice] = Counter()
     paths: dict[Slice, str] = {}
@@ -208,7 +203,7 @@ def check_roles(check: Check, spec: Fields) -> Counter[Slice]:
     return pods
 
 
-def check_whole_slices(check: Check, spec: Fields) -> None:
+def check_whole_slices(check: templates.Check, spec: Fields) -> None:
     """The TPU pods of all roles together must fill whole slices."""
     for tpu, count in check_roles(check, spec).items():
         if count % tpu.hosts:
@@ -234,7 +229,7 @@ class _RayPods(_SlicePods):
         return env
 
 
-def check_ray(check: Check, cluster: Fields) -> None:
+def check_ray(check: templates.Check, cluster: Fields) -> None:
     """Each replica of a worker group must fill one slice."""
     roles = check.roles() or cluster_roles(check.manifest, cluster)
     # KubeRay makes up the name of a cluster that another object describes.
@@ -260,16 +255,18 @@ def _service_name(cluster: str) -> str:
     return name if name[0].isalpha() else f"r{name[1:]}"
 
 
-def _check_group(check: Check, group: Fields, template: Template, subdomain: str) -> None:
+def _check_group(check: templates.Check, group: Fields, template: templates.Template, subdomain: str) -> None:
     name, hosts = group.text("groupName", ""), max(1, read_count(group, "numOfHosts"))
     tpu, replicas = template.slice, ray_replicas(group)
     if tpu is None:
         return
     check.slices.append(SliceUse(tpu, replicas, template.fields.path))
-    findings = list(check_pod_count(tpu, hosts, group, "numOfHosts", tpu.hosts))
+    findings = list(templates.check_pod_count(tpu, hosts, group, "numOfHosts", tpu.hosts))
     longest = f"{name}-{max(0, replicas - 1)}-{hosts - 1}" if hosts > 1 else name
-    findings += check_length(longest, "the host name" if hosts > 1 else "the label", group, "groupName")
-    check.findings += (*findings, *check_slice_count(template, replicas))
+    findings += templates.check_length(
+        longest, "the host name" if hosts > 1 else "the label", group, "groupName"
+    )
+    check.findings += (*findings, *templates.check_slice_count(template, replicas))
     if name and replicas and not findings:
         regular = [each for each in template.containers if each.key == "containers"]
         processes = read_processes(template.spec, regular, FIRST_PORT)

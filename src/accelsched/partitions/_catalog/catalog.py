@@ -8,31 +8,21 @@ import attrs
 from accelsched._checks import check_unique
 from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.partitions import _fields
 from accelsched.partitions._catalog.index import Index
 from accelsched.partitions._catalog.limits import Partition
-from accelsched.partitions._fields import (
-    as_mib,
-    as_minutes,
-    as_tuple,
-    check_all,
-    check_flag,
-    check_memory,
-    check_name,
-    check_names,
-    check_time,
-)
 
 MAX_PARTITIONS = 10_000
 
 
 def _check_route(names: tuple[str, ...], path: str) -> Iterable[Fault]:
-    return list(check_names(names, path)) or check_unique((name, path) for name in names)
+    return list(_fields.check_names(names, path)) or check_unique((name, path) for name in names)
 
 
 def _name_lists(lists: Mapping[str, Iterable[str]]) -> FrozenMap[str, tuple[str, ...]]:
     if not isinstance(lists, Mapping):
         raise InvalidInputError(Fault("invalid", "groups and routes are mappings from a name to names"))
-    return FrozenMap({key: as_tuple(names) for key, names in lists.items()})
+    return FrozenMap({key: _fields.as_tuple(names) for key, names in lists.items()})
 
 
 @attrs.frozen(kw_only=True)
@@ -52,41 +42,41 @@ class Catalog:
         other_gres: The site's generic resources besides `gpu`, which `--gres` may name.
     """
 
-    gpu_types: tuple[str, ...] = attrs.field(converter=as_tuple)
-    partitions: tuple[Partition, ...] = attrs.field(converter=as_tuple)
-    default_route: tuple[str, ...] = attrs.field(converter=as_tuple)
+    gpu_types: tuple[str, ...] = attrs.field(converter=_fields.as_tuple)
+    partitions: tuple[Partition, ...] = attrs.field(converter=_fields.as_tuple)
+    default_route: tuple[str, ...] = attrs.field(converter=_fields.as_tuple)
     account_routes: FrozenMap[str, tuple[str, ...]] = attrs.field(default=EMPTY, converter=_name_lists)
     qos_routes: FrozenMap[str, tuple[str, ...]] = attrs.field(default=EMPTY, converter=_name_lists)
     groups: FrozenMap[str, tuple[str, ...]] = attrs.field(default=EMPTY, converter=_name_lists)
     require_cpu_per_gpu: bool = False
-    default_time: float | None = attrs.field(default=None, converter=as_minutes)
-    default_memory_mib: int | None = attrs.field(default=None, converter=as_mib)
-    default_memory_per_cpu_mib: int | None = attrs.field(default=None, converter=as_mib)
-    other_gres: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    default_time: float | None = attrs.field(default=None, converter=_fields.as_minutes)
+    default_memory_mib: int | None = attrs.field(default=None, converter=_fields.as_mib)
+    default_memory_per_cpu_mib: int | None = attrs.field(default=None, converter=_fields.as_mib)
+    other_gres: tuple[str, ...] = attrs.field(default=(), converter=_fields.as_tuple)
 
     def __attrs_post_init__(self) -> None:
         refuse([*self._faults_of_names(), *self._faults_of_settings()])
 
     def _faults_of_names(self) -> Iterator[Fault]:
-        yield from check_names(self.gpu_types, "gpu_types")
-        yield from check_names(self.other_gres, "other_gres")
+        yield from _fields.check_names(self.gpu_types, "gpu_types")
+        yield from _fields.check_names(self.other_gres, "other_gres")
         yield from check_size(len(self.partitions), "partitions")
-        yield from list(check_all(Partition, self.partitions, "partitions")) or check_unique(
+        yield from list(_fields.check_all(Partition, self.partitions, "partitions")) or check_unique(
             (each.name, "partitions") for each in self.partitions
         )
         yield from _check_route(self.default_route, "default_route")
         for field in ("account_routes", "qos_routes", "groups"):
             for key, names in getattr(self, field).items():
-                check = check_names if field == "groups" else _check_route
-                yield from list(check_name(key, field)) or check(names, f"{field}[{key}]")
+                check = _fields.check_names if field == "groups" else _check_route
+                yield from list(_fields.check_name(key, field)) or check(names, f"{field}[{key}]")
 
     def _faults_of_settings(self) -> Iterator[Fault]:
-        yield from check_flag(self.require_cpu_per_gpu, "require_cpu_per_gpu")
-        yield from check_time(self.default_time, "default_time")
+        yield from _fields.check_flag(self.require_cpu_per_gpu, "require_cpu_per_gpu")
+        yield from _fields.check_time(self.default_time, "default_time")
         fields = ("default_memory_mib", "default_memory_per_cpu_mib")
         given = [field for field in fields if getattr(self, field) is not None]
         for field in given:
-            yield from check_memory(getattr(self, field), field, 1)
+            yield from _fields.check_memory(getattr(self, field), field, 1)
         if len(given) > 1:
             yield Fault("invalid", "the default memory is for a node or for a CPU, not both", given[1])
 

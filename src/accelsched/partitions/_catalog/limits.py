@@ -7,18 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from accelsched.errors import Fault, refuse
-from accelsched.partitions._fields import (
-    MAX_GPUS,
-    as_mib,
-    as_minutes,
-    as_tuple,
-    check_all,
-    check_flag,
-    check_memory,
-    check_name,
-    check_time,
-    check_whole,
-)
+from accelsched.partitions import _fields
 
 Span: TypeAlias = tuple[float, float]
 """A floor and a ceiling, both allowed."""
@@ -49,15 +38,15 @@ class Limit:
     (1, 2, 3, 4)
     """
 
-    gpus: tuple[int, ...] = attrs.field(converter=as_tuple)
+    gpus: tuple[int, ...] = attrs.field(converter=_fields.as_tuple)
     max_cpus: int | None = attrs.field(default=None, kw_only=True)
-    max_memory_mib: int | None = attrs.field(default=None, kw_only=True, converter=as_mib)
+    max_memory_mib: int | None = attrs.field(default=None, kw_only=True, converter=_fields.as_mib)
     max_cpus_per_gpu: int | None = attrs.field(default=None, kw_only=True)
-    max_memory_per_gpu_mib: int | None = attrs.field(default=None, kw_only=True, converter=as_mib)
+    max_memory_per_gpu_mib: int | None = attrs.field(default=None, kw_only=True, converter=_fields.as_mib)
     min_cpus: int | None = attrs.field(default=None, kw_only=True)
-    min_memory_mib: int | None = attrs.field(default=None, kw_only=True, converter=as_mib)
+    min_memory_mib: int | None = attrs.field(default=None, kw_only=True, converter=_fields.as_mib)
     min_cpus_per_gpu: int | None = attrs.field(default=None, kw_only=True)
-    min_memory_per_gpu_mib: int | None = attrs.field(default=None, kw_only=True, converter=as_mib)
+    min_memory_per_gpu_mib: int | None = attrs.field(default=None, kw_only=True, converter=_fields.as_mib)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())
@@ -65,14 +54,16 @@ class Limit:
             refuse(self._crossed_bounds())
 
     def _faults(self) -> Iterator[Fault]:
-        if not 0 < len(self.gpus) <= MAX_GPUS:
-            yield Fault("invalid", f"needs 1 to {MAX_GPUS} GPU counts", "gpus")
+        if not 0 < len(self.gpus) <= _fields.MAX_GPUS:
+            yield Fault("invalid", f"needs 1 to {_fields.MAX_GPUS} GPU counts", "gpus")
             return
         for count in self.gpus:
-            yield from check_whole(count, "gpus", 1, MAX_GPUS)
+            yield from _fields.check_whole(count, "gpus", 1, _fields.MAX_GPUS)
         for field in attrs.fields(Limit)[1:]:
             if (value := getattr(self, field.name)) is not None:
-                yield from (check_memory if "memory" in field.name else check_whole)(value, field.name)
+                yield from (_fields.check_memory if "memory" in field.name else _fields.check_whole)(
+                    value, field.name
+                )
 
     def _at(self, gpus: int) -> Bounds:
         cpus = self.min_cpus, self.min_cpus_per_gpu, self.max_cpus, self.max_cpus_per_gpu
@@ -119,25 +110,30 @@ class Partition:
 
     name: str
     gpu_type: str
-    limits: tuple[Limit, ...] = attrs.field(converter=as_tuple)
+    limits: tuple[Limit, ...] = attrs.field(converter=_fields.as_tuple)
     require_gpu_type: bool = attrs.field(default=False, kw_only=True)
     group: str | None = attrs.field(default=None, kw_only=True)
     account: str | None = attrs.field(default=None, kw_only=True)
-    max_time: float | None = attrs.field(default=None, kw_only=True, converter=as_minutes)
-    min_time: float | None = attrs.field(default=None, kw_only=True, converter=as_minutes)
+    max_time: float | None = attrs.field(default=None, kw_only=True, converter=_fields.as_minutes)
+    min_time: float | None = attrs.field(default=None, kw_only=True, converter=_fields.as_minutes)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())
 
     def _faults(self) -> Iterator[Fault]:
-        yield from check_name(self.name, "name")
-        yield from check_name(self.gpu_type, "gpu_type")
-        yield from list(check_all(Limit, self.limits, "limits")) or check_limits(self.limits, "limits")
-        yield from check_flag(self.require_gpu_type, "require_gpu_type")
+        yield from _fields.check_name(self.name, "name")
+        yield from _fields.check_name(self.gpu_type, "gpu_type")
+        yield from list(_fields.check_all(Limit, self.limits, "limits")) or check_limits(
+            self.limits, "limits"
+        )
+        yield from _fields.check_flag(self.require_gpu_type, "require_gpu_type")
         for path, name in (("group", self.group), ("account", self.account)):
             if name is not None:
-                yield from check_name(name, path)
-        if bad := [*check_time(self.max_time, "max_time"), *check_time(self.min_time, "min_time")]:
+                yield from _fields.check_name(name, path)
+        if bad := [
+            *_fields.check_time(self.max_time, "max_time"),
+            *_fields.check_time(self.min_time, "min_time"),
+        ]:
             yield from bad
         elif (self.min_time or 0) > (self.max_time or math.inf) or self.min_time == math.inf:
             yield Fault("invalid", "is unlimited, or above max_time", "min_time")

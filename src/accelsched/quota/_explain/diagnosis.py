@@ -3,14 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from accelsched.quota._decisions import KueueCode
+from accelsched.quota._engine.assignment import flavor_scan
 from accelsched.quota._engine.assignment.assign import Head, assign
-from accelsched.quota._engine.assignment.flavor_scan import (
-    FIT,
-    NO_CANDIDATES,
-    choose_flavor,
-    may_preempt_for,
-    preempting_for,
-)
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import charge, room
 from accelsched.quota._engine.plans.plan import Scan, totals
@@ -44,7 +38,7 @@ class Diagnosis:
             scan, start = scans[index], head.started[index] if head.started else 0
             if scan.pod_set != scans[len(head.picks)].pod_set:
                 break
-            if choose_flavor(self.snapshot, head.entry, scan, start, taken) is None:
+            if flavor_scan.choose_flavor(self.snapshot, head.entry, scan, start, taken) is None:
                 too_large = [
                     any(amount + taken.get(cell, 0) > cell.potential for cell, amount in option.charges)
                     for option in scan.options
@@ -77,10 +71,10 @@ class Diagnosis:
                     pick for pick, each in zip(head.picks, scans, strict=False) if each.pod_set < scan.pod_set
                 )
             )
-            choice = choose_flavor(
+            choice = flavor_scan.choose_flavor(
                 self.snapshot, head.entry, scan, head.started[index] if head.started else 0, taken
             )
-            if choice is None or choice[1] != FIT:
+            if choice is None or choice[1] != flavor_scan.FIT:
                 yield from scan.refusals
                 yield from self._lacking(head, scan, taken)
 
@@ -105,9 +99,9 @@ class Diagnosis:
             return None
         if policy.within_queue == policy.reclaim_within_cohort == "Never":
             return "disabled"
-        if not may_preempt_for(snapshot, entry, cell, asked):
+        if not flavor_scan.may_preempt_for(snapshot, entry, cell, asked):
             return "must-borrow"
-        if preempting_for(snapshot, entry, cell, asked)[0] != NO_CANDIDATES:
+        if flavor_scan.preempting_for(snapshot, entry, cell, asked)[0] != flavor_scan.NO_CANDIDATES:
             return "other-resource"
         if policy.reclaim_within_cohort == "Never" or not any(
             other is not queue and snapshot.by_queue[other.slot].holding(cell.bit, reclaims_below(entry))

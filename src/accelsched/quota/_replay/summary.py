@@ -8,15 +8,7 @@ import attrs
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, refuse
 from accelsched.quota._engine.tree import Pair
-from accelsched.quota._replay.timeline import (
-    Holding,
-    Holdings,
-    holdings,
-    jobs_by_queue,
-    per_unit,
-    steps,
-    unused_quota,
-)
+from accelsched.quota._replay import timeline
 from accelsched.quota._replay.values import JobHistory, Replay, check_duration
 
 
@@ -108,22 +100,24 @@ def summarize(replay: Replay, *, until: float | None = None) -> Summary:
     refuse(check_duration(end, "until"))
     if end < replay.end:
         refuse([Fault("invalid", f"{end} is before the end of the replay, {replay.end}", "until")])
-    return summary_of(replay, holdings(replay), end)
+    return summary_of(replay, timeline.holdings(replay), end)
 
 
-def summary_of(replay: Replay, held: Holdings, end: float) -> Summary:
+def summary_of(replay: Replay, held: timeline.Holdings, end: float) -> Summary:
     began_running, endless = frozenset(replay.cluster.running), frozenset(replay.endless)
     queues = {}
     waits: dict[int, float] = {}
     for job in replay.jobs:
         if not began_running or job.workload.key not in began_running:
             waits[id(job)] = math.inf if is_stuck(job, endless) else max(job.wait or 0, 0)
-    for name, jobs in jobs_by_queue(replay, held).items():
+    for name, jobs in timeline.jobs_by_queue(replay, held).items():
         usage = tuple(_use(pair, holding, end) for pair, holding in held.get(name, {}).items())
         queues[name] = _figures(jobs, [waits[id(job)] for job in jobs if id(job) in waits], endless, usage)
     uses = [use for each in queues.values() for use in each.usage]
     for cohort in replay.cluster.cohorts.values():
-        uses += (_use(pair, unused, end) for pair, unused in unused_quota(cohort.resource_groups).items())
+        uses += (
+            _use(pair, unused, end) for pair, unused in timeline.unused_quota(cohort.resource_groups).items()
+        )
     return Summary(end, FrozenMap(queues), _figures(replay.jobs, waits.values(), endless, _sums(uses, end)))
 
 
@@ -152,14 +146,14 @@ def _waits(ordered: list[float]) -> Waits | None:
     return Waits(sum(ordered) / count, *(ordered[rank - 1] for rank in ranks))
 
 
-def _use(pair: Pair, holding: Holding, end: float) -> ResourceUse:
-    series, nominal = steps(holding.changes), holding.nominal
+def _use(pair: Pair, holding: timeline.Holding, end: float) -> ResourceUse:
+    series, nominal = timeline.steps(holding.changes), holding.nominal
     used = borrowed = 0.0
     for start, stop, amount in zip(series.times, (*series.times[1:], end), series.values, strict=True):
         used += amount * (stop - start)
         if amount > nominal:
             borrowed += (amount - nominal) * (stop - start)
-    unit = per_unit(pair[1])
+    unit = timeline.per_unit(pair[1])
     return _rated(pair, [each / unit for each in (nominal, used, borrowed, holding.lost)], end)
 
 

@@ -6,19 +6,8 @@ from typing import Any
 
 from accelsched._checks import check_choice, is_dns_label, shown
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.resources._flyte import task
 from accelsched.resources._flyte.policy import DEFAULT_GPU_RESOURCE, TaskPolicy
-from accelsched.resources._flyte.task import (
-    RESOURCES,
-    TaskDefaults,
-    TaskResources,
-    as_written,
-    check_scope,
-    check_text,
-    is_part_of_a_gpu,
-    override_label,
-    task_label,
-    unknown_key,
-)
 from accelsched.resources._quantity import Quantity
 
 MAX_OVERRIDES = 100_000
@@ -28,7 +17,7 @@ MAX_FAULTS = 1000
 _SECTION = "task_resources"
 _SCOPE = ("project", "domain", "workflow")
 _BUILT_IN = {"defaults": {"cpu": "2", "memory": "200Mi"}, "limits": {"cpu": "2", "memory": "1Gi", "gpu": "1"}}
-_OVERRIDE_KEYS = {name: name for name in (*RESOURCES, "storage")}
+_OVERRIDE_KEYS = {name: name for name in (*task.RESOURCES, "storage")}
 _PLATFORM_KEYS = {name.replace("_s", "S"): name for name in _OVERRIDE_KEYS}
 _ENTRY_NAMES = {1: "CPU", 2: "GPU", 3: "MEMORY", 4: "STORAGE", 5: "EPHEMERAL_STORAGE"}
 """By their numbers in `flyteidl.core.Resources.ResourceName`."""
@@ -61,7 +50,7 @@ class _Reader:
                 continue
             name = key if key in known else {each.lower(): each for each in known}.get(key.lower())
             if name is None:
-                self.faults.append(unknown_key(key, known, path))
+                self.faults.append(task.unknown_key(key, known, path))
             elif name in found:
                 self.faults.append(Fault("duplicate", f"{shown(name)} is given more than once", path))
             elif value is not None:
@@ -100,9 +89,9 @@ class _Reader:
             if name in seen and name != "storage" and not registered:
                 self.faults.append(Fault("duplicate-entry", "is given more than once", field))
             seen.add(name)
-            if (quantity := self.quantity(name, value, as_written, field)) is not None:
+            if (quantity := self.quantity(name, value, task.as_written, field)) is not None:
                 found[name] = quantity
-                if is_part_of_a_gpu(name, quantity) and not registered:
+                if task.is_part_of_a_gpu(name, quantity) and not registered:
                     self.faults.append(Fault("gpu-not-whole", f"{quantity} is not a whole number", field))
         return found
 
@@ -120,7 +109,7 @@ class _Reader:
             self.faults.append(Fault("not-supported", message, f"{path}.name"))
         return "" if len(self.faults) > before else str(name).lower(), entry.get("value", "")
 
-    def platform(self, config: Any, *, built_in: bool) -> TaskDefaults:
+    def platform(self, config: Any, *, built_in: bool) -> task.TaskDefaults:
         if isinstance(config, Mapping) and _SECTION in config:
             blocks = self.fields(config[_SECTION], _BUILT_IN)
         else:
@@ -132,16 +121,16 @@ class _Reader:
             kept = {name: value for name, value in preset.items() if built_in and name not in given}
             values.append(kept | given)
             supplied += (f"{field}.{name}" for name in kept)
-        return TaskDefaults(*values, built_in=supplied)
+        return task.TaskDefaults(*values, built_in=supplied)
 
-    def override(self, data: Any, index: int) -> TaskDefaults | None:
+    def override(self, data: Any, index: int) -> task.TaskDefaults | None:
         """Read one file, and name it in its faults."""
         fields = self.fields(data, (*_SCOPE, "defaults", "limits"))
         scope = {key: fields.get(key, "") for key in _SCOPE}
-        not_text = list(check_text(**scope))
+        not_text = list(task.check_text(**scope))
         self.faults += (Fault(each.code, f"{each.message}; put it in quotes", each.path) for each in not_text)
         if not self.faults:
-            self.faults += check_scope(**scope)
+            self.faults += task.check_scope(**scope)
         if self.strict and not self.faults and not is_dns_label(scope["project"]):
             # No such project can be registered, so the override could never match.
             rule = "up to 63 lower-case letters, digits and '-', with a letter or digit at both ends"
@@ -152,8 +141,8 @@ class _Reader:
             for field in ("defaults", "limits")
         )
         if not self.faults:
-            return TaskDefaults(defaults, limits, **scope)
-        label = f", {override_label(*scope.values())}" if not not_text and scope["project"] else ""
+            return task.TaskDefaults(defaults, limits, **scope)
+        label = f", {task.override_label(*scope.values())}" if not not_text and scope["project"] else ""
         self.faults = [fault.under(source=f"overrides[{index}]{label}") for fault in self.faults]
         return None
 
@@ -162,12 +151,12 @@ def _quoted(value: Any) -> Quantity:
     """An override's value, which is a string; an empty one means unset."""
     if type(value) in (int, float):
         raise InvalidInputError(Fault("invalid", "flytectl refuses a bare number; put it in quotes"))
-    return Quantity(0) if value == "" else as_written(value)
+    return Quantity(0) if value == "" else task.as_written(value)
 
 
 def read_task_resources(
     resources: Mapping[str, Any] | None, name: str = "", *, registered: bool = False, strict: bool = True
-) -> TaskResources:
+) -> task.TaskResources:
     """Read the `container.resources` of a task template.
 
     >>> read_task_resources({"requests": [{"name": "MEMORY", "value": "4Gi"}]}).requests
@@ -180,12 +169,12 @@ def read_task_resources(
             is allowed. Registration refuses both, as `duplicate-entry` and `gpu-not-whole`.
         strict: Whether to refuse a `STORAGE` that does not parse, though it has no effect.
     """
-    refuse(check_text(name=name))
+    refuse(task.check_text(name=name))
     reader = _Reader(strict=strict)
     lists = reader.fields(resources, ("requests", "limits"))
     sides = [reader.entries(lists.get(key), key, registered=registered) for key in ("requests", "limits")]
-    refuse(fault.under(source=task_label(name)) for fault in reader.faults)
-    return TaskResources(*sides)
+    refuse(fault.under(source=task.task_label(name)) for fault in reader.faults)
+    return task.TaskResources(*sides)
 
 
 def read_task_policy(
