@@ -14,7 +14,7 @@ keeps its running workloads (`Run`) in the order in which they would be preempte
 1. Each queue offers one `Head`: its first waiting workload that is not parked.
 2. Each head gets flavors, victims and a pod count (`assignment`, `preemption`) against one `Snapshot` of
    the start of the cycle.
-3. The heads are put in order (`order`) and handled in turn (`resolve`). Each books its quota, so a later one
+3. The heads are put in order and handled in turn (`resolve`). Each books its quota, so a later one
    may find that it no longer fits. Even a head that cannot start may hold quota back from later ones.
 4. Admitted heads start and victims are marked as evicted. In a BestEffortFIFO queue, a head that cannot start
    is *parked* with all of its shape (Kueue calls them inadmissible) until quota is given up in its tree.

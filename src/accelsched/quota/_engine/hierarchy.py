@@ -38,12 +38,8 @@ class Config:
     settings: Settings
 
     def flavor_nodes(self) -> FlavorNodes | None:
-        known = self.topologies
-        flavors = [
-            (each, known[each.topology])
-            for each in self.flavors.values()
-            if each.topology and each.topology in known
-        ]
+        known = ((each, self.topologies.get(each.topology or "")) for each in self.flavors.values())
+        flavors = [(flavor, topology) for flavor, topology in known if topology]
         return FlavorNodes(flavors, self.nodes.values()) if flavors and self.nodes else None
 
     def blueprints(
@@ -83,9 +79,8 @@ class Config:
 
     def _families(self) -> Iterator[_Family]:
         """The cohorts and queues under each root. A queue with no cohort, or below a cycle, stands alone."""
-        named = {each.cohort for each in self.queues.values()} | {
-            each.parent for each in self.cohorts.values()
-        }
+        named = {each.cohort for each in self.queues.values()}
+        named.update(each.parent for each in self.cohorts.values())
         cohorts = {name: Cohort(name) for name in named if name} | dict(self.cohorts)
         below: dict[str | None, list[Cohort]] = {}
         for name in sorted(cohorts):

@@ -5,10 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.hierarchy import Config, Hierarchy
-from accelsched.quota._engine.index import Index
 from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
-from accelsched.quota._engine.state import Record, State, TreeState
+from accelsched.quota._engine.state import Index, Record, State, TreeState
 from accelsched.quota._engine.tree import Pair, Tree
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
@@ -43,17 +42,13 @@ def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
 
 
 def _memory(name: str, queued: QueueState, cycle: int) -> Memory:
-    marks = queued.bookmarks.items()
-    return Memory(
-        name,
-        queued.sticky.key if queued.sticky else None,
-        frozenset(queued.groups[shape][0].key for shape in queued.parked),
-        frozenset(queued.aside),
-        frozenset(
-            (key, mark.positions, mark.cycle == cycle, mark.generation == queued.generation)
-            for key, mark in marks
-        ),
+    sticky = queued.sticky.key if queued.sticky else None
+    parked = frozenset(queued.groups[shape][0].key for shape in queued.parked)
+    marks = frozenset(
+        (key, mark.positions, mark.cycle == cycle, mark.generation == queued.generation)
+        for key, mark in queued.bookmarks.items()
     )
+    return Memory(name, sticky, parked, frozenset(queued.aside), marks)
 
 
 def recall(state: State, memory: Memory) -> None:
@@ -113,13 +108,8 @@ def build(
     trees = [Tree(blueprint, used) for blueprint in config.blueprints(flavor_nodes, holders)]
     times = (each.created for each in (*waiting, *(each.workload for each in running)))
     newest = max((time for time in times if time is not None), default=0.0)
-    state = State(
-        Hierarchy(config, flavor_nodes, trees),
-        {tree: TreeState(tree, None) for tree in trees},
-        Index(),
-        newest,
-        0.0,
-    )
+    states = {tree: TreeState(tree, None) for tree in trees}
+    state = State(Hierarchy(config, flavor_nodes, trees), states, Index(), newest, 0.0)
     for reservation in running:
         state.hold(reservation)
     for workload in waiting:
@@ -145,10 +135,8 @@ def reconfigure(old: State, config: Config) -> State:
     flavor_nodes = old.hierarchy.flavor_nodes if same_nodes else config.flavor_nodes()
     by_root = {(tree.blueprint.cohorts or tree.blueprint.queues)[0]: tree for tree in old.trees}
     holders = ((r.workload, assignment) for _, r in old.index.items() if (assignment := _assignment(r)))
-    blueprints = [
-        (each, by_root.get((each.cohorts or each.queues)[0]))
-        for each in config.blueprints(flavor_nodes, holders)
-    ]
+    wanted = config.blueprints(flavor_nodes, holders)
+    blueprints = [(each, by_root.get((each.cohorts or each.queues)[0])) for each in wanted]
     unchanged = {tree for each, tree in blueprints if tree and tree.blueprint == each}
     shared = unchanged if same_routes else set()
     moving = [
@@ -156,9 +144,7 @@ def reconfigure(old: State, config: Config) -> State:
     ]
 
     used = _pairs_in_use(assignment for _, record in moving if (assignment := _assignment(record)))
-    trees = [
-        tree if tree is not None and tree in unchanged else Tree(each, used) for each, tree in blueprints
-    ]
+    trees = [tree if tree and tree in unchanged else Tree(each, used) for each, tree in blueprints]
     states = {tree: old.trees[tree] if tree in shared else TreeState(tree, None) for tree in trees}
     state = State(Hierarchy(config, flavor_nodes, trees), states, old.index, old.newest, old.now)
     for key, record in moving:

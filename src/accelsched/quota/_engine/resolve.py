@@ -1,10 +1,14 @@
 """The second half of a cycle: handle the heads in order, each booking its quota against later ones."""
 
+from collections.abc import Iterator
+
 from accelsched.quota._engine.assignment.assign import Head, nominate
 from accelsched.quota._engine.entry import Run
-from accelsched.quota._engine.ledger import Charges, Usage, charge, fits
-from accelsched.quota._engine.order import in_order
+from accelsched.quota._engine.ledger import Charges, Usage, charge, dominant_share, fits, is_over
 from accelsched.quota._engine.preemption.candidates import Snapshot
+from accelsched.quota._engine.tree import ResourceNode
+
+_Rank = tuple[bool, float, tuple[int, float, str, str]]
 
 
 def resolve(snapshot: Snapshot, heads: list[Head], usage: Usage) -> list[Head]:
@@ -13,17 +17,13 @@ def resolve(snapshot: Snapshot, heads: list[Head], usage: Usage) -> list[Head]:
     undo: list[Charges] = []
     taken: set[Run] = set()
     cleared = usage  # As `usage`, less the victims taken so far.
-    nodes = (
-        _BookedNodes(snapshot)
-        if snapshot.free and (len(heads) > 1 or any(map(_may_shrink_in_place, heads)))
-        else None
-    )
-    for head in in_order(heads, usage, bool(snapshot.fair)):
-        if (
-            nodes
-            and nodes.crowd_out(head, taken)
-            and fits(_without(cleared, head, taken), head.booking.charges)
-        ):
+    crowded = snapshot.free and (len(heads) > 1 or any(map(_may_shrink_in_place, heads)))
+    nodes = _BookedNodes(snapshot) if crowded else None
+    if len(heads) > 1 and not snapshot.fair:
+        heads.sort(key=lambda head: (head.level, head.entry.order))
+    for head in _tournament(heads, usage) if len(heads) > 1 and snapshot.fair else heads:
+        lost_nodes = nodes and nodes.crowd_out(head, taken)
+        if nodes and lost_nodes and fits(_without(cleared, head, taken), head.booking.charges):
             head = nodes.renominate(head, usage)
         handled.append(head)
         outcome, charges = head.outcome, head.booking.charges
@@ -62,11 +62,8 @@ def resolve(snapshot: Snapshot, heads: list[Head], usage: Usage) -> list[Head]:
 
 def _may_shrink_in_place(head: Head) -> bool:
     """Whether a head without nodes might get them at a smaller size, once it is held to its flavors."""
-    return (
-        head.outcome == "PreemptionNoCandidates"
-        and head.plan.demand.slack > 0
-        and any(len(scan.options) > 1 for scan in head.plan.scans)
-    )
+    may_shrink = head.outcome == "PreemptionNoCandidates" and head.plan.demand.slack > 0
+    return may_shrink and any(len(scan.options) > 1 for scan in head.plan.scans)
 
 
 def _without(usage: Usage, head: Head, gone: set[Run]) -> Usage:
@@ -107,9 +104,8 @@ class _BookedNodes:
 
     def crowd_out(self, head: Head, gone: set[Run]) -> bool:
         """Whether the nodes chosen for this head lack room, so that it should look for nodes again."""
-        if not head.booking.on_nodes or (
-            self.booked is self.snapshot.free and not _may_shrink_in_place(head)
-        ):
+        untouched = self.booked is self.snapshot.free
+        if not head.booking.on_nodes or (untouched and not _may_shrink_in_place(head)):
             return False
         freed = [placed for run, _ in head.victims if run not in gone for placed in run.booking.on_nodes]
         free = self.flavor_nodes.moved(self.cleared, freed, -1, shared=False)
@@ -127,3 +123,41 @@ class _BookedNodes:
         if again.outcome == head.outcome == "PreemptionNoCandidates":
             again.plan = head.plan  # It lost nothing to an earlier head, so its own reasons stand.
         return again
+
+
+def _tournament(heads: list[Head], usage: Usage) -> Iterator[Head]:
+    """Pick each next head afresh: every cohort passes up the best of those that its children offer.
+
+    A queue's own usage does not change before its head is handled, so queues are ranked only once.
+    """
+    offers: dict[ResourceNode, list[tuple[_Rank, Head]]] = {}
+    for head in heads:
+        queue = head.entry.queue
+        offers.setdefault(queue.parent or queue, []).append((_rank(head, queue, usage), head))
+    for ranked in offers.values():
+        ranked.sort(reverse=True)
+    while offers:
+        best = {node: ranked[-1] for node, ranked in offers.items()}
+        while len(best) > 1:
+            node = max(best, key=lambda each: len(each.lineage))
+            if node.parent is None:
+                break
+            head = best.pop(node)[1]
+            offer = (_rank(head, node, usage), head)
+            best[node.parent] = min(offer, best.get(node.parent, offer))
+        head = min(best.values())[1]
+        node = head.entry.queue.parent or head.entry.queue
+        offers[node].pop()
+        if not offers[node]:
+            del offers[node]
+        yield head
+
+
+def _rank(head: Head, node: ResourceNode, usage: Usage) -> _Rank:
+    """Rank a queue or cohort as if the head ran: first if it need not borrow, then by the lower share."""
+    charges = head.booking.charges
+    charge(usage, charges)
+    over = is_over(usage, node, [cell for cell, amount in charges if amount])
+    share = dominant_share(usage, node)[0]
+    charge(usage, charges, -1)
+    return over, share, head.entry.order

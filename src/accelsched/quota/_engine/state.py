@@ -1,13 +1,14 @@
 """What changes as workloads come and go. It is copied on write: `fork`, change the fork, then `seal` it."""
 
 from bisect import bisect_left, insort
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import TypeAlias
 
 import attrs
 
 from accelsched.quota._engine.entry import Entry, Run, Unqueued, by_order
 from accelsched.quota._engine.hierarchy import Block, Hierarchy
-from accelsched.quota._engine.index import Index
 from accelsched.quota._engine.ledger import Usage, charge
 from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.preemption.candidates import Snapshot
@@ -20,9 +21,39 @@ from accelsched.quota._workload import Reservation, Workload
 Record: TypeAlias = Entry | Unqueued | Run | Reservation
 """A workload that waits in a queue, waits outside any, runs in a queue, or runs in one that was deleted."""
 
+_SHARDS = 256
 _EMPTY = QueueState(None)
 _INACTIVE = Block("WorkloadInactive", (Obstacle("workload-inactive"),))
 _BACKOFF = Block("Backoff", (Obstacle("backoff"),))
+
+
+class Index:
+    """Every workload's record by key, in shards, so that an update copies only the shards that it touches."""
+
+    __slots__ = ("_shards",)
+
+    def __init__(self, shards: list[dict[str, Record]] | None = None) -> None:
+        self._shards = shards or [{}] * _SHARDS
+
+    def get(self, key: str) -> Record | None:
+        return self._shards[hash(key) % _SHARDS].get(key)
+
+    def items(self) -> Iterator[tuple[str, Record]]:
+        """In no fixed order."""
+        return chain.from_iterable(shard.items() for shard in self._shards)
+
+    def updated(self, changes: Mapping[str, Record | None]) -> "Index":
+        """A copy with these keys set, or removed where the value is `None`."""
+        shards = self._shards.copy()
+        for key, value in changes.items():
+            number = hash(key) % _SHARDS
+            if shards[number] is self._shards[number]:
+                shards[number] = shards[number].copy()
+            if value is None:
+                shards[number].pop(key, None)
+            else:
+                shards[number][key] = value
+        return Index(shards)
 
 
 class TreeState:
@@ -142,7 +173,7 @@ class State:
         self,
         hierarchy: Hierarchy,
         trees: dict[Tree, TreeState],
-        index: Index[Record],
+        index: Index,
         newest: float,
         now: float,
     ) -> None:

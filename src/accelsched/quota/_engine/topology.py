@@ -94,11 +94,8 @@ class FlavorNodes:
 
 
 def placed_pods(wants: Iterable[Want], placements: Mapping[str, Placement]) -> tuple[PlacedPods, ...]:
-    return tuple(
-        PlacedPods(flavor.name, each.pod, placements[each.name])
-        for flavor, groups in wants
-        for each in groups
-    )
+    groups = ((flavor.name, each) for flavor, groups in wants for each in groups)
+    return tuple(PlacedPods(flavor, each.pod, placements[each.name]) for flavor, each in groups)
 
 
 class NodeTrial:
@@ -126,6 +123,3 @@ class NodeTrial:
 
     def placements(self) -> dict[str, Placement] | None:
         return self._flavor_nodes.place(self.free, self._wants)
-
-    def fits(self) -> bool:
-        return self.placements() is not None

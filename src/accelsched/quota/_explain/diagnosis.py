@@ -66,14 +66,9 @@ class Diagnosis:
         for index, scan in enumerate(scans):
             if index > len(head.picks) and scan.pod_set != scans[len(head.picks)].pod_set:
                 return
-            taken = totals(
-                tuple(
-                    pick for pick, each in zip(head.picks, scans, strict=False) if each.pod_set < scan.pod_set
-                )
-            )
-            choice = flavor_scan.choose_flavor(
-                self.snapshot, head.entry, scan, head.started[index] if head.started else 0, taken
-            )
+            earlier = sum(each.pod_set < scan.pod_set for each in scans)
+            taken, start = totals(head.picks[:earlier]), head.started[index] if head.started else 0
+            choice = flavor_scan.choose_flavor(self.snapshot, head.entry, scan, start, taken)
             if choice is None or choice[1] != flavor_scan.FIT:
                 yield from scan.refusals
                 yield from self._lacking(head, scan, taken)

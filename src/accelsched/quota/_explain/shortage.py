@@ -59,11 +59,8 @@ class Shortages:
             usage = self._nothing if ever else self._usage
             nodes = (*self._tree.cohorts.values(), *self._tree.queues)
             cells = (node.cells.get(root.pair) for node in nodes if node.lineage[0] is root.node)
-            idle = [
-                (cell.kept - usage[cell.index], cell)
-                for cell in cells
-                if cell and cell.kept > usage[cell.index]
-            ]
+            unused = ((cell.kept - usage[cell.index], cell) for cell in cells if cell)
+            idle = [each for each in unused if each[0] > 0]
             self._keepers[root, ever] = sorted(idle, key=lambda each: -each[0])
         return self._keepers[root, ever]
 
@@ -74,14 +71,9 @@ class Shortages:
                 queue.cells.get(limited.pair) for queue in self._tree.queues if limited.node in queue.lineage
             )
             using = (cell for cell in cells if cell and usage[cell.index])
-            self._holders[limited] = tuple(
-                Holder(
-                    cell.node.name,
-                    Quantity.from_amount(resource, usage[cell.index]),
-                    Quantity.from_amount(
-                        resource, max(0, usage[cell.index] - cell.quota) if cell.parent else 0
-                    ),
-                )
-                for cell in heapq.nlargest(_MAX_HOLDERS, using, key=lambda cell: usage[cell.index])
-            )
+            holders = []
+            for cell in heapq.nlargest(_MAX_HOLDERS, using, key=lambda cell: usage[cell.index]):
+                amounts = usage[cell.index], max(0, usage[cell.index] - cell.quota) if cell.parent else 0
+                holders.append(Holder(cell.node.name, *(Quantity.from_amount(resource, n) for n in amounts)))
+            self._holders[limited] = tuple(holders)
         return self._holders[limited]

@@ -12,11 +12,10 @@ from accelsched.quota._cluster import Cluster, sealed
 from accelsched.quota._config import Quota
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.hierarchy import Hierarchy
-from accelsched.quota._engine.index import Index
 from accelsched.quota._engine.ledger import is_over
 from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.rebuild import memories, recall
-from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.state import Index, State, TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree, _reach_downward
 from accelsched.quota._whatif.trial import Demand, Start, demands, least, shortfall, start, submitted, upward
 from accelsched.quota._workload import Workload

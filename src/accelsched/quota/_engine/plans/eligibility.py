@@ -14,18 +14,13 @@ def is_placed(group: TaskGroup, queue: Queue) -> bool:
 
 def mismatch(group: TaskGroup, flavor: Flavor, resource_group: ResourceGroup, queue: Queue) -> Reason | None:
     """Why the pods cannot use a flavor."""
-    if (flavor.topology or group.topology) and (
-        reason := _topology_mismatch(group, flavor, resource_group, queue)
-    ):
+    if reason := _topology_mismatch(group, flavor, resource_group, queue):
         return reason
-    pod = group.pod
-    if flavor.node_taints and (
-        taint := untolerated(flavor.node_taints, pod.tolerations + flavor.tolerations)
-    ):
+    pod, taints = group.pod, flavor.node_taints
+    if taints and (taint := untolerated(taints, pod.tolerations + flavor.tolerations)):
         return Untolerated(group.name, flavor.name, taint)
-    return (
-        _label_conflict(group, flavor) if flavor.node_labels and (pod.node_selector or pod.affinity) else None
-    )
+    selects = flavor.node_labels and (pod.node_selector or pod.affinity)
+    return _label_conflict(group, flavor) if selects else None
 
 
 def _label_conflict(group: TaskGroup, flavor: Flavor) -> SelectorConflict | None:
@@ -48,22 +43,15 @@ def _topology_mismatch(
 ) -> Obstacle | None:
     request = group.topology
     if request is None or not request.is_explicit:
-        return (
-            Obstacle("topology-not-asked", flavor.name, group.name)
-            if flavor.topology and not queue.topology_only
-            else None
-        )
+        must_ask = flavor.topology and not queue.topology_only
+        return Obstacle("topology-not-asked", flavor.name, group.name) if must_ask else None
     if flavor.topology is None:
         is_used = any(name in group.pod.requests for name in resource_group.covered_resources)
         return Obstacle("no-topology", flavor.name, group.name) if is_used else None
-    named = [
-        each
-        for each in (request.required, request.preferred, *(layer.level for layer in request.slices))
-        if each
-    ]
+    asked = (request.required, request.preferred, *(layer.level for layer in request.slices))
+    named = [level for level in asked if level]
     if not named and not request.unconstrained:
         return Obstacle("topology-not-asked", flavor.name, group.name)
     levels = queue.tree.blueprint.topologies[flavor.topology].levels
-    return next(
-        (Obstacle("level-missing", level, flavor.name) for level in named if level not in levels), None
-    )
+    missing = [level for level in named if level not in levels]
+    return Obstacle("level-missing", missing[0], flavor.name) if missing else None

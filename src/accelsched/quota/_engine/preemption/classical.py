@@ -48,9 +48,9 @@ def search_classical(
     could_avoid_borrowing = bool(own) or depth == len(queue.lineage) - 1
     if not restricted or (could_avoid_borrowing and not _at_nominal(usage, needed)):
         near = _pool(snapshot, entry, needed, mask, depth, len(queue.lineage) - 1)
-        if could_avoid_borrowing and _has_other(far, queue):
+        if could_avoid_borrowing and far and any(run.queue is not queue for run in far):
             orders = (True, False)
-        elif could_avoid_borrowing and _has_other(near, queue):
+        elif could_avoid_borrowing and near and any(run.queue is not queue for run in near):
             orders = (False, True) if restricted else (True, False)
     classes = [each for each in ((far, _ADVANTAGE), (near, _NO_ADVANTAGE), (own, _OWN)) if each[0]]
     if not classes:
@@ -81,10 +81,6 @@ def _at_nominal(usage: Usage, needed: Needed) -> bool:
     return False
 
 
-def _has_other(runs: list[Run], queue: Queue) -> bool:
-    return any(run.queue is not queue for run in runs) if runs else False
-
-
 def _advantage_depth(usage: Usage, queue: Queue, demand: Charges) -> int:
     """The depth of the lowest node, from the queue up, that holds the whole demand; the root's is 0."""
     lowest = 1 << (len(queue.lineage) - 1)
@@ -113,9 +109,8 @@ def _pool(snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, start: in
         pool = snapshot.pools[key] = []
         for depth in range(start, stop):
             branch: ResourceNode | None = queue.lineage[depth + 1]
-            for each in snapshot.borrowers(
-                queue.lineage[depth], needed, without=None if branch is queue else branch
-            ):
+            without = None if branch is queue else branch
+            for each in snapshot.borrowers(queue.lineage[depth], needed, without=without):
                 pool += snapshot.by_queue[each.slot].holding(mask, below)
         pool.sort(key=by_order)
     return pool
@@ -145,9 +140,8 @@ def _attempt(
                 # Once only the queue's own nominal quota is in the way, any further victim from
                 # another queue would be given back. A class is in order of priority, so the first
                 # candidate that is barred to a borrower is followed by no other kind.
-                if (has_room and nodes is None) or (
-                    may_borrow and kind == _NO_ADVANTAGE and not while_borrowing
-                ):
+                barred = may_borrow and kind == _NO_ADVANTAGE and not while_borrowing
+                if barred or (has_room and nodes is None):
                     break
                 if run.queue is queue or not _still_borrows(usage, run.queue, queue.lineage, needed):
                     continue
@@ -157,7 +151,8 @@ def _attempt(
             if nodes is not None:
                 nodes.remove(run.booking.on_nodes)
             has_room = has_room or fits(usage, demand)
-            if has_room and (may_borrow or within_nominal(usage, demand)) and (nodes is None or nodes.fits()):
+            has_quota = has_room and (may_borrow or within_nominal(usage, demand))
+            if has_quota and (nodes is None or nodes.placements() is not None):
                 return give_back(victims, usage, demand, nodes, may_borrow=may_borrow)
     return None
 

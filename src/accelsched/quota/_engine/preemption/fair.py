@@ -198,4 +198,4 @@ class _Search:
             self.shares[node] = None
         if self.nodes is not None:
             self.nodes.remove(run.booking.on_nodes)
-        return fits(self.usage, self.demand) and (self.nodes is None or self.nodes.fits())
+        return fits(self.usage, self.demand) and (self.nodes is None or self.nodes.placements() is not None)
