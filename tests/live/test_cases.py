@@ -1,0 +1,16 @@
+import pytest
+
+from tests.live import cases, decisions, verdict
+
+FILES = []
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_answers_are_those_of_a_running_kueue(name):
+    differing = {
+        case["id"]: found
+        for case in cases(name)
+        if (found := verdict(case, decisions(case, "--complete"))) != "agrees"
+        and not (found == "unknown" and case.get("may_be_unknown"))
+    }
+    assert differing == {}
