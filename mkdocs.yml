@@ -28,24 +28,24 @@ plugins:
 nav:
   - Start: index.md
   - Kueue:
-      - manifests.md
-      - jobs.md
-      - quota.md
-      - cycles.md
-      - remedies.md
-      - lint.md
-      - replay.md
-      - placement.md
+      - reference/manifests.md
+      - reference/jobs.md
+      - reference/quota.md
+      - reference/cycles.md
+      - reference/remedies.md
+      - reference/lint.md
+      - reference/replay.md
+      - reference/placement.md
   - Other domains:
-      - resources.md
-      - tasks.md
-      - gang.md
-      - tpu.md
-      - partitions.md
+      - reference/resources.md
+      - reference/tasks.md
+      - reference/gang.md
+      - reference/tpu.md
+      - reference/partitions.md
   - Using it:
-      - cli.md
-      - embedding.md
-      - testing.md
+      - reference/cli.md
+      - reference/embedding.md
+      - reference/testing.md
       - upstream.md
       - benchmarks.md
       - architecture.md

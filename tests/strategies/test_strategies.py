@@ -152,7 +152,7 @@ def test_impossible_options_are_refused(make, path):
 
 
 def documented_classes():
-    page = (Path(__file__).parents[2] / "docs/testing.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/testing.md").read_text(encoding="utf-8")
     for row in re.findall(r"^\| `.*", page.partition("## From types")[2], re.MULTILINE):
         package, *names = re.findall(r"`(\w+)`", row)
         yield from (getattr(importlib.import_module(f"accelsched.{package}"), name) for name in names)
