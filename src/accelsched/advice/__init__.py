@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from accelsched._lazy import on_demand
-from accelsched.advice._explain import Explanation, Outcome, explain
+from accelsched.advice._explain import explain
+from accelsched.advice._explanation import Explanation, Outcome
 
 if TYPE_CHECKING:
     from accelsched.advice._lint.run import LintReport, lint

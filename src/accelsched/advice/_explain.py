@@ -1,22 +1,19 @@
 """What will happen to the jobs of an inventory."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import attrs
 
 from accelsched import quota
-from accelsched._frozen import texts
+from accelsched._frozen import EMPTY, FrozenMap, texts
+from accelsched.advice._explanation import Explanation, Outcome
+from accelsched.gang import Domain, Placement
+from accelsched.gang._internal import HOSTNAME
 from accelsched.manifests import FoundJob, Inventory
 from accelsched.manifests._internal import choose
-
-if TYPE_CHECKING:
-    from accelsched.advice._remedies.remedy import Remedy
-
-Outcome: TypeAlias = Literal[
-    "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
-]
+from accelsched.quota._internal import Position, positions
 
 _FEW = 3
 """Up to this many waiting workloads are predicted singly, which runs only their own cohort trees."""
@@ -31,30 +28,6 @@ _OUTCOMES: Mapping[object, Outcome] = {
     "running": "running",
     "finished": "finished",
 }
-
-
-@attrs.frozen(kw_only=True)
-class Explanation:
-    """What will happen to one job, or has.
-
-    Attributes:
-        workload: `namespace/name`: the job's name if there is a job, else the Workload's.
-        kind: The job's kind, or `Workload`.
-        decision: The decision with its reasons; `None` if the job is unmanaged, running or finished.
-        judged: What the job asks of the cluster, where that was read.
-        message: What Kueue itself last recorded; empty if nothing.
-        note: Why the job is unmanaged, or what else there is to say.
-        remedies: What would get in a job that must wait or can never start; `None` if that was not sought.
-    """
-
-    workload: str
-    kind: str
-    outcome: Outcome
-    decision: quota.Decision | None = None
-    judged: quota.Workload | None = None
-    message: str = ""
-    note: str = ""
-    remedies: "tuple[Remedy, ...] | None" = None
 
 
 def explain(
@@ -89,7 +62,10 @@ def explain(
             decisions.update({each.key: quota.predict(cluster, each) for each in waiting})
         for batch in batches:
             decisions.update(_decide(cluster, batch))
-    explanations = [_explanation(job, decisions) for job in jobs]
+    queued = (job.workload for job in jobs if job.workload and job.state in ("new", "waiting"))
+    places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
+    levels = _Levels(cluster)
+    explanations = [_explanation(job, decisions, places, levels) for job in jobs]
     refused = [
         index
         for index, each in enumerate(explanations if remedies else ())
@@ -141,7 +117,37 @@ def _decide(cluster: quota.Cluster, batch: Sequence[quota.Workload]) -> dict[str
     return {each.key: forecast[each.key] for each in batch}
 
 
-def _explanation(job: FoundJob, decisions: Mapping[str, quota.Decision]) -> Explanation:
+class _Levels:
+    """Kueue records a placement on hosts without the levels above them. These come from the nodes."""
+
+    def __init__(self, cluster: quota.Cluster) -> None:
+        self._cluster = cluster
+
+    @functools.cached_property
+    def _labels(self) -> dict[str, Mapping[str, str]]:
+        nodes = self._cluster.nodes.values()
+        return {node.labels[HOSTNAME]: node.labels for node in nodes if HOSTNAME in node.labels}
+
+    def of(self, decision: quota.Decision | None) -> FrozenMap[str, Placement]:
+        """The placement, with every level, of each group that the decision puts on hosts."""
+        if not (self._cluster.nodes and isinstance(decision, quota.Admit | quota.Preempt)):
+            return EMPTY
+        placements = {}
+        for group in decision.assignment.groups:
+            if group.placement and group.placement.levels == (HOSTNAME,):
+                names = (self._cluster.flavors[each].topology for each in group.flavors.values())
+                levels = self._cluster.topologies[next(filter(None, names))].levels
+                domains = (
+                    Domain([self._labels[each.values[0]][level] for level in levels], each.count)
+                    for each in group.placement.domains
+                )
+                placements[group.name] = Placement(levels, domains)
+        return FrozenMap(placements)
+
+
+def _explanation(
+    job: FoundJob, decisions: Mapping[str, quota.Decision], places: Mapping[str, Position], levels: _Levels
+) -> Explanation:
     decision: quota.Decision | None = None
     if job.state == "held":
         decision = quota.Wait(job.reasons, cause="OnHold")
@@ -157,6 +163,8 @@ def _explanation(job: FoundJob, decisions: Mapping[str, quota.Decision]) -> Expl
         judged=job.workload,
         message=job.message,
         note=job.note,
+        in_line=places.get(job.workload.key) if job.workload else None,
+        placements=levels.of(decision),
     )
 
 

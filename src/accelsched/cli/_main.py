@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from accelsched._text import printable
 from accelsched.cli.commands import Exit
-from accelsched.cli.output.terminal import Page, printable
+from accelsched.cli.output.terminal import Page
 
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",

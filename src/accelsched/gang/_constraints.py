@@ -38,6 +38,15 @@ class Requirement:
             return difference > 0 if self.operator == "Gt" else difference < 0
         return self.operator == "Exists"
 
+    def as_selector(self) -> str:
+        """The test as kubectl's `--selector` writes it, such as `gpu=h100` or `zone notin (a, b)`."""
+        if not self.values:
+            return self.key if self.operator == "Exists" else f"!{self.key}"
+        if len(self.values) > 1:
+            return f"{self.key} {self.operator.lower()} ({', '.join(self.values)})"
+        signs = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}
+        return f"{self.key}{signs.get(self.operator, ' ')}{self.values[0]}"
+
     def __str__(self) -> str:
         return f"{self.key} {self.operator} {', '.join(self.values)}".rstrip()
 

@@ -22,10 +22,12 @@ from accelsched.quota._decisions import Admit, Decision, Never, Preempt, Unknown
 from accelsched.quota._predict import forecast, predict
 from accelsched.quota._reasons import (
     Holder,
+    LeftOut,
     Limit,
     NoRoom,
     NotCovered,
     Obstacle,
+    Protection,
     Reason,
     SelectorConflict,
     Shortage,
@@ -84,6 +86,7 @@ __all__ = [
     "Holder",
     "JobChange",
     "JobHistory",
+    "LeftOut",
     "Limit",
     "LocalQueue",
     "LocalQueueStatus",
@@ -96,6 +99,7 @@ __all__ = [
     "Overrun",
     "Preempt",
     "Preemption",
+    "Protection",
     "QueueChange",
     "QueueStatus",
     "QueueUsage",

@@ -1,10 +1,16 @@
 """The five things that can be decided about a workload."""
 
+from collections.abc import Iterator, Mapping
 from typing import Literal, TypeAlias
 
 import attrs
 
-from accelsched.quota._reasons import Reason
+from accelsched._checks import counted
+from accelsched._frozen import EMPTY
+from accelsched._text import Paragraph, as_text
+from accelsched.gang import Placement
+from accelsched.quota._reasons import Obstacle, Reason
+from accelsched.quota._wording import assigned, causes
 from accelsched.quota._workload import Assignment
 
 VictimReason: TypeAlias = Literal[
@@ -39,6 +45,27 @@ Cause: TypeAlias = Literal[
     "EndlessPreemption",
 ]
 
+_VICTIMS_NAMED = 8
+_VICTIM_REASONS: dict[VictimReason, str] = {
+    "InClusterQueue": "it is in the same queue",
+    "InCohortReclamation": "its queue has borrowed quota, which is taken back",
+    "InCohortReclaimWhileBorrowing": "its queue has borrowed quota, and it has a lower priority",
+    "InCohortFairSharing": "its queue has more than its fair share",
+}
+
+
+class _Worded:
+    """A decision whose `str` is its outcome and then the text that `accelsched explain` prints."""
+
+    __slots__ = ()
+
+    def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        body = (each.indented() for each in self._paragraphs(False, EMPTY))
+        return as_text([Paragraph(type(self).__name__.lower()), *body])
+
 
 @attrs.frozen
 class Victim:
@@ -50,7 +77,7 @@ class Victim:
 
 
 @attrs.frozen
-class Admit:
+class Admit(_Worded):
     """The workload gets its quota now.
 
     Attributes:
@@ -62,23 +89,44 @@ class Admit:
     checks: tuple[str, ...] | None = attrs.field(default=None, kw_only=True)
     attempts: int = attrs.field(default=1, kw_only=True)
 
+    def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
+        yield from assigned("Gets quota now", self.assignment, placements)
+        if self.checks:
+            yield Paragraph(f"Starts once these admission checks pass: {', '.join(self.checks)}.")
+
 
 @attrs.frozen
-class Preempt:
+class Preempt(_Worded):
     """The workload can have `assignment` once the victims have stopped."""
 
     assignment: Assignment
     victims: tuple[Victim, ...]
     attempts: int = attrs.field(default=1, kw_only=True)
 
+    def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
+        yield from assigned("Gets quota", self.assignment, placements)
+        yield Paragraph(f"First stops {counted(len(self.victims), 'workload')}:")
+        named = (
+            self.victims
+            if verbose or len(self.victims) <= _VICTIMS_NAMED + 1
+            else self.victims[:_VICTIMS_NAMED]
+        )
+        for each in named:
+            yield Paragraph(f"{each.workload}: {_VICTIM_REASONS[each.reason]} ({each.reason})", "- ")
+        if more := len(self.victims) - len(named):
+            yield Paragraph(f"{more} more, which -v names", "- ")
+
 
 @attrs.frozen
-class _Refusal:
+class _Refusal(_Worded):
     reasons: tuple[Reason, ...]
     cause: Cause = attrs.field(kw_only=True)
     code: KueueCode | None = attrs.field(default=None, kw_only=True)
     assignment: Assignment | None = attrs.field(default=None, kw_only=True)
     attempts: int = attrs.field(default=1, kw_only=True)
+
+    def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
+        return causes(self.reasons, verbose)
 
 
 class Wait(_Refusal):
@@ -102,7 +150,7 @@ class Never(_Refusal):
 
 
 @attrs.frozen
-class Unknown:
+class Unknown(_Worded):
     """The decision depends on something that is absent or not modelled.
 
     Attributes:
@@ -111,6 +159,16 @@ class Unknown:
 
     reasons: tuple[Reason, ...]
     otherwise: Admit | Preempt | Wait | Never | None = attrs.field(default=None, kw_only=True)
+
+    def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
+        yield from causes(self.reasons, verbose)
+        if self.otherwise is not None:
+            only_nodes = all(
+                isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in self.reasons
+            )
+            proviso = "On quota alone" if only_nodes else "If that made no difference"
+            yield Paragraph(f"{proviso}, the outcome would be {type(self.otherwise).__name__.lower()}:")
+            yield from (each.indented() for each in self.otherwise._paragraphs(verbose, placements))
 
 
 Decision: TypeAlias = Admit | Preempt | Wait | Never | Unknown

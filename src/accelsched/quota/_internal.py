@@ -14,6 +14,7 @@ from accelsched.quota._config import (
     each_quota,
 )
 from accelsched.quota._engine.hierarchy import NAME_LABEL
+from accelsched.quota._explain.position import Position, positions
 from accelsched.quota._workload import CheckState
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from accelsched._checks import counted, first_few
 from accelsched.gang import Requirement, Taint, Unplaced
 from accelsched.resources import Quantity
 
@@ -55,6 +56,15 @@ ObstacleKind: TypeAlias = Literal[
     "nodes-unknown",
     "depends-on",
 ]
+ProtectionKind: TypeAlias = Literal[
+    "within-queue-never",
+    "within-queue-priority",
+    "reclaim-never",
+    "reclaim-priority",
+    "borrow-never",
+    "borrow-priority",
+    "not-borrowing",
+]
 
 _LIMITS: dict[LimitKind, str] = {
     "nominal": "{owner} has a nominal quota of {amount} and no cohort to borrow from",
@@ -63,50 +73,61 @@ _LIMITS: dict[LimitKind, str] = {
     "cohort-total": "cohort {owner} has {amount} in all to share",
 }
 _NO_PREEMPTION: dict[NoPreemption, str] = {
-    "disabled": "the queue's preemption policies are all Never",
+    "disabled": "the queue's withinClusterQueue and reclaimWithinCohort are both Never",
     "must-borrow": "the queue would be above its nominal quota, and may not preempt in order to borrow",
-    "no-candidates": "the queue's policies allow none of the running workloads as a victim",
+    "no-candidates": "no running workload that holds this quota may be preempted",
     "not-enough": "the victims that the queue's policies allow would not free enough",
     "fair-shares": "the victims that fair sharing allows would not free enough",
-    "other-resource": "it would free this, but the workload would still be short of something else",
+    "other-resource": "victims would free this resource, but the job would still be short of another",
     "masked": "under PreemptionOverBorrowing, Kueue seeks no victims when another resource fits by borrowing",
-    "pods-not-searched": "Kueue leaves pods out of its search for victims, and so finds too few",
+    "pods-not-searched": "Kueue ignores the quota on pods when it chooses victims, and so chooses too few",
+}
+_PROTECTIONS: dict[ProtectionKind, str] = {
+    "within-queue-never": "withinClusterQueue is Never, so it cannot stop its own queue's workloads",
+    "within-queue-priority": "withinClusterQueue stops only workloads with a priority below {priority}",
+    "reclaim-never": "reclaimWithinCohort is Never, so it cannot take back what {queues} borrowed",
+    "reclaim-priority": "reclaimWithinCohort stops only workloads of {queues} "
+    "with a priority below {priority}",
+    "borrow-never": "it would take its queue above the nominal quota, and borrowWithinCohort.policy is Never",
+    "borrow-priority": "it must borrow, and borrowWithinCohort stops only workloads of {queues} "
+    "with a priority below {priority}",
+    "not-borrowing": "no policy can take from a queue that is not borrowing: {queues}",
 }
 _OBSTACLES: dict[ObstacleKind, str] = {
-    "workload-inactive": "the workload is deactivated",
+    "workload-inactive": "its Workload is deactivated (spec.active is false)",
     "local-queue-missing": "local queue {subject} does not exist",
-    "local-queue-stopped": "local queue {subject} is stopped",
+    "local-queue-stopped": "local queue {subject} is stopped by its stopPolicy",
     "queue-missing": "cluster queue {subject} does not exist",
     "queue-terminating": "cluster queue {owner} is being deleted",
-    "queue-stopped": "cluster queue {owner} is stopped ({subject})",
+    "queue-stopped": "cluster queue {owner} is stopped by its stopPolicy, {subject}",
     "flavor-missing": "cluster queue {owner} names flavor {subject}, which does not exist",
     "topology-missing": "a flavor of cluster queue {owner} names topology {subject}, which does not exist",
     "check-missing": "cluster queue {owner} names admission check {subject}, which does not exist",
     "check-inactive": "cluster queue {owner} names admission check {subject}, which is not active",
     "cohort-cycle": "the cohorts above cluster queue {owner} form a cycle, from {subject} up",
-    "backoff": "it is sitting out a delay after an eviction",
+    "backoff": "it was evicted, and is requeued only when its backoff ends",
     "check-failed": "admission check {subject} has asked for a retry or rejected it",
     "check-pending": "it holds quota and waits for admission check {subject}",
     "on-hold": "it is held back by {subject}",
     "namespace-selector-missing": "cluster queue {owner} has no namespaceSelector, so it admits no namespace",
     "namespace-mismatch": "namespace {subject} does not match the namespaceSelector of cluster queue {owner}",
-    "request-above-limit": "{owner}: a request for {subject} is above its limit",
+    "request-above-limit": "a container of {owner} requests more {subject} than its own limit",
     "limit-range": "it breaks a LimitRange: {subject}",
-    "no-topology": "{owner} asks for a topology, and {subject} has none",
-    "topology-not-asked": "{subject} takes only pods that ask for a topology, and {owner} does not",
-    "level-missing": "the topology of {owner} has no level {subject}",
+    "no-topology": "{owner} has a topology annotation, and flavor {subject} has no topologyName",
+    "topology-not-asked": "flavor {subject} takes only pods with a topology annotation, and {owner} has none",
+    "level-missing": "it asks for the level {subject}, which the topology of flavor {owner} does not have",
     "not-one-topology": "{owner} needs exactly one flavor with a topology, and gets: {subject}",
     "slice-remainder": "{subject}",
     "bad-group": "{subject}",
-    "behind": "it stands behind {subject}, which is stuck at the head of cluster queue {owner}",
-    "overlapping-victims": "its victim {subject} was taken by an earlier workload of the same cycle",
-    "no-longer-fits": "{subject} goes first in the cycle and books the room",
-    "flavor-skipped": "its last scan of the flavors resumed past one that can take it now",
-    "parked": "it was set aside, and is tried again only when quota is given up in its cohort",
+    "behind": "it is behind {subject}, which does not fit and blocks cluster queue {owner}",
+    "overlapping-victims": "it would preempt {subject}, but a workload ahead of it does so first",
+    "no-longer-fits": "the quota that it needs is set aside for {subject}, which Kueue takes first",
+    "flavor-skipped": "a flavor has room for it, but Kueue resumed its search after that flavor",
+    "parked": "Kueue has marked it inadmissible, and tries it again only when quota is released",
     "endless-preemption": "these workloads preempt each other for ever: {subject}",
     "not-modelled": "{owner} uses {subject}, which is not modelled",
     "namespace-unknown": "cluster queue {owner} selects on labels of namespace {subject}, which is not given",
-    "nodes-unknown": "its pods need room on the nodes of {subject}, and no Node is given",
+    "nodes-unknown": "its pods need room on the nodes of flavor {subject}, and the input has no Node",
     "depends-on": "it depends on what happens to {subject}, which is unknown",
 }
 
@@ -136,6 +157,24 @@ class Holder:
 
 
 @attrs.frozen
+class Protection:
+    """Why running workloads that hold the quota in question cannot be preempted.
+
+    Attributes:
+        kind: The field of the preemptor's queue that forbids it, or `not-borrowing`.
+        queues: The cluster queues of those workloads.
+        priority: For the kinds that depend on priority, the lowest that is safe.
+    """
+
+    kind: ProtectionKind
+    queues: tuple[str, ...]
+    priority: int | None = None
+
+    def __str__(self) -> str:
+        return _PROTECTIONS[self.kind].format(queues=first_few(self.queues, 3), priority=self.priority)
+
+
+@attrs.frozen
 class Shortage:
     """A flavor has too little of a resource.
 
@@ -147,6 +186,8 @@ class Shortage:
         limit: The limit that sets `available` or, if the request is above `potential`, `potential`.
         holders: The queues that use the most under that limit, five at the most.
         preemption: Why preempting does not help; `None` when the request is above `potential`.
+        protections: What keeps the workloads that hold the quota from being preempted.
+        earlier: The part of `asked` that is for the workload's earlier groups, if any.
     """
 
     group: str
@@ -159,10 +200,14 @@ class Shortage:
     limit: Limit
     holders: tuple[Holder, ...]
     preemption: NoPreemption | None
+    protections: tuple[Protection, ...] = attrs.field(default=(), kw_only=True)
+    earlier: Quantity | None = attrs.field(default=None, kw_only=True)
 
     def __str__(self) -> str:
-        pods = "1 pod" if self.count == 1 else f"{self.count} pods"
-        asks = f"{self.group} ({pods}) asks for {self.asked} {self.resource} on {self.flavor}"
+        who = f"{self.group} ({counted(self.count, 'pod')})"
+        asks = f"{who} asks for {self.asked} {self.resource} on {self.flavor}"
+        if self.earlier:
+            asks += f" (with {self.earlier} for the job's other pods)"
         if self.preemption is None:
             own = self.potential - self.limit.amount
             kept = (
@@ -170,10 +215,11 @@ class Shortage:
             )
             return f"{asks}, but the queue can never get more than {self.potential}: {self.limit}{kept}"
         held = f" In use: {', '.join(map(str, self.holders))}." if self.holders else ""
-        return (
-            f"{asks}, but the queue can get {self.available} now: {self.limit}.{held} "
-            f"No preemption: {_NO_PREEMPTION[self.preemption]}"
-        )
+        why = list(map(str, self.protections))
+        if not why or self.preemption not in ("disabled", "must-borrow", "no-candidates"):
+            why.insert(0, _NO_PREEMPTION[self.preemption])
+        now = f"{asks}, but the queue can get {self.available} now: {self.limit}."
+        return f"{now}{held} No preemption: {'; '.join(why)}"
 
 
 @attrs.frozen
@@ -197,7 +243,7 @@ class Untolerated:
     taint: Taint
 
     def __str__(self) -> str:
-        return f"{self.group} does not tolerate the taint {self.taint} of {self.flavor}"
+        return f"{self.group} does not tolerate the taint {self.taint} of flavor {self.flavor}"
 
 
 @attrs.frozen
@@ -210,18 +256,51 @@ class SelectorConflict:
     label: str
 
     def __str__(self) -> str:
-        return f"{self.group} needs {self.requirement}, but {self.flavor} has {self.label}"
+        return (
+            f"{self.group} selects nodes by {self.requirement.as_selector()}, "
+            f"but those of flavor {self.flavor} have {self.requirement.key}={self.label}"
+        )
+
+
+@attrs.frozen
+class LeftOut:
+    """Nodes of a topology flavor that Kueue does not count at all.
+
+    Attributes:
+        kind: Why not. `no-match` says that no node has the flavor's labels.
+        nodes: The names of the first five.
+        count: How many there are.
+        label: The topology level that they lack or, for `no-match`, the flavor's labels.
+    """
+
+    kind: Literal["not-ready", "cordoned", "lacks-label", "no-match"]
+    nodes: tuple[str, ...]
+    count: int
+    label: str = ""
+
+    def __str__(self) -> str:
+        if self.kind == "no-match":
+            return f"no node has the flavor's labels, {self.label}"
+        more = f" and {self.count - len(self.nodes)} more" if self.count > len(self.nodes) else ""
+        noun, be, lack = ("node", "is", "lacks") if self.count == 1 else ("nodes", "are", "lack")
+        states = {"not-ready": f"{be} not ready", "cordoned": f"{be} cordoned"}
+        state = states.get(self.kind, f"{lack} the topology label {self.label}")
+        return f"{noun} {', '.join(self.nodes)}{more} {state}"
 
 
 @attrs.frozen
 class NoRoom:
-    """The nodes of a topology flavor cannot hold the pods."""
+    """The nodes of a topology flavor cannot hold the pods. Those `left_out` were not counted."""
 
     flavor: str
     unplaced: Unplaced
+    left_out: tuple[LeftOut, ...] = attrs.field(default=(), kw_only=True)
 
     def __str__(self) -> str:
-        return f"on {self.flavor}, {self.unplaced}"
+        left_out = "; ".join(map(str, self.left_out))
+        if left_out and self.unplaced.kind == "no-nodes":
+            return f"flavor {self.flavor} has no node that Kueue can use: {left_out}"
+        return f"on {self.flavor}, {self.unplaced}" + (f". Not counted: {left_out}" if left_out else "")
 
 
 @attrs.frozen
@@ -238,6 +317,8 @@ class Obstacle:
     owner: str = ""
 
     def __str__(self) -> str:
+        if self.kind == "local-queue-missing" and self.subject.endswith("/"):
+            return f"it names no local queue, and namespace {self.subject[:-1]} has none called default"
         return _OBSTACLES[self.kind].format(subject=self.subject, owner=self.owner)
 
 

@@ -1,12 +1,17 @@
 """Usage against quota for every queue and cohort, as Kueue reports it in their status."""
 
 import math
+import string
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 import attrs
 
-from accelsched._frozen import FrozenMap
+from accelsched._checks import shown, suggestion
+from accelsched._frozen import FrozenMap, texts
+from accelsched._text import Paragraph, as_text, columns
+from accelsched.errors import Fault, refuse
 from accelsched.quota._config import LocalQueue, each_quota
 from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.ledger import Usage, dominant_share, room
@@ -14,6 +19,10 @@ from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import ZERO_WEIGHT, Cell, Queue, ResourceNode
 from accelsched.quota._reasons import Obstacle
 from accelsched.resources import Quantity, ResourceMap
+
+_HEADER = ("", "", "USED", "QUOTA", "BORROWED", "AVAILABLE")
+_DEEPEST_INDENT = 16
+_BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
 @attrs.frozen
@@ -129,13 +138,147 @@ class LocalQueueStatus:
     admitted_usage: FrozenMap[str, ResourceMap]
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Status:
-    """The state of every queue and cohort, by name. Cohorts in or below a cycle are left out."""
+    """The state of every queue and cohort, by name. Cohorts in or below a cycle are left out.
+
+    Its `str` is the table that `accelsched status` prints.
+    """
 
     queues: FrozenMap[str, QueueStatus]
     cohorts: FrozenMap[str, CohortStatus]
     local_queues: FrozenMap[str, LocalQueueStatus]
+    _shows_shares: bool = attrs.field(default=False, eq=False, kw_only=True)
+    _shows_local_queues: bool = attrs.field(default=False, eq=False, kw_only=True)
+
+    def only(
+        self, *, queues: Iterable[str] = (), cohorts: Iterable[str] = (), namespaces: Iterable[str] = ()
+    ) -> "Status":
+        """The part about some cluster queues, with the cohorts above them. With no names, all of it.
+
+        Args:
+            queues: Keep these.
+            cohorts: Keep all that is below these.
+            namespaces: Keep the local queues of these, and the cluster queues that they point at.
+
+        Raises:
+            InvalidInputError: For a name that is not in the status.
+        """
+        queues, cohorts, namespaces = texts(queues), texts(cohorts), texts(namespaces)
+        if not (queues or cohorts or namespaces):
+            return self
+        spaces = {key: key.partition("/")[0] for key in self.local_queues}
+        refuse(
+            Fault("not-found", f"there is no {what} {shown(name)}{suggestion(name, known)}")
+            for what, names, known in (
+                ("cluster queue", queues, set(self.queues)),
+                ("cohort", cohorts, set(self.cohorts)),
+                ("local queue in namespace", namespaces, set(spaces.values())),
+            )
+            for name in names
+            if name not in known
+        )
+        kept = {*queues, *(q.name for q in self.queues.values() if {*cohorts} & self._lineage(q.cohort))}
+        local = {
+            k: v for k, v in self.local_queues.items() if v.cluster_queue in kept or spaces[k] in namespaces
+        }
+        kept.update(each.cluster_queue for each in local.values())
+        chosen = {name: each for name, each in self.queues.items() if name in kept}
+        above = set[str]().union(*map(self._lineage, (*cohorts, *(each.cohort for each in chosen.values()))))
+        return attrs.evolve(
+            self,
+            queues=FrozenMap(chosen),
+            cohorts=FrozenMap({name: each for name, each in self.cohorts.items() if name in above}),
+            local_queues=FrozenMap(local),
+            shows_local_queues=True,
+        )
+
+    def _lineage(self, cohort: str | None) -> set[str]:
+        """A cohort and all those above it."""
+        names = set()
+        while cohort is not None and cohort in self.cohorts:
+            names.add(cohort)
+            cohort = self.cohorts[cohort].parent
+        return names
+
+    def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
+        """The table. Unless `verbose`, rows whose figures are all zero are left out."""
+        nodes = [
+            (indent, node, [_row(indent, each) for each in node.usage if verbose or any(_figures(each))])
+            for indent, node in _tree(self)
+        ]
+        local: defaultdict[str, list[LocalQueueStatus]] = defaultdict(list)
+        for entrance in self.local_queues.values() if verbose or self._shows_local_queues else ():
+            local[entrance.cluster_queue].append(entrance)
+        table = iter(columns([_HEADER, *(row for _, _, rows in nodes for row in rows)], left=2))
+        yield Paragraph(next(table), style="dim", wraps=False)
+        for indent, node, rows in nodes:
+            is_queue = isinstance(node, QueueStatus)
+            facts = _counts(node) if isinstance(node, QueueStatus) else []
+            if self._shows_shares and node.share.value:
+                facts.append(f"share {'infinite' if math.isinf(node.share.value) else node.share.rounded}")
+            heading = f"{'queue' if is_queue else 'cohort'} {node.name}{': ' * bool(facts)}{', '.join(facts)}"
+            yield Paragraph(heading, indent, "bold", wraps=False)
+            for problem in node.problems if isinstance(node, QueueStatus) else ():
+                yield Paragraph(str(problem), f"{indent}  inactive: ", "red")
+            yield from (Paragraph(next(table), wraps=False) for _ in rows)
+            for each in local[node.name] if is_queue else ():
+                yield Paragraph(", ".join(_counts(each)), f"{indent}  local queue {each.key}: ")
+
+    def __str__(self) -> str:
+        return as_text(self._paragraphs(False))
+
+    def __repr__(self) -> str:
+        return f"<Status of {len(self.queues)} cluster queues and {len(self.cohorts)} cohorts>"
+
+
+def _tree(status: Status) -> Iterator[tuple[str, CohortStatus | QueueStatus]]:
+    """Each cohort before its members, with its indent. Queues under no sound cohort come last."""
+    roots: list[CohortStatus | QueueStatus] = [
+        each for each in status.cohorts.values() if each.parent is None
+    ]
+    roots += (each for each in status.queues.values() if each.cohort not in status.cohorts)
+    stack = [(0, root) for root in reversed(roots)]
+    while stack:
+        depth, node = stack.pop()
+        yield "  " * min(depth, _DEEPEST_INDENT), node
+        if isinstance(node, CohortStatus):
+            stack += (
+                (depth + 1, status.cohorts[name]) for name in reversed(node.cohorts) if name in status.cohorts
+            )
+            stack += (
+                (depth + 1, status.queues[name]) for name in reversed(node.queues) if name in status.queues
+            )
+
+
+def _readable(resource: str, amount: Quantity) -> str:
+    """An amount to compare at a glance, where the canonical spelling would be `2k`, `12500m` or `3584Gi`."""
+    if Quantity.from_amount(resource, 1024).format != "BinarySI":
+        return f"{Decimal(amount.milli) / 1000:f}"
+    if len(str(amount).rstrip(string.ascii_letters)) <= 3:
+        return str(amount)
+    power = min((amount.units.bit_length() - 1) // 10, len(_BINARY) - 1)
+    exact = Decimal(amount.units) / 1024**power
+    rounded = Decimal(f"{exact:.2f}").normalize()
+    return f"{'' if rounded == exact else '~'}{rounded:f}{_BINARY[power]}"
+
+
+def _figures(usage: CohortUsage | QueueUsage) -> tuple[Quantity | None, ...]:
+    if isinstance(usage, CohortUsage):
+        return usage.used, usage.quota, None, None
+    return usage.reserved, usage.nominal, usage.borrowed or None, usage.available
+
+
+def _row(indent: str, usage: CohortUsage | QueueUsage) -> tuple[str, ...]:
+    cells = ("" if each is None else _readable(usage.resource, each) for each in _figures(usage))
+    return f"{indent}  {usage.flavor}", usage.resource, *cells
+
+
+def _counts(queue: QueueStatus | LocalQueueStatus) -> list[str]:
+    checked = (
+        [f"{queue.reserving - queue.admitted} awaiting checks"] if queue.reserving > queue.admitted else []
+    )
+    return [f"{queue.admitted} admitted", *checked, f"{queue.pending} pending"]
 
 
 def status_of(state: State) -> Status:
@@ -162,6 +305,7 @@ def status_of(state: State) -> Status:
         FrozenMap(sorted((each.name, each) for each in queues)),
         FrozenMap(sorted((each.name, each) for each in cohorts)),
         FrozenMap(sorted((each.key, each) for each in local_queues)),
+        shows_shares=bool(config.settings.fair_sharing),
     )
 
 

@@ -28,7 +28,7 @@ def hosts(decision):
 def test_with_no_node_the_quota_verdict_is_shown(run):
     result = run(f"explain two-hosts {QUEUES} {JOBS}")
     assert result.code == 3
-    assert "no Node is given\n  On quota alone, the outcome would be admit." in result.out
+    assert "has no Node.\n  On quota alone, the outcome would be admit:" in result.out
 
 
 def test_a_provisioning_request_delays_the_placement(run):

@@ -33,7 +33,7 @@ def test_every_queue_is_in_the_tree_with_its_problems(run):
         "queue looped: 0 admitted, 0 pending",
         "  inactive: the cohorts above cluster queue looped form a cycle, from a up",
         "queue stopped: 0 admitted, 0 pending",
-        "  inactive: cluster queue stopped is stopped (Hold)",
+        "  inactive: cluster queue stopped is stopped by its stopPolicy, Hold",
     ]
 
 

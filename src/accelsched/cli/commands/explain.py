@@ -1,10 +1,9 @@
 """`accelsched explain`."""
 
 import argparse
-import functools
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from accelsched import advice
 from accelsched._checks import check_choice, counted
@@ -12,25 +11,15 @@ from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli.output.basis import basis_members, write_basis
-from accelsched.cli.output.decision_text import PlacementText, describe, describe_remedies
-from accelsched.cli.output.json import Rows, plain, show_json
-from accelsched.cli.output.terminal import Page, Style
+from accelsched.cli.output.json import Rows, fields, plain, show_json
+from accelsched.cli.output.terminal import STYLES, Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
 from accelsched.quota import Never, Wait
 
 _FEW = 10
 
-_STYLES: dict[advice.Outcome, Style] = {
-    "admit": "green",
-    "preempt": "green",
-    "wait": "yellow",
-    "never": "red",
-    "unknown": "magenta",
-    "unmanaged": "bold",
-    "running": "bold",
-    "finished": "bold",
-}
+_OUTCOMES: tuple[advice.Outcome, ...] = get_args(advice.Outcome)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_files(parser)
     add_output(parser)
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="show every reason, remedy, setting and assumption"
+    )
     parser.add_argument(
         "--together", action="store_true", help="submit the new jobs all at once, not each as the only one"
     )
@@ -63,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _outcomes(text: str) -> list[str]:
     outcomes = [word.strip() for word in text.split(",")]
     for outcome in outcomes:
-        for fault in check_choice(outcome, (*_STYLES, "none"), ""):
+        for fault in check_choice(outcome, (*_OUTCOMES, "none"), ""):
             raise argparse.ArgumentTypeError(fault.message)
     return outcomes
 
@@ -77,7 +69,7 @@ def run(options: argparse.Namespace) -> Exit:
         show_json({"decisions": rows, **basis_members(inventory)})
     else:
         page = Page()
-        _write_explanations(page, explanations, PlacementText(inventory.cluster))
+        _write_explanations(page, explanations, options.verbose)
         if options.remedies is None and _lack_remedies(explanations):
             page.paragraph("To see what would get a job in, name it, or give --remedies for all.")
         write_basis(page, inventory)
@@ -121,28 +113,21 @@ def _members(each: advice.Explanation) -> dict[str, Any]:
         "kueue_message": each.message,
         "note": each.note,
         "remedies": plain(each.remedies),
+        "warnings": [fields(warning) for warning in each.warnings],
+        "position": each.position,
     }
 
 
-def _write_explanations(
-    page: Page, explanations: Sequence[advice.Explanation], placements: PlacementText
-) -> None:
-    paragraphs = functools.cache(lambda decision: tuple(describe(decision, placements)))
+def _write_explanations(page: Page, explanations: Sequence[advice.Explanation], verbose: bool) -> None:
     for index, each in enumerate(explanations):
         if index:
             page.line()
-        page.line(f"{each.kind} ", (each.workload, "bold"), ": ", (each.outcome, _STYLES[each.outcome]))
-        if each.decision is not None:
-            for bullet, text in paragraphs(each.decision):
-                page.paragraph(text, lead=f"  {bullet}")
-        for bullet, text in describe_remedies(each.remedies) if each.remedies else ():
-            page.paragraph(text, lead=f"  {bullet}")
-        if each.note:
-            page.paragraph(each.note, lead="  Note: ")
-        if each.message:
-            page.paragraph(each.message, lead="  Kueue says: ")
+        page.line(
+            f"{each.kind} ", (each.workload, "bold"), ": ", (each.outcome, STYLES.get(each.outcome, "bold"))
+        )
+        page.add(paragraph.indented() for paragraph in each._paragraphs(verbose))
     if len(explanations) > 1:
         counts = Counter(each.outcome for each in explanations)
-        summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _STYLES if counts[outcome])
+        summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _OUTCOMES if counts[outcome])
         page.line()
         page.line((f"{counted(len(explanations), 'workload')}: {summary}", "bold"))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from accelsched import manifests
 from accelsched._checks import counted
+from accelsched._text import columns
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import read_documents
 from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.slice_text import facts
-from accelsched.cli.output.terminal import STYLES, Page, columns
+from accelsched.cli.output.terminal import STYLES, Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import TpuPod, TpuReport
 from accelsched.manifests._internal import variables_heading

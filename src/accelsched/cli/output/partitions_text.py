@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from accelsched.cli.output.terminal import STYLES, Page, printable
+from accelsched._text import printable
+from accelsched.cli.output.terminal import STYLES, Page
 from accelsched.partitions import Job, Note, Routing, Suggestion
 
 _DISTANCE = {

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from accelsched import quota
+from accelsched._text import printable
 from accelsched.cli.output.replay_text import Unit
-from accelsched.cli.output.terminal import printable
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.quota._internal import each_quota
 

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from accelsched import quota
 from accelsched._checks import counted, first_few
-from accelsched.cli.output.terminal import Page, columns, printable
+from accelsched._text import columns, printable
+from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Trace
 from accelsched.resources._internal import is_in_bytes
 

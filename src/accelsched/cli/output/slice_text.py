@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from accelsched._checks import counted
+from accelsched._text import columns
 from accelsched.cli.output.json import show_json
-from accelsched.cli.output.terminal import Page, columns
+from accelsched.cli.output.terminal import Page
 from accelsched.tpu import Slice
 
 _FACTS = (

@@ -6,10 +6,11 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
-from typing import Literal, TextIO, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TextIO, TypeAlias
 
-Style: TypeAlias = Literal["", "bold", "dim", "red", "green", "yellow", "magenta"]
+from accelsched._text import Paragraph, Style, printable
+
 Span: TypeAlias = str | tuple[str, Style]
 
 _CODES: dict[Style, str] = {
@@ -29,28 +30,6 @@ STYLES: dict[str, Style] = {
     "unknown": "magenta",
 }
 """The colour of each outcome and severity."""
-
-
-def printable(text: str) -> str:
-    r"""Spell out line breaks, escape sequences and other characters that a terminal would act on.
-
-    >>> print(printable("a\x1b[2J\nb"))
-    a\x1b[2J\nb
-    """
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def columns(rows: Sequence[Sequence[str]], *, left: int = 1) -> list[str]:
-    """Align rows of equal length: the first `left` columns to the left, and the rest to the right.
-
-    >>> columns([("cpu", "8"), ("memory", "64Gi")])
-    ['cpu        8', 'memory  64Gi']
-    """
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    layout = "  ".join(f"{{:{'<' if index < left else '>'}{width}}}" for index, width in enumerate(widths))
-    return [layout.format(*row).rstrip() for row in rows]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -91,6 +70,14 @@ class Page:
         """Add text that starts after `lead`, and goes on below at the same column."""
         for line in _wrapped(lead, text, self._width) if self._width else (lead + text,):
             self._lines.append(self._styled((line, style)))
+
+    def add(self, paragraphs: Iterable[Paragraph]) -> None:
+        """Add the library's own text."""
+        for text, lead, style, wraps in paragraphs:
+            if wraps:
+                self.paragraph(text, lead=lead, style=style)
+            else:
+                self.line(lead, (text, style))
 
     def show(self) -> None:
         """Write the lines out."""

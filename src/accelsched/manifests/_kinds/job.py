@@ -11,6 +11,7 @@ COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 MAKES_JOBS = ("CronJob",)
 """The kinds whose children are jobs of their own."""
 _MIN_PARALLELISM = f"{common_fields.KUEUE}job-min-parallelism"
+_COMPLETIONS_EQUAL = f"{common_fields.KUEUE}job-completions-equal-parallelism"
 _JOB_SPEC = keys(
     "parallelism completions activeDeadlineSeconds podFailurePolicy successPolicy backoffLimit "
     "backoffLimitPerIndex maxFailedIndexes selector manualSelector template ttlSecondsAfterFinished "
@@ -24,6 +25,14 @@ def pods_at_once(spec: Fields) -> int:
     return min(parallelism, common_fields.read_count(spec, "completions", parallelism))
 
 
+def parallelism_of(spec: Fields, *, in_step: bool) -> record.Size:
+    """The size of a Job's spec. If `in_step`, its pods run together, and `completions` is cut too."""
+    follows = in_step and spec.data.get("completions") == spec.data.get("parallelism")
+    return record.Size(
+        (*spec.steps, "parallelism"), bounded=record.given_counts(spec, "completions") if follows else ()
+    )
+
+
 def _shape(job: Fields) -> record.JobShape:
     """One role, which may shrink to the job's least parallelism."""
     spec = common_fields.required_child(job, "spec")
@@ -35,7 +44,12 @@ def _shape(job: Fields) -> record.JobShape:
     elif text is not None and record.is_elastic(job):
         cause = "an elastic job cannot also be admitted in part"
     refusals = (Fault("bad-min-parallelism", cause, f"metadata.annotations[{_MIN_PARALLELISM}]"),)
-    role = record.Role("main", count, common_fields.required_child(spec, "template"), least, COMPLETION_INDEX)
+    is_tied = common_fields.annotation(job, _COMPLETIONS_EQUAL) is not None
+    size = parallelism_of(spec, in_step=is_tied or spec.data.get("completionMode") == "Indexed")
+    if text is not None:
+        size = size._replace(removed=((*job.steps, "metadata", "annotations", _MIN_PARALLELISM),))
+    template = common_fields.required_child(spec, "template")
+    role = record.Role("main", count, template, least, COMPLETION_INDEX, size=size)
     return record.JobShape((role,), refusals=refusals if cause else ())
 
 

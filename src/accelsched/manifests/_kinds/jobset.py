@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from accelsched.manifests._kinds import record
-from accelsched.manifests._kinds.job import COMPLETION_INDEX, pods_at_once
+from accelsched.manifests._kinds.job import COMPLETION_INDEX, parallelism_of, pods_at_once
 from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import TEMPLATE, keys
@@ -31,6 +31,9 @@ def _role(replicated: Fields) -> record.Role:
         required_child(spec, "template"),
         index_label=COMPLETION_INDEX,
         sub_groups=("jobset.sigs.k8s.io/job-index", replicas),
+        size=record.Size((*replicated.steps, "replicas"), pods_at_once(spec))
+        if replicas > 1
+        else parallelism_of(spec, in_step=True),
     )
 
 

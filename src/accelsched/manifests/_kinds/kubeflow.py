@@ -18,12 +18,17 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
     spec = required_child(job, "spec")
     spec.no_typos(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
     replica_specs = required_child(spec, key).only(frozenset(names))
+    bounded = (
+        *record.given_counts(spec.child("elasticPolicy"), "minReplicas", "maxReplicas"),
+        *record.given_counts(spec.child("runPolicy").child("schedulingPolicy"), "minAvailable"),
+    )
     roles = tuple(
         record.Role(
             name.lower(),
             read_count(replica.no_typos(keys("replicas template")), "replicas"),
             required_child(replica, "template"),
             index_label="training.kubeflow.org/replica-index",
+            size=record.Size((*replica.steps, "replicas"), bounded=bounded if name == "Worker" else ()),
         )
         for name in names
         if (replica := replica_specs.child(name))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from accelsched.manifests._kinds.record import IN_TEMPLATE, JobKind, JobShape, Progress, Role, TpuHosts
+from accelsched.manifests._kinds.record import IN_TEMPLATE, JobKind, JobShape, Progress, Role, Size, TpuHosts
 from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
@@ -30,12 +30,18 @@ def _shape(lws: Fields) -> JobShape:
     """One replica's pods. The leader is a role of its own only if it has its own template."""
     spec, group, leader, worker = lws_parts(lws)
     size = read_count(group, "size", least=1)
-    roles = (
-        (Role("main", size, worker, index_label=WORKER_INDEX),)
-        if leader is worker
-        else (Role("leader", 1, leader), Role("worker", size - 1, worker, index_label=WORKER_INDEX))
-    )
-    return JobShape(roles, replicas=read_count(spec, "replicas"))
+    field, part = (*group.steps, "size"), group.child("subGroupPolicy").data.get("subGroupSize")
+    part = part if type(part) is int and part > 0 else 1
+    if leader is worker:
+        sized = Size(field, multiple=(part, size % part))
+        roles = [Role("main", size, worker, index_label=WORKER_INDEX, size=sized)]
+    else:
+        sized = Size(field, others=1, multiple=(part, (size - 1) % part))
+        roles = [
+            Role("leader", 1, leader),
+            Role("worker", size - 1, worker, index_label=WORKER_INDEX, size=sized),
+        ]
+    return JobShape(tuple(roles), replicas=read_count(spec, "replicas"))
 
 
 def _start_order(lws: Fields, roles: Sequence[Role]) -> dict[str, int]:

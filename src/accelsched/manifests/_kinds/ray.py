@@ -64,9 +64,15 @@ def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[record.Role]:
     head = required_child(cluster.no_typos(_CLUSTER), "headGroupSpec").no_typos(_GROUP, _CLUSTER)
     yield record.Role("head", 1, required_child(head, "template"), amend=amend)
     for group in cluster.children("workerGroupSpecs"):
-        count = read_count(group.no_typos(_GROUP), "replicas", 0) * max(1, read_count(group, "numOfHosts"))
+        replicas, hosts = (
+            read_count(group.no_typos(_GROUP), "replicas", 0),
+            max(1, read_count(group, "numOfHosts")),
+        )
+        size = record.Size(
+            (*group.steps, "replicas"), hosts, bounded=record.given_counts(group, "minReplicas")
+        )
         name = group.require("groupName").text("groupName", "")
-        yield record.Role(name.lower(), count, required_child(group, "template"))
+        yield record.Role(name.lower(), replicas * hosts, required_child(group, "template"), size=size)
 
 
 def _refusals(owner: Fields, cluster: Fields) -> Iterator[Fault]:

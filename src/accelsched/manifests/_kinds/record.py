@@ -13,6 +13,31 @@ from accelsched.manifests._reading.schema import conditions, is_true
 from accelsched.resources import Container, PodResources
 
 Path: TypeAlias = tuple[str, ...]
+Steps: TypeAlias = tuple[str | int, ...]
+
+
+class Size(NamedTuple):
+    """The field that sets how many pods a role has, so that a remedy can say how to cut it.
+
+    Attributes:
+        pods_each: How many pods each unit of the field stands for.
+        others: The units that are not this role's, such as a leader.
+        multiple: What the role's number of pods must be a multiple of, and the remainder that it must leave.
+        bounded: Other fields that must not exceed this one, each with its value.
+        removed: Fields that must go when it changes.
+    """
+
+    field: Steps
+    pods_each: int = 1
+    others: int = 0
+    multiple: tuple[int, int] = (1, 0)
+    bounded: tuple[tuple[Steps, int], ...] = ()
+    removed: tuple[Steps, ...] = ()
+
+
+def given_counts(owner: Fields, *keys: str) -> tuple[tuple[Steps, int], ...]:
+    """Those of the keys that are set to a number, for `Size.bounded`."""
+    return tuple(((*owner.steps, key), value) for key in keys if type(value := owner.data.get(key)) is int)
 
 
 @attrs.frozen
@@ -28,6 +53,7 @@ class Role:
         pod: The pod, for a kind that does not describe it by a template's `spec`.
         marks: The pods' `labels` and `annotations`, if they do not come from the template's `metadata`.
         cpu_text: The CPU request as it was written, if the operator passes it on to a gang scheduler so.
+        size: What sets `count`. With `None`, no remedy cuts the role.
     """
 
     name: str
@@ -41,6 +67,7 @@ class Role:
     pod: Pod | None = None
     marks: Mapping[str, Mapping[str, str]] | None = None
     cpu_text: str = ""
+    size: Size | None = None
 
     def adding(self, running: Sequence[Container] = (), initial: Sequence[Container] = ()) -> "Role":
         """The role with more containers and init containers in each pod."""

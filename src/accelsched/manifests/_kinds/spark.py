@@ -127,7 +127,8 @@ def _charged_role(spec: Fields, name: str, count: int) -> record.Role:
     inherited = role.child("template").child("metadata").string_map("annotations")
     metadata = {"annotations": {**inherited, **role.string_map("annotations")}}
     template = Fields(spec.reading, {"metadata": metadata}, spec, name)
-    return record.Role(name, count, template, pod=_charged_pod(spec, role, name))
+    size = record.Size((*role.steps, "instances"))
+    return record.Role(name, count, template, pod=_charged_pod(spec, role, name), size=size)
 
 
 def _charged_pod(spec: Fields, role: Fields, name: str) -> Pod:

@@ -154,6 +154,13 @@ class Fields:
         step = self._key if self._index is None else f"{self._key}[{self._index}]"
         return f"{above}.{step}" if (above := self._parent.path) else step
 
+    @property
+    def steps(self) -> tuple[str | int, ...]:
+        """The keys and indexes that lead to this mapping from the top of its object."""
+        if self._parent is None:
+            return ()
+        return (*self._parent.steps, self._key, *(() if self._index is None else (self._index,)))
+
     def fault(self, path: str, code: str, message: str) -> None:
         """Note a fault at a path below this mapping, or with "" at the mapping itself."""
         self.report([Fault(code, message, path)])

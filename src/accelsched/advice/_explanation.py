@@ -1,0 +1,118 @@
+"""The answer about one job, and its text."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import attrs
+
+from accelsched import quota
+from accelsched._checks import first_few
+from accelsched._frozen import EMPTY, FrozenMap
+from accelsched._text import Paragraph, as_text
+from accelsched.findings import Finding
+from accelsched.gang import Placement
+from accelsched.quota._internal import Position
+
+if TYPE_CHECKING:
+    from accelsched.advice._remedies.remedy import Remedy
+
+Outcome: TypeAlias = Literal[
+    "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
+]
+
+_REMEDIES_SHOWN = 5
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Explanation:
+    """What will happen to one job, or has. Its `str` is the text that `accelsched explain` prints.
+
+    Attributes:
+        workload: `namespace/name`: the job's name if there is a job, else the Workload's.
+        kind: The job's kind, or `Workload`.
+        decision: The decision with its reasons; `None` if the job is unmanaged, running or finished.
+        judged: What the job asks of the cluster, where that was read.
+        message: What Kueue itself last recorded; empty if nothing.
+        note: Why the job is unmanaged, or what else there is to say.
+        remedies: What would get in a job that must wait or can never start; `None` if that was not sought.
+        warnings: Why a job that gets quota may still not run as meant, and labels that look mistyped.
+        position: For a job that waits, its place in its cluster queue, counted from 1.
+    """
+
+    workload: str
+    kind: str
+    outcome: Outcome
+    decision: quota.Decision | None = None
+    judged: quota.Workload | None = None
+    message: str = ""
+    note: str = ""
+    remedies: "tuple[Remedy, ...] | None" = None
+    warnings: tuple[Finding, ...] = ()
+    _in_line: Position | None = None
+    _placements: FrozenMap[str, Placement] = EMPTY
+
+    @property
+    def position(self) -> int | None:
+        return self._in_line.place if self._in_line else None
+
+    def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
+        """All that stands below the outcome. What matters most comes first."""
+        warnings = [line for each in self.warnings for line in _warning(each)]
+        is_refused = self.outcome in ("wait", "never", "unknown")
+        yield from () if is_refused else warnings
+        if self.decision is not None:
+            yield from _decision(self.decision, verbose, self._placements)
+        if self.note:
+            yield Paragraph(f"{self.note}.", "Note: " if self.decision or warnings else "Why: ")
+        yield from warnings if is_refused else ()
+        if self._in_line:
+            queue, place, length = self._in_line
+            yield Paragraph(f"{place} of {length} in cluster queue {queue}.", "Place in line: ")
+        yield from _remedies(self.remedies or (), verbose)
+        if self.message:
+            yield Paragraph(self.message, "Kueue says: ", "dim")
+
+    def __str__(self) -> str:
+        heading = Paragraph(f"{self.kind} {self.workload}: {self.outcome}")
+        return as_text([heading, *(each.indented() for each in self._paragraphs(False))])
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.kind} {self.workload}: {self.outcome}>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _decision(
+    decision: quota.Decision, verbose: bool, placements: FrozenMap[str, Placement]
+) -> tuple[Paragraph, ...]:
+    """Many jobs of a backlog share one decision."""
+    return tuple(decision._paragraphs(verbose, placements))
+
+
+def _warning(finding: Finding) -> Iterator[Paragraph]:
+    yield Paragraph(f"{finding.message} [{finding.code}].", "Warning: ", "yellow")
+    yield Paragraph(f"{finding.fix}.", "  Fix: ")
+
+
+def _remedies(remedies: "Sequence[Remedy]", verbose: bool) -> Iterator[Paragraph]:
+    """Unless `verbose`, only a few are shown, and one of each sort before a second of any."""
+    sorts = [(type(each.changes[-1]), type(each.decision)) for each in remedies]
+    varied = sorted(range(len(remedies)), key=lambda index: sorts[:index].count(sorts[index]))
+    shown = [remedies[index] for index in sorted(varied if verbose else varied[:_REMEDIES_SHOWN])]
+    for index, each in enumerate(shown):
+        who = "an administrator can " if each.actor == "administrator" else ""
+        more = len(remedies) - len(shown) if each is shown[-1] else 0
+        rest = f" (-v shows {more} more.)" if more else ""
+        yield Paragraph(f"{who}{each}. {_then(each.decision)}.{rest}", "Or: " if index else "Fix: ")
+
+
+def _then(decision: quota.Decision) -> str:
+    match decision:
+        case quota.Admit(assignment):
+            flavors = dict.fromkeys(name for group in assignment.groups for name in group.flavors.values())
+            return "It then gets quota now" + (f", on {' and '.join(flavors)}" if flavors else "")
+        case quota.Preempt(_, victims):
+            return f"It then preempts {first_few(each.workload for each in victims)}"
+        case quota.Unknown(otherwise=otherwise) if otherwise is not None:
+            return f"{_then(otherwise)}, if the nodes have room"
+    return "It then waits its turn"
