@@ -282,7 +282,12 @@ class ClusterQueue(_Pool):
         yield from _check_weight(self.weight)
         for i, rule in enumerate(self.checks):
             for j, flavor in enumerate(rule.on_flavors):
-                yield from check_choice(flavor, self.flavor_names, f"checks[{i}].on_flavors[{j}]")
+                path = f"checks[{i}].on_flavors[{j}]"
+                if self.flavor_names:
+                    yield from check_choice(flavor, self.flavor_names, path)
+                else:
+                    cause = f"{shown(flavor)} is not a flavor of this queue, which has no resourceGroups"
+                    yield Fault("not-supported", cause, path)
 
     @property
     def flavor_names(self) -> tuple[str, ...]:

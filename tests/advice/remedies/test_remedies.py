@@ -59,7 +59,7 @@ SURPRISES = {
         f"and {NOMINAL} ephemeral-storage from 0 to 1Gi",
     ),
     "guarantee-does-not-preempt-while-borrowing": (
-        "may not preempt in order to borrow",
+        "no policy can take from a queue that is not borrowing",
         f"{NOMINAL} cpu from 0 to 1",
     ),
 }
@@ -122,8 +122,8 @@ def test_mistakes_of_two_groups_are_mended_together():
     picky = PodShape({"gpu": 1}, affinity=Affinity([NodeTerm([Requirement("pool", "In", "b")])]))
     job = Workload("j", Gang([TaskGroup("x", 1, {"gpu": 1}), TaskGroup("y", 1, picky)]), "a")
     text = (
-        "let x tolerate the taint gpu:NoSchedule, and let y tolerate the taint gpu:NoSchedule, "
-        "and stop y selecting nodes by pool"
+        "let x tolerate the taint gpu:NoSchedule, and stop y selecting nodes by pool, "
+        "and let y tolerate the taint gpu:NoSchedule"
     )
     assert offered(cluster, job) == {text: "Admit"}
     assert advice.remedies(cluster, job)[0].apply(cluster, job)[1].gang.groups[1].pod.affinity == Affinity()

@@ -90,7 +90,7 @@ def test_each_flavor_has_its_reason():
     untolerated, conflict, shortage, uncovered = decide(cluster, Workload("new", Gang.of(pod), "a")).reasons
     assert untolerated == Untolerated("main", "spot", taint)
     assert isinstance(conflict, SelectorConflict)
-    assert str(conflict) == "main needs type In a100, but t4 has t4"
+    assert str(conflict) == "main selects nodes by type=a100, but those of flavor t4 have type=t4"
     assert (shortage.flavor, shortage.potential) == ("a100", q(1))
     assert uncovered == NotCovered("main", "fpga", "a")
 

@@ -47,6 +47,7 @@ class Node:
         allocatable: What it offers. It has none of an unlisted resource, but without `pods` no limit on pods.
         used: What pods that are not placed through this library take of it, their `pods` slots included.
         schedulable: Whether it is ready and not cordoned.
+        not_ready: For one that is not schedulable, whether that is the cause. Only reasons depend on it.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Node:
     taints: tuple[Taint, ...] = attrs.field(default=(), converter=taints, kw_only=True)
     used: ResourceMap = attrs.field(default=NO_RESOURCES, converter=resource_map, kw_only=True)
     schedulable: bool = attrs.field(default=True, kw_only=True)
+    not_ready: bool = attrs.field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())

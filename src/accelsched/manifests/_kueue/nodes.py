@@ -91,6 +91,7 @@ def _read_node(node: Object, used: ResourceMap) -> Node | None:
     spec = node.manifest.child("spec").no_typos(keys("taints unschedulable"))
     status = node.manifest.child("status").no_typos(keys("allocatable conditions"))
     size, marks = status.data.get("allocatable"), spec.data.get("taints")
+    is_ready = is_true(ready_condition(node))
     return node.manifest.build(
         Node,
         node.name,
@@ -98,6 +99,7 @@ def _read_node(node: Object, used: ResourceMap) -> Node | None:
         labels=read_labels(node.metadata),
         taints=memoized(spec, ("taints",), marks, lambda: read_taints(spec)),
         used=used,
-        schedulable=is_true(ready_condition(node)) and not spec.boolean("unschedulable", False),
+        schedulable=is_ready and not spec.boolean("unschedulable", False),
+        not_ready=not is_ready,
         renames=_RENAMES,
     )

@@ -1,12 +1,12 @@
 """The nodes behind topology flavors. A cluster without such flavors, or without nodes, has none of this."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from accelsched.gang import Node, NodeTree, Placement, PodShape, TaskGroup, Topology
 from accelsched.gang._internal import HOSTNAME, try_place, why_unplaced
 from accelsched.quota._config import Flavor
-from accelsched.quota._reasons import NoRoom
+from accelsched.quota._reasons import LeftOut, NoRoom
 
 FreeNodes: TypeAlias = Mapping[str, NodeTree]
 """What is free on each topology flavor's nodes. It is replaced, never changed."""
@@ -34,15 +34,17 @@ class FlavorNodes:
         empty: What is free with no workload running.
     """
 
-    __slots__ = ("_by_host", "_on_host", "empty")
+    __slots__ = ("_by_host", "_left_out", "_on_host", "empty")
 
     def __init__(self, flavors: Iterable[tuple[Flavor, Topology]], nodes: Iterable[Node]) -> None:
         self.empty: dict[str, NodeTree] = {}
         self._by_host: set[str] = set()
+        self._left_out: dict[str, tuple[LeftOut, ...]] = {}
         self._on_host: dict[str, tuple[str, ...]] = {}
         for flavor, topology in flavors:
             own = [node for node in nodes if flavor.node_labels.items() <= node.labels.items()]
             self.empty[flavor.name] = NodeTree(topology.levels, own)
+            self._left_out[flavor.name] = tuple(_left_out(flavor, topology, own))
             if topology.levels[-1] == HOSTNAME:
                 self._by_host.add(flavor.name)
                 for host in {node.labels[HOSTNAME] for node in own if HOSTNAME in node.labels}:
@@ -77,7 +79,8 @@ class FlavorNodes:
         if failed is None:
             return None
         flavor, groups = failed
-        return NoRoom(flavor.name, why_unplaced(free[flavor.name], groups, flavor.tolerations))
+        unplaced = why_unplaced(free[flavor.name], groups, flavor.tolerations)
+        return NoRoom(flavor.name, unplaced, left_out=self._left_out[flavor.name])
 
     def _place(
         self, free: FreeNodes, wants: tuple[Want, ...]
@@ -91,6 +94,20 @@ class FlavorNodes:
             if want is not wants[-1]:
                 free = self.moved(free, placed_pods((want,), placed), 1, shared=True)
         return placements, free, None
+
+
+def _left_out(flavor: Flavor, topology: Topology, nodes: list[Node]) -> Iterator[LeftOut]:
+    """The flavor's nodes that are in no tree, by cause."""
+    if not nodes:
+        yield LeftOut("no-match", (), 0, ", ".join(map("=".join, flavor.node_labels.items())))
+    causes: dict[tuple[Any, str], list[str]] = {}
+    for node in nodes:
+        if not node.schedulable:
+            causes.setdefault(("not-ready" if node.not_ready else "cordoned", ""), []).append(node.name)
+        elif lacked := [level for level in topology.levels if level not in node.labels]:
+            causes.setdefault(("lacks-label", lacked[0]), []).append(node.name)
+    for (kind, label), names in sorted(causes.items()):
+        yield LeftOut(kind, tuple(sorted(names)[:5]), len(names), label)
 
 
 def placed_pods(wants: Iterable[Want], placements: Mapping[str, Placement]) -> tuple[PlacedPods, ...]:

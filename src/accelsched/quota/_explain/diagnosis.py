@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import attrs
+
 from accelsched.quota._decisions import KueueCode
 from accelsched.quota._engine.assignment import flavor_scan
 from accelsched.quota._engine.assignment.assign import Head, assign
@@ -11,8 +13,10 @@ from accelsched.quota._engine.plans.plan import Scan, totals
 from accelsched.quota._engine.preemption.candidates import Snapshot, reclaims_below
 from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.tree import Cell
+from accelsched.quota._explain.protection import protections
 from accelsched.quota._explain.shortage import Shortages
-from accelsched.quota._reasons import NoPreemption, Obstacle, Reason
+from accelsched.quota._reasons import NoPreemption, Obstacle, Reason, Shortage
+from accelsched.resources import Quantity
 
 _BY_SEVERITY: tuple[KueueCode, ...] = ("WaitingForQuota", "ExceedsMaxQuota", "NoMatchingFlavor")
 _MAX_NAMED = 3
@@ -80,7 +84,15 @@ class Diagnosis:
                 asked = amount + taken.get(cell, 0)
                 if asked > max(0, room(self.snapshot.usage, cell)):
                     why = self._why_no_preemption(head.entry, cell, asked)
-                    yield self._shortages.of(pod_set.name, pod_set.pods, cell, asked, why)
+                    short = self._shortages.of(pod_set.name, pod_set.pods, cell, asked, why)
+                    yield self._detailed(short, head.entry, cell, asked, asked - amount)
+
+    def _detailed(self, short: Shortage, entry: Entry, cell: Cell, asked: int, earlier: int) -> Shortage:
+        if earlier:
+            short = attrs.evolve(short, earlier=Quantity.from_amount(short.resource, earlier))
+        if short.preemption in (None, "other-resource"):
+            return short
+        return attrs.evolve(short, protections=tuple(protections(self.snapshot, entry, cell, asked, short)))
 
     def _of_nodes(self, head: Head) -> Iterator[Reason]:
         booking, flavor_nodes = head.plan.booking(head.picks, head.level), self.snapshot.tree.flavor_nodes

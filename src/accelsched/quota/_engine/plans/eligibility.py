@@ -13,14 +13,18 @@ def is_placed(group: TaskGroup, queue: Queue) -> bool:
 
 
 def mismatch(group: TaskGroup, flavor: Flavor, resource_group: ResourceGroup, queue: Queue) -> Reason | None:
-    """Why the pods cannot use a flavor."""
+    """Why the pods cannot use a flavor. Their own selector goes first: it shows that they never wanted it."""
+    pod = group.pod
+    if (
+        flavor.node_labels
+        and (pod.node_selector or pod.affinity)
+        and (conflict := _label_conflict(group, flavor))
+    ):
+        return conflict
     if reason := _topology_mismatch(group, flavor, resource_group, queue):
         return reason
-    pod, taints = group.pod, flavor.node_taints
-    if taints and (taint := untolerated(taints, pod.tolerations + flavor.tolerations)):
-        return Untolerated(group.name, flavor.name, taint)
-    selects = flavor.node_labels and (pod.node_selector or pod.affinity)
-    return _label_conflict(group, flavor) if selects else None
+    taint = flavor.node_taints and untolerated(flavor.node_taints, pod.tolerations + flavor.tolerations)
+    return Untolerated(group.name, flavor.name, taint) if taint else None
 
 
 def _label_conflict(group: TaskGroup, flavor: Flavor) -> SelectorConflict | None:
