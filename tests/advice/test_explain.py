@@ -193,7 +193,7 @@ def test_a_child_whose_owner_is_absent_is_unknown():
 
 def test_a_cron_jobs_job_is_a_job():
     cron = o.manifest("CronJob", "c", {"jobTemplate": {"metadata": {"labels": o.QUEUE}}}, version="batch/v1")
-    assert states(read(cron, o.job("a", **o.owned_by("CronJob", "c")))) == [("c", "unknown"), ("a", "new")]
+    assert states(read(cron, o.job("a", **o.owned_by("CronJob", "c")))) == [("c", "unmanaged"), ("a", "new")]
 
 
 def test_a_deployment_is_counted_through_its_pods_workloads():
@@ -246,7 +246,7 @@ def test_the_order_of_documents_changes_nothing(documents):
 
 def test_other_kinds_are_unknown_with_a_queue_label_and_else_counted():
     inventory = read(
-        o.manifest("TFJob", "tf", version="kubeflow.org/v1", labels=o.QUEUE),
+        o.manifest("Notebook", "tf", version="kubeflow.org/v1", labels=o.QUEUE),
         o.manifest("Job", "other", version="batch.volcano.sh/v1alpha1"),
         *(o.manifest("Service", name, version="v1") for name in "ab"),
     )

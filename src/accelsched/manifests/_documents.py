@@ -13,7 +13,16 @@ from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL, read_namespace_name
 
-_NO_NAMESPACE = frozenset({*known_kinds.CLUSTER_WIDE, "Namespace", "Node", "PriorityClass", "RuntimeClass"})
+_NO_NAMESPACE = frozenset(
+    {
+        *known_kinds.CLUSTER_WIDE,
+        "Namespace",
+        "Node",
+        "PriorityClass",
+        "RuntimeClass",
+        "ClusterTrainingRuntime",
+    }
+)
 _SETUP = frozenset((known_kinds.group_of(version), kind) for version, kind in known_kinds.SETUP_KINDS)
 
 
@@ -84,7 +93,7 @@ class Objects:
         self.by_kind: defaultdict[str, list[Object]] = defaultdict(list)
         self.others: list[Object] = []
         self.defaulted: Counter[str] = Counter()
-        self._namespace = namespace
+        self._namespace = reading.namespace = namespace
         self._seen: dict[tuple[str, str, str, str], Object] = {}
         self._kinds: dict[tuple[str, str], _Kind] = {}
         unnamed = []
@@ -97,6 +106,9 @@ class Objects:
                     if not found.name:
                         unnamed.append(found)
         self._name(unnamed)
+        for kind in known_kinds.RUNTIME_KINDS:
+            for runtime in self.by_kind.get(kind, ()):
+                known_kinds.note_runtime(runtime.manifest)
 
     def _identify(self, manifest: Fields) -> Object | None:
         version, kind = key = manifest.text("apiVersion", ""), manifest.text("kind", "")

@@ -107,7 +107,7 @@ def test_names_and_namespaces():
     ("given", "fault"),
     [
         (None, ("wrong-type", "")),
-        (manifest("apps/v1", "Deployment"), ("not-supported", "kind")),
+        (manifest("apps/v1", "DaemonSet"), ("not-supported", "kind")),
         (manifest("kubeflow.org/v1", "MPIJob"), ("not-supported", "apiVersion")),
         (manifest("batch/v1", "Job"), ("required", "spec")),
         (job({"spec": {"containers": []}}), ("required", "spec.template.spec.containers")),

@@ -119,7 +119,7 @@ FINDINGS = [
     ("container-left-out", lws(two(), part=4), lws(part=4)),
     ("bad-subgroup-size", lws(size=8, part=3), lws()),
     ("leader-excluded-requests-tpus", lws(size=5, part=4, policy="LeaderExcluded"), lws()),
-    ("unchecked-kind", manifest("apps/v1", "Deployment", "a", None, {"template": template()}), job()),
+    ("unchecked-kind", manifest("apps/v1", "DaemonSet", "a", None, {"template": template()}), job()),
 ]
 
 

@@ -91,7 +91,7 @@ class Owners:
     def is_counted(self, each: Object) -> bool:
         """Whether a Workload, or another object in the input, already stands for this one."""
         ref = Ref.to(each)
-        if ref in self._submitted or (ref in self._above_submitted and not each.is_job):
+        if ref in self._submitted or (ref in self._above_submitted and each.kind not in MAKES_JOBS):
             return True
         for above in self._ancestors(each):
             owner = self._objects.get(above)

@@ -162,7 +162,7 @@ def _integrations(job: Object) -> frozenset[str]:
     """The names under which Kueue's Configuration switches on a kind of job."""
     if is_pod(job.kind) and job.marked(f"{KUEUE}pod-suspending-parent"):
         return _POD_BASED  # Those built on the pod integration switch it on only for their own pods.
-    return frozenset({JOB_KINDS[job.version, job.kind].framework})
+    return frozenset({JOB_KINDS[job.version, job.kind].framework or ""})
 
 
 def _names_a_queue(each: Object) -> bool:

@@ -1,9 +1,14 @@
-"""Kubernetes' own Job."""
+"""Kubernetes' own Job, and the CronJob that makes one for each run."""
+
+import attrs
 
 from accelsched._checks import shown
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
+from accelsched.manifests._kinds.pod import loose_pods
 from accelsched.manifests._reading import common_fields
+from accelsched.manifests._reading.applied import differs
+from accelsched.manifests._reading.common_fields import QUEUE_LABEL, descend
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
@@ -53,12 +58,58 @@ def _shape(job: Fields) -> record.JobShape:
     return record.JobShape((role,), refusals=refusals if cause else ())
 
 
+def _queued_as(job: Fields, queue: str | None) -> record.Children | None:
+    """The API server gives a Job with no labels those of its template. Else only its pods have them."""
+    spec, metadata = job.child("spec"), job.child("metadata")
+    inherited = descend(spec, ("template", "metadata")).string_map("labels")
+    if not metadata.mapping("labels") and any(key.startswith(common_fields.KUEUE) for key in inherited):
+        return record.Children(
+            job.replacing({**job.data, "metadata": {**metadata.data, "labels": inherited}}), 1
+        )
+    if queue is not None or QUEUE_LABEL not in inherited or record.is_suspended(spec):
+        return None
+    return loose_pods(job, spec, pods_at_once(spec))
+
+
+def _update(old: Fields, new: Fields) -> record.Update:
+    fault = Fault(
+        "immutable", "a Job of this name exists, and its template cannot be changed", "spec.template"
+    )
+    refusals = [fault] if differs(old, new, ("spec", "template", "spec")) else []
+    after = new.child("spec")
+    is_fixed = after.text("completionMode", "") != "Indexed" or after.integer(
+        "completions", 1
+    ) != after.integer("parallelism", 1)
+    if is_fixed and after.has("completions") and differs(old, new, ("spec", "completions")):
+        cause = "can change only in an Indexed Job, and together with an equal parallelism"
+        refusals.append(Fault("immutable", cause, "spec.completions"))
+    return record.Update(tuple(refusals))
+
+
+def _next_run(cron_job: Fields, queue: str | None = None) -> record.Children:
+    """The Job of a CronJob's next run, which has the labels and annotations of `jobTemplate` alone."""
+    template = common_fields.required_child(
+        common_fields.required_child(cron_job, "spec").no_typos(keys("jobTemplate schedule suspend")),
+        "jobTemplate",
+    )
+    own = cron_job.child("metadata")
+    metadata = {
+        **template.child("metadata").data,
+        "name": f"{own.text('name', 'run')}-00000000",
+        "namespace": own.text("namespace", None),
+    }
+    job = {**template.data, "apiVersion": JOB.version, "kind": JOB.name, "metadata": metadata}
+    return record.Children(template.replacing(job), 1)
+
+
 JOB = record.JobKind(
     version="batch/v1",
     name="Job",
     framework="batch/job",
     charged=_shape,
     real=_shape,
+    queued_as=_queued_as,
+    update=_update,
     start_order=record.all_at_once,
     progress=lambda job: record.by_conditions(job.child("status"), "Complete", job.child("spec")),
     checks=("slice-size",),
@@ -67,4 +118,15 @@ JOB = record.JobKind(
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("indexed-job"),
+)
+CRON_JOB = attrs.evolve(
+    JOB,
+    name="CronJob",
+    framework=None,
+    charged=lambda cron_job: _shape(_next_run(cron_job).manifest),
+    real=lambda cron_job: _shape(_next_run(cron_job).manifest),
+    queued_as=_next_run,
+    update=record.any_update,
+    progress=lambda cron_job: record.Progress(ended=False, running=False),
+    tpu_hosts=record.TpuHosts("indexed-job", ("spec", "jobTemplate", "spec")),
 )

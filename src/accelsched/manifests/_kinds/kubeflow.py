@@ -1,4 +1,4 @@
-"""Kubeflow's PyTorchJob and MPIJob."""
+"""Kubeflow's PyTorchJob, MPIJob, TFJob, JAXJob, XGBoostJob and PaddleJob."""
 
 from collections.abc import Sequence
 
@@ -72,6 +72,8 @@ PYTORCH_JOB = record.JobKind(
     framework="kubeflow.org/pytorchjob",
     charged=_pytorch_shape,
     real=_real_pytorch_shape,
+    queued_as=record.itself,
+    update=record.any_update,
     start_order=record.all_at_once,
     progress=_progress,
     checks=("slice-size",),
@@ -90,4 +92,22 @@ MPI_JOB = attrs.evolve(
     real=_mpi_shape,
     start_order=_mpi_start_order,
     checks=("slice-size", "pod-set-groups"),
+)
+
+
+def _like_pytorch(name: str, key: str, *roles: str) -> record.JobKind:
+    def shape(job: Fields) -> record.JobShape:
+        return _shape(job, key, roles)
+
+    framework = f"kubeflow.org/{name.lower()}"
+    return attrs.evolve(
+        PYTORCH_JOB, name=name, framework=framework, charged=shape, real=shape, start_order=record.all_at_once
+    )
+
+
+OTHERS = (
+    _like_pytorch("TFJob", "tfReplicaSpecs", "Chief", "Master", "PS", "Worker", "Evaluator"),
+    _like_pytorch("JAXJob", "jaxReplicaSpecs", "Worker"),
+    _like_pytorch("XGBoostJob", "xgbReplicaSpecs", "Master", "Worker"),
+    _like_pytorch("PaddleJob", "paddleReplicaSpecs", "Master", "Worker"),
 )

@@ -2,8 +2,17 @@
 
 from collections.abc import Sequence
 
-from accelsched.manifests._kinds.record import IN_TEMPLATE, JobKind, JobShape, Progress, Role, Size, TpuHosts
-from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
+from accelsched.errors import Fault
+from accelsched.manifests._kinds import record
+from accelsched.manifests._kinds.pod import serving_refusals
+from accelsched.manifests._kinds.record import JobShape, Role
+from accelsched.manifests._reading.common_fields import (
+    QUEUE_LABEL,
+    annotation,
+    label,
+    read_count,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
@@ -33,10 +42,10 @@ def _shape(lws: Fields) -> JobShape:
     field, part = (*group.steps, "size"), group.child("subGroupPolicy").data.get("subGroupSize")
     part = part if type(part) is int and part > 0 else 1
     if leader is worker:
-        sized = Size(field, multiple=(part, size % part))
+        sized = record.Size(field, multiple=(part, size % part))
         roles = [Role("main", size, worker, index_label=WORKER_INDEX, size=sized)]
     else:
-        sized = Size(field, others=1, multiple=(part, (size - 1) % part))
+        sized = record.Size(field, others=1, multiple=(part, (size - 1) % part))
         roles = [
             Role("leader", 1, leader),
             Role("worker", size - 1, worker, index_label=WORKER_INDEX, size=sized),
@@ -52,18 +61,28 @@ def _start_order(lws: Fields, roles: Sequence[Role]) -> dict[str, int]:
     return {"worker": 0, "main": max(1, read_count(spec, "replicas"))}
 
 
-LEADER_WORKER_SET = JobKind(
+def _update(old: Fields, new: Fields) -> record.Update:
+    templates = [("spec", "leaderWorkerTemplate", key) for key in ("leaderTemplate", "workerTemplate")]
+    refusals = list(serving_refusals(old, new, *templates))
+    if label(old, QUEUE_LABEL) and len({lws_parts(each)[1].integer("size", 1) for each in (old, new)}) > 1:
+        refusals.append(Fault("immutable", "Kueue does not let it change", "spec.leaderWorkerTemplate.size"))
+    return record.Update(tuple(refusals), keeps_workload=True)
+
+
+LEADER_WORKER_SET = record.JobKind(
     version="leaderworkerset.x-k8s.io/v1",
     name="LeaderWorkerSet",
     framework="leaderworkerset.x-k8s.io/leaderworkerset",
     charged=_shape,
     real=_shape,
+    queued_as=record.itself,
+    update=_update,
     start_order=_start_order,
-    progress=lambda lws: Progress(False, lws.child("status").integer("readyReplicas", 0) > 0),
+    progress=lambda lws: record.Progress(False, lws.child("status").integer("readyReplicas", 0) > 0),
     checks=("slice-size", "pod-set-groups"),
     workload_per_replica=True,
     child_label=f"{LWS}name",
-    patch_paths=IN_TEMPLATE,
+    patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
-    tpu_hosts=TpuHosts("leader-groups"),
+    tpu_hosts=record.TpuHosts("leader-groups"),
 )

@@ -1,13 +1,26 @@
 """A plain Pod, which is its own template."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 
+from accelsched._frozen import EMPTY
+from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
-from accelsched.manifests._reading.common_fields import KUEUE, annotation
+from accelsched.manifests._reading.common_fields import (
+    KUEUE,
+    PRIORITY_LABEL,
+    QUEUE_LABEL,
+    annotation,
+    descend,
+    label,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.walk import plain_copy
 from accelsched.resources import PodResources
 from accelsched.resources._internal import with_plain_pod_defaults
 
+SUSPENDING_PARENT = f"{KUEUE}pod-suspending-parent"
+_ROLE_FIELDS = ("nodeSelector", "tolerations", "affinity", "runtimeClassName", "overhead", "resourceClaims")
 POD_GROUP = f"{KUEUE}pod-group-name"
 
 
@@ -28,12 +41,104 @@ def _progress(pod: Fields) -> record.Progress:
     return record.Progress(phase in ("Succeeded", "Failed"), bool(phase) and f"{KUEUE}admission" not in gates)
 
 
+def pods_of(
+    owner: Fields, spec: Fields, count: int, labels: Mapping[str, str] = EMPTY, framework: str = ""
+) -> record.Children:
+    """The Pods that a controller makes of `spec.template`.
+
+    Args:
+        labels: What Kueue's integration for the owner, `framework`, sets over the template's own.
+    """
+    template = required_child(spec, "template")
+    given = template.child("metadata")
+    marks = {SUSPENDING_PARENT: framework} if framework else {}
+    metadata = {
+        **given.data,
+        "name": None,
+        "generateName": "pod-",
+        "namespace": owner.child("metadata").text("namespace", None),
+        "labels": {**given.string_map("labels"), **labels},
+        "annotations": {**given.string_map("annotations"), **marks},
+    }
+    pod = {**template.data, "apiVersion": POD.version, "kind": POD.name, "metadata": metadata}
+    return record.Children(template.replacing(pod), count)
+
+
+def loose_pods(owner: Fields, spec: Fields, count: int) -> record.Children | None:
+    """The Pods of an owner that Kueue does not manage, if their template names a queue."""
+    return pods_of(owner, spec, count) if label(spec.child("template"), QUEUE_LABEL) else None
+
+
+def serving_refusals(old: Fields, new: Fields, *templates: record.Path) -> Iterator[Fault]:
+    """What Kueue refuses in a change to a job of long-running pods. `templates` must keep their size."""
+    if not label(old, QUEUE_LABEL):
+        return
+    is_ready = old.child("status").integer("readyReplicas", 0) > 0
+    for key in (QUEUE_LABEL, PRIORITY_LABEL):
+        before, after = label(old, key), label(new, key)
+        if before and not after:
+            yield Fault("immutable", "cannot be removed", f"metadata.labels[{key}]")
+        elif is_ready and before != after and (key == QUEUE_LABEL or not before):
+            yield Fault(
+                "immutable", "cannot be set or changed while pods are ready", f"metadata.labels[{key}]"
+            )
+    for path in templates:
+        if _role_as_written(descend(old, (*path, "spec"))) != _role_as_written(descend(new, (*path, "spec"))):
+            cause = "Kueue lets neither the pods' requests and ports change, nor where they may run"
+            yield Fault("immutable", cause, ".".join((*path, "spec")))
+
+
+def _role_as_written(spec: Fields) -> list[object]:
+    containers = [
+        (key, each.child("resources").resource_map("requests"), ports_of(each))
+        for key in ("containers", "initContainers")
+        for each in spec.children(key)
+    ]
+    return [containers, *(plain_copy(spec.data.get(key) or None) for key in _ROLE_FIELDS)]
+
+
+def ports_of(container: Fields) -> list[dict[str, object]]:
+    """A container's ports as the API server stores them."""
+    return [
+        {
+            key: value
+            for key, value in (
+                ("name", port.text("name", "")),
+                ("hostPort", port.integer("hostPort", 0)),
+                ("containerPort", port.integer("containerPort", 0)),
+                ("protocol", port.text("protocol", "TCP")),
+                ("hostIP", port.text("hostIP", "")),
+            )
+            if value
+        }
+        for port in container.children("ports")
+    ]
+
+
+def _update(old: Fields, new: Fields) -> record.Update:
+    fault = Fault("immutable", "a Pod of this name exists, and its size cannot be changed", "spec")
+    before, after = (
+        [
+            (size := each.child("resources")).resource_map("limits") | size.resource_map("requests")
+            for each in spec.children("containers")
+        ]
+        for spec in (old.child("spec"), new.child("spec"))
+    )
+    # A LimitRange may have added to the stored containers.
+    resized = len(before) != len(after) or any(
+        one | other != one for one, other in zip(before, after, strict=True)
+    )
+    return record.Update((fault,) if resized else (), keeps_workload=True)
+
+
 POD = record.JobKind(
     version="v1",
     name="Pod",
     framework="pod",
     charged=lambda pod: _shape(pod, with_plain_pod_defaults),
     real=lambda pod: _shape(pod, PodResources.with_api_defaults),
+    queued_as=record.itself,
+    update=_update,
     start_order=record.all_at_once,
     progress=_progress,
     checks=(),

@@ -1,4 +1,4 @@
-"""KubeRay's RayCluster and RayJob."""
+"""KubeRay's RayCluster, RayJob and RayService."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +8,9 @@ from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
 from accelsched.manifests._pods.spec import read_resources
-from accelsched.manifests._reading.common_fields import annotation, read_count, required_child
+from accelsched.manifests._reading.common_fields import KUEUE, annotation, descend, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
-from accelsched.manifests._reading.schema import keys
+from accelsched.manifests._reading.schema import conditions, is_true, keys
 from accelsched.resources import Container, PodResources, ResourceMap
 
 _JOB = keys(
@@ -19,6 +19,7 @@ _JOB = keys(
 )
 _CLUSTER = keys("headGroupSpec workerGroupSpecs gcsFaultToleranceOptions enableInTreeAutoscaling")
 _GROUP = keys("groupName replicas numOfHosts template resources labels")
+_SERVICE_CLUSTER = ("spec", "rayClusterConfig")
 _MODES = ("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode")
 _SUBMITTER = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 _SUBMITTER_TEMPLATE = {"spec": {"containers": [{"name": "ray-job-submitter", "resources": _SUBMITTER}]}}
@@ -137,12 +138,38 @@ def _job_progress(job: Fields) -> record.Progress:
     )
 
 
+def _service_shape(service: Fields) -> record.JobShape:
+    spec = required_child(service, "spec").no_typos(keys("rayClusterConfig"), _CLUSTER)
+    cluster = required_child(spec, "rayClusterConfig")
+    return record.JobShape(
+        tuple(cluster_roles(service, cluster)), refusals=tuple(_refusals(service, cluster))
+    )
+
+
+def _service_progress(service: Fields) -> record.Progress:
+    is_ready = is_true(conditions(service.child("status")).get("Ready"))
+    return record.Progress(False, is_ready and not record.is_suspended(descend(service, _SERVICE_CLUSTER)))
+
+
+def _cluster_update(old: Fields, new: Fields) -> record.Update:
+    """Kueue gates an elastic cluster's pods only at creation, and a change replaces the list of groups."""
+    gate, refusals = f"{KUEUE}elastic-job", []
+    for group in new.child("spec").children("workerGroupSpecs") if record.is_elastic(old) else ():
+        spec = descend(group, ("template", "spec"))
+        if gate not in [each.text("name", "") for each in spec.children("schedulingGates")]:
+            cause = f"in a change to an elastic RayCluster, each worker template must have the gate {gate}"
+            refusals.append(Fault("immutable", cause, f"{spec.path}.schedulingGates"))
+    return record.Update(tuple(refusals))
+
+
 RAY_CLUSTER = record.JobKind(
     version="ray.io/v1",
     name="RayCluster",
     framework="ray.io/raycluster",
     charged=_cluster_shape,
     real=lambda cluster: _real(_cluster_shape(cluster), cluster.child("spec")),
+    queued_as=record.itself,
+    update=_cluster_update,
     start_order=record.all_at_once,
     progress=_cluster_progress,
     checks=("slice-size", "pod-set-groups"),
@@ -159,8 +186,17 @@ RAY_JOB = attrs.evolve(
     charged=_job_shape,
     real=lambda job: _real(_job_shape(job), job.child("spec").child("rayClusterSpec")),
     start_order=_submitter_last,
+    update=record.any_update,
     progress=_job_progress,
     tpu_hosts=record.TpuHosts("ray-groups", ("spec", "rayClusterSpec")),
 )
-RAY_SERVICE = {("ray.io/v1", "RayService"): record.TpuHosts("ray-groups", ("spec", "rayClusterConfig"))}
-"""A kind that only the TPU checks read."""
+RAY_SERVICE = attrs.evolve(
+    RAY_CLUSTER,
+    name="RayService",
+    framework="ray.io/rayservice",
+    charged=_service_shape,
+    real=lambda service: _real(_service_shape(service), descend(service, _SERVICE_CLUSTER)),
+    update=record.any_update,
+    progress=_service_progress,
+    tpu_hosts=record.TpuHosts("ray-groups", _SERVICE_CLUSTER),
+)

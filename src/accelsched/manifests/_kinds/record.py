@@ -80,6 +80,15 @@ class Role:
         return attrs.evolve(self, amend=(*self.amend, add))
 
 
+class Trap(NamedTuple):
+    """Something in a manifest that is valid and will not do what it seems to. Lint warns of it."""
+
+    code: str
+    path: str
+    message: str
+    fix: str
+
+
 class JobShape(NamedTuple):
     """One job's roles, in Kueue's order, and what else its manifest says in a way of its own.
 
@@ -98,6 +107,35 @@ class JobShape(NamedTuple):
     unmodelled: tuple[str, ...] = ()
     managed: bool = True
     assumptions: tuple[str, ...] = ()
+    traps: tuple[Trap, ...] = ()
+
+
+class Children(NamedTuple):
+    """The equal Pods, or the Job, that a controller makes for an object, which Kueue queues instead."""
+
+    manifest: Fields
+    number: int
+
+
+class Rollout(NamedTuple):
+    """How many pods there may be above, and below, the wanted number while new ones replace the old."""
+
+    surge: int
+    unavailable: int
+
+
+class Update(NamedTuple):
+    """What is particular to a kind when a manifest is applied to a job that the cluster holds.
+
+    Attributes:
+        refusals: Why the cluster refuses the change.
+        rollout: How its replicas are replaced, if they are.
+        keeps_workload: Whether its Workloads stay as they are, whatever becomes of its pods.
+    """
+
+    refusals: tuple[Fault, ...] = ()
+    rollout: Rollout | None = None
+    keeps_workload: bool = False
 
 
 class Progress(NamedTuple):
@@ -142,7 +180,13 @@ class TpuHosts(NamedTuple):
     """
 
     scheme: Literal[
-        "indexed-job", "replicated-jobs", "leader-groups", "ray-groups", "whole-slices", "one-pod"
+        "indexed-job",
+        "replicated-jobs",
+        "leader-groups",
+        "ray-groups",
+        "whole-slices",
+        "unnumbered",
+        "one-pod",
     ]
     spec: Path = ("spec",)
 
@@ -152,9 +196,12 @@ class JobKind:
     """All that is particular to one kind of job. No field has a default, so none can be forgotten.
 
     Attributes:
-        framework: Its name in Kueue's `integrations.frameworks`.
+        framework: Its name in Kueue's `integrations.frameworks`; None if it has no integration.
         charged: Reads a job as Kueue counts it.
         real: Reads a job as its operator, with default settings, makes its pods.
+        queued_as: What Kueue queues in a job's place, if not the job itself. It is given the job and its
+            queue, which is None unless Kueue's integration for the kind takes the job.
+        update: Given the job that the cluster holds and a manifest for it, what applying that does.
         start_order: Given a job and its real or charged roles, those whose pods do not all exist from the
             start, each with how many do. A gang that waited for the others would never start.
         progress: Reads a job's status. It has ended when Kueue's integration says that it has.
@@ -164,9 +211,11 @@ class JobKind:
 
     version: str
     name: str
-    framework: str
+    framework: str | None
     charged: Callable[[Fields], JobShape]
     real: Callable[[Fields], JobShape]
+    queued_as: Callable[[Fields, str | None], Children | None]
+    update: Callable[[Fields, Fields], Update]
     start_order: Callable[[Fields, Sequence[Role]], Mapping[str, int]]
     progress: Callable[[Fields], Progress]
     checks: tuple[Literal["slice-size", "pod-set-groups"], ...]
@@ -180,6 +229,15 @@ class JobKind:
 def all_at_once(job: Fields, roles: Sequence[Role]) -> Mapping[str, int]:
     """The start order of a job whose pods are all made at the start."""
     return {}
+
+
+def itself(job: Fields, queue: str | None) -> None:
+    """For `queued_as`: Kueue queues the job or nothing."""
+
+
+def any_update(old: Fields, new: Fields) -> Update:
+    """For `update`: the kind has no rules of its own."""
+    return Update()
 
 
 def by_conditions(status: Fields, success: str, switches: Fields) -> Progress:

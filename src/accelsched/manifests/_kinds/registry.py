@@ -4,20 +4,39 @@ from collections.abc import Mapping
 from typing import Literal
 
 from accelsched._checks import shown, suggestion
-from accelsched.manifests._kinds import job, jobset, kubeflow, lws, pod, ray, spark
+from accelsched.manifests._kinds import (
+    apps,
+    appwrapper,
+    job,
+    jobset,
+    kubeflow,
+    lws,
+    pod,
+    ray,
+    spark,
+    trainjob,
+)
 from accelsched.manifests._kinds.record import JobKind
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL
 
 _KINDS = (
     job.JOB,
+    job.CRON_JOB,
     pod.POD,
+    apps.DEPLOYMENT,
+    apps.REPLICA_SET,
+    apps.STATEFUL_SET,
     jobset.JOBSET,
     lws.LEADER_WORKER_SET,
     kubeflow.PYTORCH_JOB,
     kubeflow.MPI_JOB,
+    *kubeflow.OTHERS,
+    trainjob.TRAIN_JOB,
+    appwrapper.APP_WRAPPER,
     ray.RAY_CLUSTER,
     ray.RAY_JOB,
+    ray.RAY_SERVICE,
     spark.SPARK_APPLICATION,
 )
 JOB_KINDS: Mapping[tuple[str, str], JobKind] = {(each.version, each.name): each for each in _KINDS}

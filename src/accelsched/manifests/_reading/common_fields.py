@@ -8,6 +8,7 @@ from accelsched.manifests._reading.fields import Fields
 
 KUEUE = "kueue.x-k8s.io/"
 QUEUE_LABEL = f"{KUEUE}queue-name"
+PRIORITY_LABEL = f"{KUEUE}priority-class"
 MAX_POD_SETS = 18
 
 
@@ -38,3 +39,8 @@ def parse_integer(text: str) -> int | None:
 def annotation(owner: Fields, key: str) -> str | None:
     """One annotation of an object or template."""
     return owner.child("metadata").string_map("annotations").get(key)
+
+
+def label(owner: Fields, key: str) -> str | None:
+    """One label of an object or template."""
+    return owner.child("metadata").string_map("labels").get(key)

@@ -83,15 +83,19 @@ class Reading:
         faults: Every fault so far. Compare its length before and after a step to see whether that failed.
         ignore: Keys that the caller wants passed over rather than refused as unknown.
         memo: Values already read without a fault, under keys of each reader's own choosing.
+        namespace: The namespace of the objects that name none.
+        referenced: By kind and name, the objects from which a job may take its pods.
         unreadable: The objects and paths that are missing or mistyped, and so get no further fault.
     """
 
-    __slots__ = ("faults", "ignore", "memo", "unreadable")
+    __slots__ = ("faults", "ignore", "memo", "namespace", "referenced", "unreadable")
 
     def __init__(self, ignore: Iterable[str] = ()) -> None:
         self.faults: list[Fault] = []
         self.ignore = frozenset(texts(ignore))
         self.memo: dict[object, Any] = {}
+        self.namespace = "default"
+        self.referenced: dict[tuple[str, str], list[Fields]] = {}
         self.unreadable: set[tuple[Fields, str]] = set()
 
     def open(self, data: object, source: str = "") -> "Fields":
@@ -359,6 +363,10 @@ class Fields:
         """A nested mapping. If it is absent, all its fields are."""
         value = self.data.get(key)
         return Fields(self.reading, _ABSENT if value is None else value, self, key)
+
+    def replacing(self, data: Mapping[str, Any]) -> "Fields":
+        """Other data in this mapping's place, so that its faults get the same path."""
+        return type(self)(self.reading, data, self._parent, self._key, self._index)
 
     def children(self, key: str) -> list["Fields"]:
         """A list of mappings; empty if absent."""

@@ -22,7 +22,10 @@ CLUSTER_WIDE = (
     "Topology",
 )
 KUEUE_KINDS = (*CLUSTER_WIDE, "LocalQueue", "Workload")
+RUNTIME_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime")
+"""The kinds from which a job may take its pods."""
 SETUP_KINDS = (
+    *(("trainer.kubeflow.org/v1alpha1", kind) for kind in RUNTIME_KINDS),
     *((f"{KUEUE_GROUP}/v1beta2", kind) for kind in KUEUE_KINDS),
     ("scheduling.k8s.io/v1", "PriorityClass"),
     ("node.k8s.io/v1", "RuntimeClass"),
@@ -94,7 +97,15 @@ def open_objects(documents: Iterable[Any], reading: Reading) -> Iterator[Fields]
         if version and kind and (fault := check_kind(version, kind)):
             manifest.report([fault])
         else:
+            note_runtime(manifest)
             yield manifest
+
+
+def note_runtime(manifest: Fields) -> None:
+    """If the object is a runtime, let the jobs of its reading find it."""
+    if (kind := manifest.text("kind", "")) in RUNTIME_KINDS:
+        name = manifest.child("metadata").text("name", "")
+        manifest.reading.referenced.setdefault((kind, name), []).append(manifest)
 
 
 class Flattener:

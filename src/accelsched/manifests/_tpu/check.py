@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from accelsched.errors import InvalidInputError
 from accelsched.manifests._documents import Document, Documents, Object, Objects
 from accelsched.manifests._inventory.owners import top_level
-from accelsched.manifests._kinds.ray import RAY_SERVICE
-from accelsched.manifests._kinds.registry import JOB_KINDS
+from accelsched.manifests._kinds.registry import KINDS_BY_NAME
+from accelsched.manifests._kinds.trainjob import runtime_of
 from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.walk import mappings
@@ -24,10 +24,10 @@ _SCHEMES: Mapping[str, tuple[Callable[[Check, Fields], object], str]] = {
     "leader-groups": (check_lws, "Added by LeaderWorkerSet"),
     "ray-groups": (check_jobs.check_ray, "Added by the KubeRay TPU webhook"),
     "whole-slices": (check_jobs.check_whole_slices, _BY_HAND),
+    "unnumbered": (check_jobs.check_unnumbered, _BY_HAND),
     "one-pod": (check_jobs.check_roles, _BY_HAND),
 }
 """For each scheme of `TpuHosts`: its check, and a heading that says where the pods' variables come from."""
-_HOSTS = {key: kind.tpu_hosts for key, kind in JOB_KINDS.items()} | RAY_SERVICE
 
 
 def check_tpus(
@@ -58,17 +58,22 @@ def check_tpus(
 
 def uses_tpus(found: Object) -> bool:
     """Whether its spec asks for TPUs anywhere or, in a job of a known kind, selects their nodes."""
-    selects = (found.version, found.kind) in _HOSTS
+    runtime = runtime_of(found.manifest) if found.is_job and found.manifest.reading.referenced else None
     return any(
-        RESOURCE in each or (selects and ACCELERATOR_LABEL in each)
-        for _, each in mappings(found.manifest.data.get("spec"), "spec")
+        RESOURCE in each or (found.is_job and ACCELERATOR_LABEL in each)
+        for owner in filter(None, (found.manifest, runtime))
+        for _, each in mappings(owner.data.get("spec"), "spec")
     )
 
 
 def check_object(found: Object, generations: tuple[Generation, ...] = ()) -> TpuReport:
     """Check one object. If a field is malformed, the fault is noted and the report means nothing."""
     check = Check(found.manifest, found.namespace, generations)
-    if hosts := _HOSTS.get((found.version, found.kind)):
+    if found.is_job and found.manifest.child("spec").has("runtimeRef") and not runtime_of(found.manifest):
+        cause, fix = "it asks for TPUs, but its runtime is not in the input", "add the runtime"
+        check.findings.append(warning("unchecked-kind", found.manifest, "spec.runtimeRef", cause, fix))
+    elif found.is_job:
+        hosts = KINDS_BY_NAME[found.kind].tpu_hosts
         try:
             _SCHEMES[hosts.scheme][0](check, descend(found.manifest, hosts.spec))
         except InvalidInputError as error:
@@ -86,4 +91,4 @@ def check_object(found: Object, generations: tuple[Generation, ...] = ()) -> Tpu
 
 def variables_heading(report: TpuReport) -> str:
     """Where the variables of a report's pods come from, in words."""
-    return next(_SCHEMES[hosts.scheme][1] for (_, name), hosts in _HOSTS.items() if name == report.kind)
+    return _SCHEMES[KINDS_BY_NAME[report.kind].tpu_hosts.scheme][1]

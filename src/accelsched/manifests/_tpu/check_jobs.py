@@ -8,7 +8,7 @@ import attrs
 from accelsched.findings import Finding
 from accelsched.manifests._kinds.job import pods_at_once
 from accelsched.manifests._kinds.jobset import JOBSET_EXCLUSIVE
-from accelsched.manifests._kinds.ray import cluster_roles, ray_replicas
+from accelsched.manifests._kinds.ray import ray_replicas
 from accelsched.manifests._reading.common_fields import annotation, read_count
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._tpu import templates
@@ -95,6 +95,8 @@ def check_job(check: templates.Check, spec: Fields) -> None:
     """A Job's pods must fill one slice, unless each has a slice to itself."""
     template = check.template(check.roles()[0].template)
     name, subdomain = final_name(check.manifest), template.spec.text("subdomain", "")
+    if spec.path != "spec":  # A CronJob names each Job after the minute of its run.
+        name += "-xxxxxxxx"
     findings = list(templates.check_length(subdomain, "the subdomain", template.spec, "subdomain"))
     indexed = _is_indexed(spec, "NonIndexed")
     longest = f"{name}-{max(0, read_count(spec, 'completions') - 1)}" if indexed else name
@@ -229,15 +231,24 @@ class _RayPods(_SlicePods):
         return env
 
 
+def check_unnumbered(check: templates.Check, spec: Fields) -> None:
+    """Pods with neither an index nor a host name can each use only a slice of one host."""
+    check_whole_slices(check, spec)
+    template = check.template(spec.child("template"))
+    if template.slice and template.slice.hosts > 1 and not is_preset(template.containers):
+        cause = f"a {template.slice} has {template.slice.hosts} hosts, but the pods have no index"
+        fix = "use a LeaderWorkerSet, or select a one-host topology"
+        check.findings.append(error("not-indexed", check.manifest, "kind", cause, fix))
+
+
 def check_ray(check: templates.Check, cluster: Fields) -> None:
     """Each replica of a worker group must fill one slice."""
-    roles = check.roles() or cluster_roles(check.manifest, cluster)
     # KubeRay makes up the name of a cluster that another object describes.
     is_own = cluster.path == "spec"
     if not (cluster or is_own):
         return
     subdomain = _service_name(final_name(check.manifest) if is_own else "CLUSTER")
-    head, *workers = (check.template(role.template) for role in roles)
+    head, *workers = (check.template(role.template) for role in check.roles())
     if head.slice:
         check.slices.append(SliceUse(head.slice, 1, head.fields.path))
         if head.slice.hosts > 1:

@@ -78,9 +78,10 @@ class Check:
         return len(self.manifest.reading.faults) > self._faults_before
 
     def roles(self) -> Sequence[Role]:
-        """The job's roles, by the reader of its kind, which also notes mistyped keys."""
-        kind = KINDS_BY_NAME.get(self.manifest.text("kind", ""))
-        return kind.charged(self.manifest).roles if kind else ()
+        """The real roles of all the job's replicas, by the reader of its kind, which notes mistyped keys."""
+        kind = KINDS_BY_NAME[self.manifest.text("kind", "")]
+        shape = kind.real(self.manifest)
+        return [attrs.evolve(role, count=role.count * shape.replicas) for role in shape.roles]
 
     def template(self, fields: Fields) -> Template:
         """Read a template, and check its chips against the slice that it selects."""
