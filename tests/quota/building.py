@@ -1,5 +1,6 @@
 """Short ways to build clusters that have one resource on one flavor."""
 
+from accelsched.gang import Gang, TaskGroup
 from accelsched.quota import Cluster, ClusterQueue, Preemption, Settings, Workload, decide
 
 
@@ -23,3 +24,11 @@ def running(cluster, *workloads):
     for workload in workloads:
         cluster = cluster.reserve(workload, decide(cluster, workload).assignment)
     return cluster
+
+
+def steered():
+    """`pair` fits only while `old` steers its first pod set off flavor x. And `rival` goes before it."""
+    queues = [ClusterQueue("a", {"x": {"gpu": 4, "cpu": 1}, "y": {"gpu": 3, "cpu": 1}})]
+    pair = Gang([TaskGroup("first", 1, {"gpu": 1, "cpu": 1}), TaskGroup("second", 1, {"gpu": 4})])
+    cluster = running(Cluster(queues), Workload("old", {"cpu": 1}, "a"))
+    return cluster.submit(job("rival", "a", 4, priority=1), Workload("pair", pair, "a"))

@@ -1,14 +1,18 @@
 import pickle
+from functools import partial
 
 import attrs
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from accelsched import quota
 from accelsched.resources import Quantity
-from accelsched.strategies import clusters, cohort_trees, workloads
+from accelsched.strategies import clusters as clusters_on
+from accelsched.strategies import cohort_trees, workloads
+from tests.quota.building import steered
 
 ZERO = Quantity(0)
+clusters = partial(clusters_on, cohort_trees() | cohort_trees(usage_order=True))
 
 
 @st.composite
@@ -32,6 +36,7 @@ def rebuilt(cluster, arrange=list):
         arrange(cluster.queues.values()),
         flavors=arrange(cluster.flavors.values()),
         cohorts=arrange(cluster.cohorts.values()),
+        local_queues=arrange(cluster.local_queues.values()),
         settings=cluster.settings,
         running=arrange(cluster.running.values()),
         waiting=arrange(cluster.waiting.values()),
@@ -85,7 +90,7 @@ def test_a_preemptor_fits_once_its_victims_are_gone(cluster):
             assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
 
 
-@given(clusters(cohort_trees(max_cohorts=1)))
+@given(clusters_on(cohort_trees(max_cohorts=1)))
 def test_room_in_a_flat_cohort(cluster):
     rows = [each for each in quotas(cluster) if each[0].cohort]
     for _, row, given_quota in rows:
@@ -114,15 +119,27 @@ def test_input_order_changes_nothing(case, random):
     assert quota.settle(shuffled, 100).steps == quota.settle(cluster, 100).steps
 
 
-@given(cases())
-def test_never_means_not_even_on_the_emptied_cluster(case):
-    cluster, workload = case
-    decision = quota.decide(cluster, workload)
-    alone = quota.decide(cluster.release(*cluster.running), workload)
-    assume(isinstance(decision, quota.Wait | quota.Never))
-    assert isinstance(decision, quota.Wait) == isinstance(alone, quota.Admit)
-    assert decision.reasons
-    assert all(map(str, decision.reasons))
+@given(clusters(max_waiting=6))
+def test_never_means_not_even_on_the_emptied_cluster(cluster):
+    decisions = {each: quota.decide(cluster, each) for each in cluster.waiting.values()}
+    refused = [each for each in decisions.items() if isinstance(each[1], quota.Wait | quota.Never)]
+    assume(refused)
+    for workload, decision in refused:
+        alone = quota.decide(cluster.emptied(), workload)
+        assert isinstance(decision, quota.Wait) == isinstance(alone, quota.Admit)
+        assert decision.reasons
+        assert all(map(str, decision.reasons))
+
+
+@given(clusters_on(cohort_trees() | cohort_trees(topology=True), max_waiting=6))
+@example(steered())
+def test_never_is_not_said_of_what_is_admitted_as_the_cluster_stands(cluster):
+    fits = [
+        key for key, each in cluster.waiting.items() if isinstance(quota.decide(cluster, each), quota.Admit)
+    ]
+    assume(fits)
+    for decisions in quota.forecast(cluster), quota.schedule(cluster).decisions:
+        assert not [key for key in fits if isinstance(decisions.get(key), quota.Never)]
 
 
 @given(clusters(max_waiting=6), st.integers(0, 3))

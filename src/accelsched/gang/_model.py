@@ -11,6 +11,7 @@ from accelsched._frozen import EMPTY, FrozenMap, freeze, text_map
 from accelsched.errors import Fault, refuse
 from accelsched.gang._constraints import Affinity, Toleration, tolerations
 from accelsched.resources import Container, PodResources, QuantityLike, ResourceMap, pod_requests
+from accelsched.resources._internal import NO_RESOURCES, check_not_negative, resource_map
 
 
 def _pod_resources(value: PodResources | Mapping[str, QuantityLike]) -> PodResources:
@@ -28,6 +29,10 @@ class PodShape:
     Attributes:
         resources: The containers' requests and limits. A plain map is the requests of one container.
         topology_spread: The manifest's `topologySpreadConstraints`, only passed on to gang schedulers.
+        claims: The devices that it claims through Dynamic Resource Allocation, by the name of their quota.
+            They take no room on a node.
+        backed: The extended resources that Kueue counts as devices of a DeviceClass, each with the name of
+            the quota that it is charged to.
         requests: The total for one pod as Kueue counts it, each limit standing in for a missing request.
     """
 
@@ -39,6 +44,8 @@ class PodShape:
     topology_spread: tuple[FrozenMap[str, Any], ...] = attrs.field(
         default=(), converter=_frozen_list, kw_only=True
     )
+    claims: ResourceMap = attrs.field(default=NO_RESOURCES, converter=resource_map, kw_only=True)
+    backed: FrozenMap[str, str] = attrs.field(default=EMPTY, converter=text_map, kw_only=True)
     requests: ResourceMap = attrs.field(init=False, eq=False, repr=False)
 
     @requests.default
@@ -47,6 +54,8 @@ class PodShape:
 
     def __attrs_post_init__(self) -> None:
         refuse(check_labels(self.labels, "labels"))
+        if self.claims is not NO_RESOURCES:
+            refuse(check_not_negative(self.claims, "claims"))
 
 
 @attrs.frozen

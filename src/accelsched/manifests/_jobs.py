@@ -248,6 +248,5 @@ def _unmodelled(manifest: Fields, pods: Sequence[Pod]) -> list[str]:
         "resource claims": any(pod.uses_claims for pod in pods),
         "elastic jobs": is_elastic(manifest),
         "prebuilt Workloads": labels.get(_PREBUILT) or common_fields.annotation(manifest, _PREBUILT),
-        "MultiKueue": f"{common_fields.KUEUE}multikueue" == manifest.child("spec").text("managedBy", ""),
     }
     return [name for name, used in features.items() if used]

@@ -34,7 +34,7 @@ from accelsched.quota._reasons import (
     Untolerated,
 )
 from accelsched.quota._schedule import Cycle, Settlement, Step, decide, schedule, settle
-from accelsched.quota._settings import Settings, Transformation
+from accelsched.quota._settings import AdmissionFairSharing, Settings, Transformation
 from accelsched.quota._status import (
     CohortStatus,
     CohortUsage,
@@ -66,6 +66,7 @@ else:
 
 __all__ = [
     "AdmissionCheck",
+    "AdmissionFairSharing",
     "Admit",
     "Arrival",
     "Assignment",

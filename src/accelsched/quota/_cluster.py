@@ -6,14 +6,14 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from accelsched._checks import check_unique, shown, suggestion
-from accelsched._frozen import FrozenMap
+from accelsched._frozen import FrozenMap, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node, NodeTree, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._engine.entry import Entry, Run, Unqueued, outstanding_checks
 from accelsched.quota._engine.hierarchy import Config
-from accelsched.quota._engine.rebuild import build, memories, reconfigure, scan_progress
-from accelsched.quota._engine.state import State, afresh, run_for
+from accelsched.quota._engine.rebuild import build, memories, park, reconfigure, scan_progress
+from accelsched.quota._engine.state import State, afresh
 from accelsched.quota._settings import Settings
 from accelsched.quota._status import Status, status_of
 from accelsched.quota._workload import Assignment, Reservation, Workload
@@ -92,6 +92,8 @@ class Cluster:
         nodes: If there are none, a decision that needs a place on a topology is `Unknown`.
         running: The workloads that hold quota. They are counted even if that is more than there is.
         waiting: The pending workloads. Any without a creation time are the newest, in the order given.
+        parked: The keys of the waiting workloads that Kueue has tried and turned down. In a BestEffortFIFO
+            queue they are not tried again until quota is given up or the configuration changes.
     """
 
     _state: State
@@ -110,6 +112,7 @@ class Cluster:
         settings: Settings = _DEFAULT_SETTINGS,
         running: Iterable[Reservation] = (),
         waiting: Iterable[Workload] = (),
+        parked: Iterable[str] = (),
     ) -> None:
         by_name = _by_key(queues, "queues")
         if flavors is None:
@@ -120,7 +123,13 @@ class Cluster:
         running, waiting = list(running), list(waiting)
         keys = [(each.workload.key, "running") for each in running]
         refuse(check_unique(keys + [(each.key, "waiting") for each in waiting]))
-        object.__setattr__(self, "_state", build(config, running, waiting))
+        state = build(config, running, waiting)
+        for key in texts(parked):
+            if isinstance(record := state.find(key), Entry):
+                park(state, record)
+            elif not isinstance(record, Unqueued):
+                raise InvalidInputError(Fault("not-found", f"no workload {shown(key)} waits", "parked"))
+        object.__setattr__(self, "_state", state)
 
     @property
     def _config(self) -> Config:
@@ -277,12 +286,25 @@ class Cluster:
         """Record that all of a running workload's pods are up."""
         return self._mark(key, pods_ready=True)
 
+    def sample_usage(self, now: float) -> "Cluster":
+        """Under admission fair sharing, take the samples of the local queues' usage that are due by `now`.
+
+        `schedule` does so too. Call this before `release`, so that the samples count what was running.
+        """
+        trees = [tree for tree in self._state.trees if tree.by_usage]
+        if not trees:
+            return self
+        state = self._state.fork()
+        state.now = max(state.now, now)
+        for tree in trees:
+            state.tree(tree).sample_usage(now)
+        return sealed(state)
+
     def _mark(self, key: str, **flags: Any) -> "Cluster":
         state = self._state.fork()
         record = _running(state, key)
         if isinstance(record, Run):
-            marked = attrs.evolve(record.reservation(), **flags)
-            state.restate(record, run_for(marked, record.workload, record.created, record.queue))
+            state.mark(record, **flags)
         else:
             state.hold(attrs.evolve(record, **flags))
         return sealed(state)

@@ -11,7 +11,8 @@ from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import LabelSelector, Taint, Toleration
 from accelsched.gang._internal import taints, tolerations
-from accelsched.resources import Quantity, QuantityLike
+from accelsched.resources import Quantity, QuantityLike, ResourceMap
+from accelsched.resources._internal import NO_RESOURCES, check_not_negative, resource_map
 
 StopPolicy: TypeAlias = Literal["None", "Hold", "HoldAndDrain"]
 QueueingStrategy: TypeAlias = Literal["BestEffortFIFO", "StrictFIFO"]
@@ -256,6 +257,8 @@ class ClusterQueue(_Pool):
         weight: Its weight in fair sharing.
         namespace_selector: The namespaces that may use it. The default admits all; `None` admits none.
         terminating: Whether it is being deleted.
+        usage_based: Whether it favours the local queues that have used least. That takes effect only with
+            `Settings.admission_fair_sharing`.
         unmodelled: Features that it uses and this library does not model. Its decisions are `Unknown`.
     """
 
@@ -268,6 +271,7 @@ class ClusterQueue(_Pool):
     checks: tuple[CheckRule, ...] = attrs.field(default=(), converter=_check_rules, kw_only=True)
     stop_policy: StopPolicy = attrs.field(default="None", kw_only=True)
     terminating: bool = attrs.field(default=False, kw_only=True)
+    usage_based: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
@@ -315,15 +319,23 @@ class Cohort(_Pool):
 
 @attrs.frozen
 class LocalQueue:
-    """The name by which a namespace's workloads reach a cluster queue."""
+    """The name by which a namespace's workloads reach a cluster queue.
+
+    Attributes:
+        weight: Under admission fair sharing, its usage is divided by this.
+        consumed: Its recorded usage when the cluster is built. `Cluster.status` gives the present one.
+    """
 
     name: str
     cluster_queue: str
     namespace: str = attrs.field(default="default", kw_only=True)
     stop_policy: StopPolicy = attrs.field(default="None", kw_only=True)
+    weight: float = attrs.field(default=1.0, kw_only=True)
+    consumed: ResourceMap = attrs.field(default=NO_RESOURCES, converter=resource_map, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        refuse(check_choice(self.stop_policy, get_args(StopPolicy), "stop_policy"))
+        faults = check_choice(self.stop_policy, get_args(StopPolicy), "stop_policy")
+        refuse([*faults, *_check_weight(self.weight), *check_not_negative(self.consumed, "consumed")])
 
     @property
     def key(self) -> str:

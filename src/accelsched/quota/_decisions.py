@@ -24,6 +24,8 @@ KueueCode: TypeAlias = Literal[
     "Suspended",
     "Misconfigured",
     "TopologyPlacementFailed",
+    "WaitingForPodsReady",
+    "WaitingForPreemptedWorkloads",
 ]
 Cause: TypeAlias = Literal[
     "WorkloadInactive",
@@ -43,6 +45,10 @@ Cause: TypeAlias = Literal[
     "OverlappingVictims",
     "NoLongerFits",
     "EndlessPreemption",
+    "PendingPreemption",
+    "WaitingForPodsReady",
+    "UnusableClaims",
+    "IncompleteAdmission",
 ]
 
 _VICTIMS_NAMED = 8
@@ -130,7 +136,7 @@ class _Refusal(_Worded):
 
 
 class Wait(_Refusal):
-    """The workload is not admitted now, but can be once others finish.
+    """The workload is not admitted now, but can be once others finish or nodes are ready again.
 
     Attributes:
         reasons: Why not, for each flavor tried.
@@ -144,7 +150,7 @@ class Wait(_Refusal):
 
 
 class Never(_Refusal):
-    """The workload would not be admitted even with nothing running. It has the attributes of `Wait`."""
+    """The workload is admitted neither now nor with nothing running. It has the attributes of `Wait`."""
 
     __slots__ = ()
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
+from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._decisions import Decision, Never, Unknown, Wait
+from accelsched.quota._decisions import Admit, Decision, KueueCode, Never, Preempt, Unknown, Wait
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.entry import Entry, Unqueued
 from accelsched.quota._engine.state import State, TreeState
@@ -20,8 +21,9 @@ _MAX_NAMED = 3
 def predict(cluster: Cluster, workload: Workload) -> Decision:
     """Submit a workload behind those that wait, and run cycles until it is decided.
 
-    The decision is the first admission or preemption that it gets or, if the cluster comes to rest
-    without one, why it is left waiting. Victims stop at once. The workload may be waiting already.
+    If it comes to hold quota, the decision is `Admit`, or `Preempt` with all whom it evicted on the way.
+    Otherwise it says why the workload is left waiting. Victims stop at once. The workload may be waiting
+    already.
     """
     known, workload = cluster.waiting.get(workload.key), cluster._state.dated(workload)
     if known != workload:
@@ -54,8 +56,8 @@ def _forecast_tree(state: State, tree: Tree, entries: list[Entry]) -> dict[str, 
     Another workload's decision is unknown only if it differs between the two runs.
     """
     ordinary = _run(state, tree, entries, despite_doubts=True)
-    decisions = {entry.key: doubted(entry, ordinary[entry.key]) for entry in entries}
-    waiting = (each for queued in state.trees[tree].by_queue for each in queued.waiting())
+    waiting = [each for queued in state.trees[tree].by_queue for each in queued.waiting()]
+    decisions = {each.key: doubted(each, ordinary[each.key], has_rivals=len(waiting) > 1) for each in entries}
     doubtful = sorted(each.key for each in waiting if each.doubts)
     certain = [entry for entry in entries if not entry.doubts]
     if doubtful and certain:
@@ -74,37 +76,73 @@ def _essentials(decision: Known) -> object:
 
 def _run(start: State, tree: Tree, entries: list[Entry], *, despite_doubts: bool) -> dict[str, Known]:
     state = start.only(tree)
-    undecided = {entry.key: entry for entry in entries}
-    decisions: dict[str, Known] = {}
     endless: list[str] = []
+    admitted, heads = run_until_admitted(state, tree, [each.key for each in entries], endless, despite_doubts)
+    rest = [each for each in entries if each.key not in admitted]
+    return {**admitted, **left_waiting(state.trees[tree], rest, heads, endless, start.trees[tree])}
+
+
+def run_until_admitted(
+    state: State, tree: Tree, keys: Iterable[str], endless: list[str], despite_doubts: bool
+) -> tuple[dict[str, Admit | Preempt], list[Head]]:
+    """Run cycles until these workloads hold quota or nothing changes, and also return the last heads.
+
+    Preempting is not enough: the victim may take the quota back first, or never give it up.
+    """
+    undecided = set(keys)
+    preempted: dict[str, Preempt] = {}
+    decisions: dict[str, Admit | Preempt] = {}
     heads: list[Head] = []
     for heads in cycles(state, tree, state.now + 1, endless, despite_doubts=despite_doubts):
         for head in heads:
-            if head.is_granted and undecided.pop(head.entry.key, None) is not None:
-                decisions[head.entry.key] = granted(head)
+            if head.is_granted and (key := head.entry.key) in undecided:
+                decision = _after(preempted[key], granted(head)) if key in preempted else granted(head)
+                if head.outcome == "Admitted":
+                    decisions[key] = decision
+                    undecided.remove(key)
+                elif isinstance(decision, Preempt):
+                    preempted[key] = decision
         if not undecided:
-            return decisions
-    return decisions | left_waiting(state.trees[tree], undecided.values(), heads, endless)
+            break
+    return decisions, heads
+
+
+def _after(earlier: Preempt, later: Admit | Preempt) -> Preempt:
+    """One decision for two steps of a workload: all its victims, and the quota that it gets in the end."""
+    known = {each.workload for each in earlier.victims}
+    more = (
+        [each for each in later.victims if each.workload not in known] if isinstance(later, Preempt) else []
+    )
+    same = later.assignment.groups == earlier.assignment.groups
+    return Preempt(earlier.assignment if same else later.assignment, (*earlier.victims, *more))
 
 
 def left_waiting(
-    tree: TreeState, entries: Iterable[Entry], last_heads: list[Head], endless: Collection[str] = ()
+    tree: TreeState,
+    entries: Iterable[Entry],
+    last_heads: list[Head],
+    endless: Collection[str] = (),
+    start: TreeState | None = None,
 ) -> dict[str, Wait | Never]:
     """Explain the workloads that still wait when the cycles end. Equal ones are explained once."""
-    explainer = Explainer(tree)
-    stuck = {} if endless else {head.entry: head for head in last_heads if not head.is_granted}
+    explainer = Explainer(tree, start)
+    stuck = {} if endless else {head.entry: head for head in last_heads if head.outcome != "Admitted"}
     shared: dict[object, Wait | Never] = {}
     decisions: dict[str, Wait | Never] = {}
     for entry in entries:
         queued = tree.by_queue[entry.queue.slot]
         parked = queued.is_parked(entry)
         if entry in stuck and not parked:
-            decisions[entry.key] = _without_a_turn(explainer.of(stuck[entry], last_heads), Obstacle("parked"))
+            decisions[entry.key] = _stuck_at_the_head(stuck[entry], explainer.of(stuck[entry], last_heads))
+            continue
+        if entry.key in endless:
+            loop = Obstacle("endless-preemption", first_few(endless))
+            decisions[entry.key] = Wait((loop,), cause="EndlessPreemption")
             continue
         like = entry if entry.block or entry.queue.preempts_newer else (entry.queue, entry.shape, parked)
         if like not in shared:
             if endless:
-                obstacle = Obstacle("endless-preemption", ", ".join(endless))
+                obstacle = Obstacle("endless-preemption", first_few(endless))
             elif parked:
                 obstacle = Obstacle("parked")
             else:
@@ -112,6 +150,15 @@ def left_waiting(
             shared[like] = _without_a_turn(explainer.alone(entry), obstacle)
         decisions[entry.key] = shared[like]
     return decisions
+
+
+def _stuck_at_the_head(head: Head, decision: Known) -> Wait | Never:
+    if stays := tuple(
+        Obstacle("victim-stays", run.key) for run, _ in head.victims if run.workload.terminating
+    ):
+        code: KueueCode = "WaitingForPreemptedWorkloads"
+        return Wait(stays, cause="PendingPreemption", code=code, assignment=decision.assignment)
+    return _without_a_turn(decision, Obstacle("parked"))
 
 
 def _without_a_turn(alone: Known, obstacle: Obstacle) -> Wait | Never:

@@ -51,6 +51,18 @@ ObstacleKind: TypeAlias = Literal[
     "flavor-skipped",
     "parked",
     "endless-preemption",
+    "several-multikueue-checks",
+    "multikueue-per-flavor",
+    "multikueue-with-provisioning",
+    "no-resource-groups",
+    "only-undeclared",
+    "first-flavor-only",
+    "victim-stays",
+    "pods-not-ready",
+    "nodes-not-ready",
+    "claim-template-missing",
+    "device-class-unmapped",
+    "claim-unsupported",
     "not-modelled",
     "namespace-unknown",
     "nodes-unknown",
@@ -125,6 +137,34 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "flavor-skipped": "a flavor has room for it, but Kueue resumed its search after that flavor",
     "parked": "Kueue has marked it inadmissible, and tries it again only when quota is released",
     "endless-preemption": "these workloads preempt each other for ever: {subject}",
+    "several-multikueue-checks": "cluster queue {owner} has more than one MultiKueue check: {subject}",
+    "multikueue-per-flavor": ("cluster queue {owner} has MultiKueue check {subject} on only some flavors"),
+    "multikueue-with-provisioning": "cluster queue {owner} has both MultiKueue and provisioning checks",
+    "no-resource-groups": "cluster queue {owner} has no resourceGroups, so it admits nothing",
+    "only-undeclared": (
+        "{subject} asks only for resources that cluster queue {owner} does not cover. Under IgnoreUndeclared"
+        " Kueue then skips the later pod sets, and the API server rejects the incomplete admission. Have "
+        "{subject} request a covered resource, or add pods to the queue's coveredResources"
+    ),
+    "first-flavor-only": (
+        "Kueue never goes on from {subject} to the next flavor, since {owner}, the first pod set of its "
+        "group, does not request the resource under which Kueue remembers its place. Have it request the "
+        "same resources as the rest of its group, if need be with an amount of 0"
+    ),
+    "victim-stays": (
+        "its victim {subject} is being deleted, and keeps its quota until its finalizers are removed"
+    ),
+    "pods-not-ready": ("blockAdmission is on, and these hold quota but their pods are not ready: {subject}"),
+    "nodes-not-ready": ("it can start once the nodes that are not ready or are cordoned come back"),
+    "claim-template-missing": (
+        "{owner} claims devices by ResourceClaimTemplate {subject}, which does not exist"
+    ),
+    "device-class-unmapped": (
+        "{owner} claims devices of class {subject}, which has no mapping, so Kueue never queues the job. Add"
+        " the class to resources.deviceClassMappings in Kueue's Configuration, and give the queue quota "
+        "under the mapping's name"
+    ),
+    "claim-unsupported": ("{owner} uses {subject}, which Kueue cannot count, so it never queues the job"),
     "not-modelled": "{owner} uses {subject}, which is not modelled",
     "namespace-unknown": "cluster queue {owner} selects on labels of namespace {subject}, which is not given",
     "nodes-unknown": "its pods need room on the nodes of flavor {subject}, and the input has no Node",

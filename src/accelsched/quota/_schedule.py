@@ -38,7 +38,8 @@ def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = N
     entry = state.entry(workload, key, state.newest + 1 if created is None else created)
     if isinstance(entry, Unqueued):
         return unqueued(state, entry)
-    return doubted(entry, Explainer(state.trees[entry.queue.tree]).alone(entry, max_attempts))
+    decision = Explainer(state.trees[entry.queue.tree]).alone(entry, max_attempts)
+    return doubted(entry, decision, has_rivals=False)
 
 
 @attrs.frozen
@@ -64,8 +65,9 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
     Args:
         now: The time of this cycle's reservations. By default, a second after the latest so far.
     """
+    now = cluster._state.now + 1 if now is None else now
+    cluster = cluster.sample_usage(now)
     state = cluster._state.fork()
-    now = state.now + 1 if now is None else now
     state.now = max(state.now, now)
     decisions: dict[str, Decision] = {}
     for tree, before in cluster._state.trees.items():
@@ -109,8 +111,8 @@ def settle(cluster: Cluster, now: float | None = None) -> Settlement:
     Args:
         now: The time of the first cycle. By default, a second after the latest reservation.
     """
-    state = cluster._state.fork()
-    start = state.now + 1 if now is None else now
+    start = cluster._state.now + 1 if now is None else now
+    state = cluster.sample_usage(start)._state.fork()
     steps: list[Step] = []
     endless: list[str] = []
     for tree in cluster._state.trees:

@@ -1,12 +1,13 @@
 """The scheduler's own settings."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias, get_args
 
 import attrs
 
-from accelsched._checks import check_choice, check_unique
-from accelsched._frozen import texts
+from accelsched._checks import check_choice, check_unique, shown
+from accelsched._frozen import EMPTY, FrozenMap, texts
 from accelsched.errors import Fault, refuse
 from accelsched.resources import Quantity, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
@@ -31,6 +32,37 @@ class Transformation:
     multiply_by: str | None = attrs.field(default=None, kw_only=True)
 
 
+def _weights(items: Mapping[str, float]) -> FrozenMap[str, float]:
+    return FrozenMap(items)
+
+
+@attrs.frozen
+class AdmissionFairSharing:
+    """How the usage of local queues is recorded, for the cluster queues that are `usage_based`.
+
+    Attributes:
+        half_life: The seconds in which a record decays to half. With 0, nothing is recorded.
+        sampling_interval: The seconds between samples.
+        resource_weights: What a core, a byte or a device of each resource counts for. The default is 1.
+    """
+
+    half_life: float
+    sampling_interval: float = 300
+    resource_weights: FrozenMap[str, float] = attrs.field(default=EMPTY, converter=_weights, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        numbers = {"half_life": self.half_life, "sampling_interval": self.sampling_interval}
+        numbers |= {f"resource_weights[{name}]": value for name, value in self.resource_weights.items()}
+        faults = [
+            Fault("invalid", f"{shown(value)} must be a number that is not negative", path)
+            for path, value in numbers.items()
+            if not (isinstance(value, int | float) and 0 <= value < math.inf)
+        ]
+        if self.sampling_interval == 0:
+            faults.append(Fault("invalid", "must be above 0", "sampling_interval"))
+        refuse(faults)
+
+
 def _strategies(value: bool | Iterable[FairStrategy]) -> tuple[FairStrategy, ...]:
     return (BOTH_STRATEGIES if value else ()) if isinstance(value, bool) else tuple(value)
 
@@ -45,6 +77,9 @@ class Settings:
         excluded_prefixes: Resources whose names start like this are not charged.
         ignore_undeclared: Whether a request for a resource that the queue does not cover is ignored.
             Otherwise such a workload is never admitted.
+        admission_fair_sharing: Turns on the order by usage in the cluster queues that are `usage_based`.
+        block_admission: Whether no quota is reserved while any workload that holds some has pods that are
+            not ready. This is `waitForPodsReady.blockAdmission`.
         unmodelled: Settings that this library does not model. Every decision is then `Unknown`.
     """
 
@@ -52,6 +87,8 @@ class Settings:
     excluded_prefixes: tuple[str, ...] = attrs.field(default=(), converter=texts)
     transformations: tuple[Transformation, ...] = attrs.field(default=(), converter=tuple)
     ignore_undeclared: bool = False
+    admission_fair_sharing: AdmissionFairSharing | None = None
+    block_admission: bool = False
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts)
 
     def __attrs_post_init__(self) -> None:

@@ -17,8 +17,10 @@ from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.ledger import Usage, dominant_share, room
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import ZERO_WEIGHT, Cell, Queue, ResourceNode
+from accelsched.quota._engine.usage_order import UsageOrderedQueue
 from accelsched.quota._reasons import Obstacle
 from accelsched.resources import Quantity, ResourceMap
+from accelsched.resources._internal import NO_RESOURCES
 
 _HEADER = ("", "", "USED", "QUOTA", "BORROWED", "AVAILABLE")
 _DEEPEST_INDENT = 16
@@ -127,7 +129,11 @@ class CohortStatus:
 
 @attrs.frozen
 class LocalQueueStatus:
-    """The state of a local queue. Usage is by flavor, with zeros left out."""
+    """The state of a local queue. Usage is by flavor, with zeros left out.
+
+    Attributes:
+        consumed: Its recorded usage under admission fair sharing; empty if its cluster queue has none.
+    """
 
     key: str
     cluster_queue: str
@@ -136,6 +142,7 @@ class LocalQueueStatus:
     admitted: int
     reserved_usage: FrozenMap[str, ResourceMap]
     admitted_usage: FrozenMap[str, ResourceMap]
+    consumed: ResourceMap = NO_RESOURCES
 
 
 @attrs.frozen(repr=False)
@@ -300,7 +307,9 @@ def status_of(state: State) -> Status:
                 local_pending[local.key] += 1
     queues = (_queue(state.trees[q.tree], q, pending[q.name]) for q in state.hierarchy.queues.values())
     cohorts = (cohort for tree in state.trees.values() for cohort in _cohorts(tree))
-    local_queues = (_local(q, local_pending[key], local_runs[key]) for key, q in config.local_queues.items())
+    local_queues = (
+        _local(state, q, local_pending[key], local_runs[key]) for key, q in config.local_queues.items()
+    )
     return Status(
         FrozenMap(sorted((each.name, each) for each in queues)),
         FrozenMap(sorted((each.name, each) for each in cohorts)),
@@ -363,10 +372,19 @@ def _cohorts(state: TreeState) -> Iterator[CohortStatus]:
         yield CohortStatus(node.name, parent, *members, tuple(rows), _share(state.usage, node))
 
 
-def _local(local: LocalQueue, pending: int, runs: list[Run]) -> LocalQueueStatus:
+def _local(state: State, local: LocalQueue, pending: int, runs: list[Run]) -> LocalQueueStatus:
     counts = pending, len(runs), sum(run.admitted for run in runs)
     usage = _by_flavor(_held(runs)), _by_flavor(_held(runs, admitted_only=True))
-    return LocalQueueStatus(local.key, local.cluster_queue, *counts, *usage)
+    return LocalQueueStatus(local.key, local.cluster_queue, *counts, *usage, _consumed(state, local))
+
+
+def _consumed(state: State, local: LocalQueue) -> ResourceMap:
+    queue = state.hierarchy.queues.get(local.cluster_queue)
+    queued = queue and state.trees[queue.tree].by_queue[queue.slot]
+    if not isinstance(queued, UsageOrderedQueue):
+        return NO_RESOURCES
+    amounts = queued.record((local.namespace, local.name)).amounts
+    return ResourceMap({name: Quantity(round(each * 10**9)) for name, each in amounts.items()})
 
 
 def _by_flavor(held: Counter[Cell]) -> FrozenMap[str, ResourceMap]:

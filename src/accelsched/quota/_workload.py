@@ -9,6 +9,7 @@ from accelsched._checks import check_choice, check_count, shown
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang import Gang, Placement
+from accelsched.quota._reasons import Obstacle
 from accelsched.resources import QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
 
@@ -42,6 +43,9 @@ class Workload:
         active: Whether it may be admitted at all.
         backoff: Whether it is waiting out the requeuing backoff that follows an eviction.
         violations: How it breaks its namespace's LimitRanges. With any, it is never admitted.
+        unusable_claims: Why Kueue cannot count its resource claims. With any, it is never queued.
+        terminating: Whether it is being deleted but is kept by a finalizer. It then keeps its quota even
+            when it is preempted.
         unmodelled: Features that it uses and this library does not model. Its decision is `Unknown`.
     """
 
@@ -58,6 +62,8 @@ class Workload:
     active: bool = attrs.field(default=True, kw_only=True)
     backoff: bool = attrs.field(default=False, kw_only=True)
     violations: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+    unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    terminating: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
 
     def __attrs_post_init__(self) -> None:

@@ -1,6 +1,6 @@
 """Immutable maps from resource name to quantity."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
@@ -64,6 +64,13 @@ class ResourceMap(FrozenMap[str, Quantity]):
 
 
 NO_RESOURCES = ResourceMap()
+
+
+def check_not_negative(amounts: ResourceMap, path: str) -> Iterator[Fault]:
+    """A fault for each negative amount."""
+    for name, quantity in amounts.items():
+        if quantity.nanos < 0:
+            yield Fault("invalid", f"{quantity} is negative", f"{path}[{name}]")
 
 
 def resource_map(items: Mapping[str, QuantityLike]) -> ResourceMap:

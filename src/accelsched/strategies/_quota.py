@@ -45,15 +45,17 @@ _FUNGIBILITIES = pick(
 
 
 def cohort_trees(
-    *, max_queues: int = 4, max_cohorts: int = 3, topology: bool = False
+    *, max_queues: int = 4, max_cohorts: int = 3, topology: bool = False, usage_order: bool = False
 ) -> st.SearchStrategy[quota.Cluster]:
     """Clusters with no workloads: a tree of cohorts, and queues in or outside it, under every policy.
 
     Args:
         topology: Whether the first flavor places its pods on `node_trees`.
+        usage_order: Whether admission fair sharing is on, with two or three local queues for each queue.
     """
     refuse([*check_count(max_queues, "max_queues", 1), *check_count(max_cohorts, "max_cohorts", 1)])
     trees = _trees(max_queues, max_cohorts)
+    trees = trees.flatmap(_by_usage) if usage_order else trees
     return (trees.flatmap(_on_nodes) if topology else trees).flatmap(_printable)
 
 
@@ -119,6 +121,21 @@ def _on_nodes(draw: st.DrawFn, cluster: quota.Cluster) -> quota.Cluster:
     tree = draw(node_trees(max_nodes=6))
     flavor = quota.Flavor("on-demand", node_labels={"example.com/pool": "main"}, topology="racks")
     return cluster.add(Topology("racks", tree.levels), *tree.nodes).replace(flavor)
+
+
+@st.composite
+def _by_usage(draw: st.DrawFn, cluster: quota.Cluster) -> quota.Cluster:
+    local_queues = [
+        quota.LocalQueue(
+            f"{queue}-{index}", queue, weight=draw(_WEIGHTS), consumed={"cpu": draw(pick(0, 0, 1, 4))}
+        )
+        for queue in cluster.queues
+        for index in range(draw(pick(2, 2, 3)))
+    ]
+    queues = [attrs.evolve(each, usage_based=draw(_SECOND)) for each in cluster.queues.values()]
+    usage = quota.AdmissionFairSharing(draw(pick(3600, 3600, 3600, 0)), 3600)
+    settings = attrs.evolve(cluster.settings, admission_fair_sharing=usage)
+    return cluster.add(*local_queues).replace(*queues, settings)
 
 
 def workloads(cluster: quota.Cluster, name: str = "new") -> st.SearchStrategy[quota.Workload]:

@@ -184,11 +184,11 @@ def test_settings_bare_or_in_a_config_map(wrap):
     assert not inventory.passed_over
 
 
-@pytest.mark.parametrize(("enable", "strategies", "unmodelled"), [(True, 2, 1), (False, 0, 0)])
-def test_v1beta1_settings_need_enable(enable, strategies, unmodelled):
+@pytest.mark.parametrize(("enable", "strategies", "blocks"), [(True, 2, True), (False, 0, False)])
+def test_v1beta1_settings_need_enable(enable, strategies, blocks):
     given = o.configuration("v1beta1", fairSharing={"enable": enable}, waitForPodsReady={"enable": enable})
     settings = read_cluster([given]).settings
-    assert (len(settings.fair_sharing), len(settings.unmodelled)) == (strategies, unmodelled)
+    assert (len(settings.fair_sharing), settings.block_admission) == (strategies, blocks)
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_unmodelled_features_mark_only_what_they_could_affect():
         ]
     )
     marked = {each.name for each in (*cluster.queues.values(), *cluster.waiting.values()) if each.unmodelled}
-    assert marked == {"remote", "usage", "shrinks", "claims"}
+    assert marked == {"shrinks", "claims"}
     assert not cluster.settings.unmodelled
 
 

@@ -13,10 +13,16 @@ from accelsched.gang import Gang, NodeTree, TaskGroup
 from accelsched.strategies import clusters, cohort_trees, workloads
 from tests.quota.building import job
 
+BASES = cohort_trees() | cohort_trees(topology=True) | cohort_trees(usage_order=True)
+
 
 def afresh(cluster):
     parts = ("flavors", "cohorts", "topologies", "nodes", "running", "waiting")
     given = {part: getattr(cluster, part).values() for part in parts}
+    status = cluster.status().local_queues
+    given["local_queues"] = [
+        attrs.evolve(q, consumed=status[key].consumed) for key, q in cluster.local_queues.items()
+    ]
     return quota.Cluster(cluster.queues.values(), settings=cluster.settings, **given)
 
 
@@ -60,7 +66,7 @@ def check_victims(cluster, preemptor, decision):
 class Scheduler(RuleBasedStateMachine):
     """`twin` gets the same updates as `cluster`, but goes through a pickle before each."""
 
-    @initialize(cluster=clusters(cohort_trees() | cohort_trees(topology=True), allow_overcommit=True))
+    @initialize(cluster=clusters(BASES, allow_overcommit=True))
     def start(self, cluster):
         self.cluster = self.twin = cluster
         self.keys, self.now = {*cluster.running, *cluster.waiting}, 100
@@ -79,8 +85,9 @@ class Scheduler(RuleBasedStateMachine):
         workload = data.draw(workloads(self.cluster))
         for _ in range(copies):
             self.now += 1
-            self.keys.add(name := f"job-{self.now}")
-            self.update("submit", attrs.evolve(workload, name=name, created=self.now))
+            copy = attrs.evolve(workload, name=f"job-{self.now}", created=self.now)
+            self.keys.add(copy.key)
+            self.update("submit", copy)
 
     @rule(data=st.data(), copies=st.integers(1, 3))
     def submit_and_schedule(self, data, copies):

@@ -1,7 +1,7 @@
 import attrs
 import pytest
 
-from accelsched.gang import Gang, Node, TaskGroup, Topology, TopologyRequest
+from accelsched.gang import Gang, Node, Taint, TaskGroup, Topology, TopologyRequest
 from accelsched.quota import (
     AdmissionCheck,
     Admit,
@@ -11,12 +11,14 @@ from accelsched.quota import (
     Flavor,
     Never,
     NoRoom,
+    Obstacle,
     Preempt,
     Preemption,
     Unknown,
     Wait,
     Workload,
     decide,
+    forecast,
     predict,
     schedule,
     simulate,
@@ -158,3 +160,33 @@ def test_a_head_that_never_had_room_does_not_blame_an_earlier_head():
     cluster = running(pools(queues, [node("m", "y", 4), node("n", "x", 4)]), on_a_host("old", "b", 4))
     cycle = schedule(cluster.submit(on_a_host("first", "a", 1), on_a_host("second", "b", 1)))
     assert [type(reason) for reason in cycle.decisions["second"].reasons] == [NoRoom]
+
+
+def test_a_node_that_is_down_is_waited_for_and_named():
+    down = attrs.evolve(NODES[1], schedulable=False, taints=[Taint("node.kubernetes.io/not-ready")])
+    cluster = racks(queue("a", 99), nodes=[NODES[0], down])
+    decision = decide(cluster, in_a_rack("new", "a", 2))
+    assert (type(decision), decision.reasons[-1]) == (Wait, Obstacle("nodes-not-ready"))
+    assert "n1" in str(decision.reasons[0])
+    assert isinstance(decide(cluster, in_a_rack("new", "a", 3)), Never)
+
+
+@pytest.mark.parametrize(
+    ("leader", "verdict"), [({"cpu": 1}, Never), ({"cpu": 1, "nvidia.com/gpu": 0}, Admit)]
+)
+def test_a_group_leaves_its_first_flavor_only_if_its_leader_asks_for_what_kueue_visits_first(leader, verdict):
+    quotas = {"cpu": 9, "nvidia.com/gpu": 9}
+    big = attrs.evolve(node("n", "y", 0), allocatable=quotas)
+    cluster = pools([ClusterQueue("a", {"x": quotas, "y": quotas})], [big])
+    together = TopologyRequest(required=HOST, group="g")
+    groups = [
+        TaskGroup("lead", 1, leader, topology=together),
+        TaskGroup("work", 2, {"nvidia.com/gpu": 1}, topology=together),
+    ]
+    decisions = forecast(
+        cluster.submit(Workload("gang", Gang(groups), "a"), on_a_host("small", "a", 1, {"cpu": 1}))
+    )
+    assert isinstance(decisions["gang"], verdict)
+    if verdict is Never:
+        assert decisions["gang"].reasons[-1] == Obstacle("first-flavor-only", "x", "lead")
+        assert decisions["small"].reasons[0] == Obstacle("behind", "gang", "a")

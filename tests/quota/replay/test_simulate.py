@@ -6,15 +6,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accelsched.errors import InvalidInputError
-from accelsched.quota import Admit, Arrival, Cluster, Never, Preempt, Preemption, Unknown, schedule, simulate
-from accelsched.strategies import clusters, traces
+from accelsched.quota import (
+    AdmissionFairSharing,
+    Admit,
+    Arrival,
+    Cluster,
+    Never,
+    Preempt,
+    Preemption,
+    Unknown,
+    schedule,
+    simulate,
+)
+from accelsched.strategies import clusters, cohort_trees, traces
 from tests.benchmarks import replay, replays
 from tests.quota.building import job, looping, queue, running
 
 
 @st.composite
 def scenarios(draw):
-    cluster = draw(clusters(max_running=5, max_waiting=2))
+    bases = cohort_trees() | cohort_trees(usage_order=True)
+    cluster = draw(clusters(bases, max_running=5, max_waiting=2))
+    if cluster.settings.admission_fair_sharing:
+        cluster = cluster.replace(
+            attrs.evolve(cluster.settings, admission_fair_sharing=AdmissionFairSharing(3, 2))
+        )
     return cluster, draw(traces(cluster)), draw(st.integers(1, 9)), draw(st.integers(1, 3))
 
 
@@ -25,6 +41,7 @@ def by_hand(cluster, trace, remaining, delay, end):
     starts = {key: [0] if key in cluster.running else [] for key in needs}
     back = []
     for now in range(end + 1):
+        cluster = cluster.sample_usage(1000 + now)
         cluster = cluster.release(*(key for key in cluster.running if starts[key][-1] + needs[key] == now))
         cluster = cluster.submit(*(workload for time, workload in back if time == now))
         for each in trace:

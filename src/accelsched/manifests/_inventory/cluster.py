@@ -1,5 +1,6 @@
 """The objects that describe a cluster, read together."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 
@@ -12,8 +13,8 @@ from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
 from accelsched.manifests._kueue.workloads import read_workload
-from accelsched.manifests._reading.common_fields import KUEUE
 from accelsched.manifests._reading.fields import Reading, present
+from accelsched.quota._internal import USAGE_ORDER
 
 
 class Setup:
@@ -41,11 +42,11 @@ class Setup:
             _queues.read_check(each, assume_active=assume_checks_active) for each in kinds["AdmissionCheck"]
         ]
         self.cohorts = present(map(_queues.read_cohort, kinds["Cohort"]))
-        usage_based = self.configuration.usage_based
         self.queues = present(
-            _queues.read_cluster_queue(each, usage_based=usage_based) for each in kinds["ClusterQueue"]
+            _queues.read_cluster_queue(each, self.configuration.gates) for each in kinds["ClusterQueue"]
         )
-        self.local_queues = [_queues.read_local_queue(each) for each in kinds["LocalQueue"]]
+        self._reported = {each.name for each in kinds["ClusterQueue"] if _queues.has_status(each)}
+        self.local_queues = present(map(_queues.read_local_queue, kinds["LocalQueue"]))
         self.workloads = present(
             read_workload(each, self.context, self.configuration) for each in kinds["Workload"]
         )
@@ -64,16 +65,35 @@ class Setup:
             settings=self.configuration.settings,
             running=[each.reservation for each in self.workloads if each.reservation is not None],
             waiting=[each.workload for each in self.workloads if each.state == "waiting"],
+            parked=self._parked(),
         )
 
+    def _parked(self) -> Iterator[str]:
+        """The Workloads that Kueue has turned down. Applying a queue that has no status yet wakes them."""
+        reported = {each.key for each in self.local_queues if each.cluster_queue in self._reported}
+        for each in self.workloads:
+            if (
+                each.state == "waiting"
+                and each.turned_down
+                and f"{each.source.namespace}/{each.workload.queue}" in reported
+            ):
+                yield each.workload.key
+
     def _marked_queues(self) -> Iterator[quota.ClusterQueue]:
-        """The queues, with the unmodelled features that reach them through their checks and flavors."""
-        remote = {check.name for check in self.checks if check.controller == f"{KUEUE}multikueue"}
+        """The queues, each with the unmodelled features that reach it."""
         placed = {flavor.name for flavor in self.flavors if flavor.topology}
-        gates = self.configuration.gates.get("topology", ())
+        fed_by = Counter(each.cluster_queue for each in self.local_queues)
         for queue in self.queues:
-            more = ("MultiKueue",) if any(rule.name in remote for rule in queue.checks) else ()
-            marks = (*more, *(gates if placed.intersection(queue.flavor_names) else ()))
+            uses = {
+                "cohort": queue.cohort,
+                "flavors": any(len(group.flavors) > 1 for group in queue.resource_groups),
+                "topology": placed.intersection(queue.flavor_names),
+            }
+            marks = [
+                gate for scope, gates in self.configuration.gates.items() if uses.get(scope) for gate in gates
+            ]
+            if queue.usage_based and self.configuration.source is None and fed_by[queue.name] > 1:
+                marks.append(USAGE_ORDER)
             yield attrs.evolve(queue, unmodelled=(*queue.unmodelled, *marks)) if marks else queue
 
 

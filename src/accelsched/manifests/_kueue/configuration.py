@@ -12,10 +12,11 @@ from accelsched.gang import LabelSelector, Requirement
 from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._kueue.gates import Scope, changed_gates
 from accelsched.manifests._pods.spec import read_selector
+from accelsched.manifests._reading.duration import read_duration
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.manifests._reading.spelling import hint, is_near_any
-from accelsched.quota import Settings, Transformation
+from accelsched.quota import AdmissionFairSharing, Settings, Transformation
 from accelsched.quota._internal import NAME_LABEL
 
 _MAX_EMBEDDED = 2**16
@@ -28,6 +29,7 @@ _KEYS = keys(
     "objectRetentionPolicies"
 )
 _RESOURCES = keys("quotaCheckStrategy excludeResourcePrefixes transformations deviceClassMappings")
+_USAGE = keys("usageHalfLifeTime usageSamplingInterval resourceWeights")
 _PODS_READY = keys("timeout blockAdmission requeuingStrategy recoveryTimeout")
 _REQUEUING = keys("timestamp backoffLimitCount backoffBaseSeconds backoffMaxSeconds")
 _FRAMEWORKS = keys(
@@ -57,7 +59,6 @@ class Configuration:
         source: The object that it came from.
         frameworks: The job integrations that are on; empty if they are not listed.
         requeue_at_eviction: Whether a pods-ready timeout sends a Workload to the back of its queue.
-        usage_based: Whether admission fair sharing may be on.
         gates: The feature gates that are not at their default.
     """
 
@@ -67,7 +68,6 @@ class Configuration:
     managed_namespaces: LabelSelector = _USUAL_NAMESPACES
     frameworks: frozenset[str] = frozenset()
     requeue_at_eviction: bool = True
-    usage_based: bool = True
     gates: Mapping[Scope, tuple[str, ...]] = attrs.field(factory=dict)
 
     def in_words(self) -> Iterator[tuple[str, str]]:
@@ -75,7 +75,7 @@ class Configuration:
         settings = self.settings
         yield "fairSharing", ", ".join(settings.fair_sharing) or "off"
         yield "manageJobsWithoutQueueName", str(self.manage_all).lower()
-        selector = self.managed_namespaces
+        selector, usage = self.managed_namespaces, settings.admission_fair_sharing
         unusual = {
             "managedJobsNamespaceSelector": selector != _USUAL_NAMESPACES
             and "; ".join(map(str, selector.requirements)),
@@ -83,6 +83,9 @@ class Configuration:
             "resources.excludeResourcePrefixes": ", ".join(settings.excluded_prefixes),
             "resources.transformations": ", ".join(each.input for each in settings.transformations),
             "resources.quotaCheckStrategy": settings.ignore_undeclared and "IgnoreUndeclared",
+            "admissionFairSharing": usage
+            and f"half-life {usage.half_life:g}s, sampled every {usage.sampling_interval:g}s",
+            "waitForPodsReady.blockAdmission": settings.block_admission and "true",
             "waitForPodsReady.requeuingStrategy.timestamp": not self.requeue_at_eviction and "Creation",
         }
         yield from ((name, value) for name, value in unusual.items() if value)
@@ -145,21 +148,21 @@ def _read_configuration(manifest: Fields) -> Configuration:
     requeuing = None if ready is None else ready.child("requeuingStrategy").only(_REQUEUING)
     gates = changed_gates(manifest.child("featureGates"))
     unmodelled = [*gates.get("all", ()), *(gates.get("fair-sharing", ()) if strategies else ())]
-    if ready is not None and ready.boolean("blockAdmission", old):
-        unmodelled.append("waitForPodsReady.blockAdmission")
+    if manifest.child("resources").text("quotaCheckStrategy", "") == "IgnoreUndeclared":
+        unmodelled += gates.get("undeclared", ())
+    blocks = ready is not None and ready.boolean("blockAdmission", old)
     integrations = manifest.child("integrations")
     integrations.only(
         keys("frameworks externalFrameworks labelKeysToCopy") | keys("podOptions" if old else "")
     )
     return Configuration(
         source=manifest.source,
-        settings=_read_settings(manifest, strategies, unmodelled),
+        settings=_read_settings(manifest, strategies, blocks, unmodelled),
         manage_all=manifest.boolean("manageJobsWithoutQueueName", False),
         managed_namespaces=_read_managed_namespaces(manifest),
         frameworks=_read_frameworks(integrations),
         requeue_at_eviction=not requeuing
         or requeuing.choice("timestamp", ("Eviction", "Creation"), "") != "Creation",
-        usage_based=manifest.has("admissionFairSharing"),
         gates=gates,
     )
 
@@ -189,7 +192,7 @@ def _section(manifest: Fields, key: str, known: frozenset[str], old: bool) -> Fi
     return section if (section.boolean("enable", False) if old else section) else None
 
 
-def _read_settings(manifest: Fields, strategies: Any, unmodelled: list[str]) -> Settings:
+def _read_settings(manifest: Fields, strategies: Any, blocks: bool, unmodelled: list[str]) -> Settings:
     resources = manifest.child("resources").only(_RESOURCES)
     check = resources.choice("quotaCheckStrategy", ("BlockUndeclared", "IgnoreUndeclared"), None)
     settings = manifest.build(
@@ -198,10 +201,25 @@ def _read_settings(manifest: Fields, strategies: Any, unmodelled: list[str]) -> 
         excluded_prefixes=resources.texts("excludeResourcePrefixes"),
         transformations=[_read_transformation(each) for each in resources.children("transformations")],
         ignore_undeclared=check == "IgnoreUndeclared",
+        admission_fair_sharing=_read_admission_fair_sharing(manifest),
+        block_admission=blocks,
         unmodelled=unmodelled,
         renames=_RENAMES,
     )
     return settings or Settings()
+
+
+def _read_admission_fair_sharing(manifest: Fields) -> AdmissionFairSharing | None:
+    section = manifest.child("admissionFairSharing").only(_USAGE)
+    if not section or not manifest.child("featureGates").boolean("AdmissionFairSharing", True):
+        return None
+    return section.build(
+        AdmissionFairSharing,
+        read_duration(section, "usageHalfLifeTime", 0),
+        read_duration(section, "usageSamplingInterval", 0) or 300,
+        resource_weights=section.mapping("resourceWeights"),
+        renames={"resource_weights": "resourceWeights"},
+    )
 
 
 def _read_transformation(rule: Fields) -> Transformation:

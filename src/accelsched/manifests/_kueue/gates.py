@@ -4,22 +4,28 @@ from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 from accelsched.manifests._reading.fields import Fields
+from accelsched.quota._internal import changed_gate
 
-Scope: TypeAlias = Literal["all", "fair-sharing", "topology", "min-count", "boost", "gated", "reclaimable"]
+Scope: TypeAlias = Literal[
+    "all", "fair-sharing", "undeclared", "cohort", "flavors", "topology", "concurrent", "min-count", "boost",
+    "gated", "reclaimable", "preemption-gates",
+]  # fmt: skip
 """What a gate can affect: every decision, or those on queues or workloads that use one feature."""
 
 _GATES: Mapping[str, tuple[bool, Scope]] = {
-    "FlavorFungibility": (True, "all"),
-    "FlavorFungibilityPreserveScanProgress": (True, "all"),
-    "HierarchicalCohorts": (True, "all"),
-    "LendingLimit": (True, "all"),
+    "FlavorFungibility": (True, "flavors"),
+    "FlavorFungibilityPreserveScanProgress": (True, "flavors"),
+    "HierarchicalCohorts": (True, "cohort"),
+    "LendingLimit": (True, "cohort"),
     "PrioritizePreemptorWorkloads": (False, "all"),
     "PrioritySortingWithinCohort": (True, "all"),
-    "QuotaCheckStrategy": (True, "all"),
+    "QuotaCheckStrategy": (True, "undeclared"),
     "RecomputeAssignmentUponPreemptionTargetsOverlap": (False, "all"),
     "SchedulerTimestampPreemptionBuffer": (False, "all"),
     "SchedulingEquivalenceHashing": (True, "all"),
     "WorkloadPriorityClassDefaulting": (False, "all"),
+    "ConcurrentAdmission": (False, "concurrent"),
+    "MultiKueueOrchestratedPreemption": (False, "preemption-gates"),
     "ReclaimablePods": (True, "reclaimable"),
     "FairSharingPreemptWithinNominal": (True, "fair-sharing"),
     "FairSharingPrioritizeNonBorrowing": (True, "fair-sharing"),
@@ -43,5 +49,5 @@ def changed_gates(gates: Fields) -> dict[Scope, tuple[str, ...]]:
     changed: dict[Scope, tuple[str, ...]] = {}
     for name, (default, scope) in _GATES.items():
         if gates.boolean(name, default) != default:
-            changed[scope] = (*changed.get(scope, ()), f"the feature gate {name}={str(not default).lower()}")
+            changed[scope] = (*changed.get(scope, ()), changed_gate(name, not default))
     return changed

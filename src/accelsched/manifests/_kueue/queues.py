@@ -1,10 +1,12 @@
 """Kueue's flavors, queues, cohorts and admission checks, in v1beta2 and v1beta1."""
 
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from accelsched import quota
 from accelsched._checks import check_unique
 from accelsched.manifests._documents import Object
+from accelsched.manifests._kueue.gates import Scope
 from accelsched.manifests._pods.spec import read_selector, read_taints, read_tolerations
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, conditions, is_true, keys, reference, sized
@@ -76,18 +78,14 @@ def _check_toleration(toleration: Fields) -> None:
         toleration.fault("effect", "invalid", "must be NoExecute when tolerationSeconds is set")
 
 
-def read_cluster_queue(queue: Object, *, usage_based: bool) -> quota.ClusterQueue | None:
-    """Read a ClusterQueue. `usage_based` says whether admission fair sharing may be switched on."""
+def read_cluster_queue(queue: Object, gates: Mapping[Scope, tuple[str, ...]]) -> quota.ClusterQueue | None:
+    """Read a ClusterQueue. `gates` are the feature gates that are not at their default."""
     old = queue.is_v1beta1
     spec = _spec(queue, _QUEUE_V1BETA1 if old else _QUEUE_V1BETA2)
     scope = spec.child("admissionScope").only(keys("admissionMode"))
     if scope:
         scope.require("admissionMode")
     mode = scope.choice("admissionMode", (_USAGE_BASED, "NoAdmissionFairSharing"), None)
-    features = {
-        "admission fair sharing": usage_based and mode == _USAGE_BASED,
-        "concurrent admission": spec.has("concurrentAdmissionPolicy"),
-    }
     return spec.build(
         quota.ClusterQueue,
         queue.name,
@@ -101,7 +99,8 @@ def read_cluster_queue(queue: Object, *, usage_based: bool) -> quota.ClusterQueu
         checks=(spec.texts("admissionChecks") if old else ()) or _read_check_rules(spec, old),
         stop_policy=_read_stop_policy(spec),
         terminating=queue.metadata.has("deletionTimestamp"),
-        unmodelled=[name for name, used in features.items() if used],
+        usage_based=mode == _USAGE_BASED,
+        unmodelled=gates.get("concurrent", ()) if spec.has("concurrentAdmissionPolicy") else (),
         renames=_RENAMES | _nominal_paths(groups),
     )
 
@@ -201,12 +200,20 @@ def _read_check_rules(spec: Fields, old: bool) -> list[quota.CheckRule]:
     return rules
 
 
-def read_local_queue(queue: Object) -> quota.LocalQueue:
+def read_local_queue(queue: Object) -> quota.LocalQueue | None:
     """Read a LocalQueue."""
     spec = _spec(queue, keys("clusterQueue stopPolicy fairSharing"))
-    _read_weight(spec)
-    target, stop_policy = reference(spec, "clusterQueue"), _read_stop_policy(spec)
-    return quota.LocalQueue(queue.name, target, namespace=queue.namespace, stop_policy=stop_policy)
+    usage = queue.manifest.child("status").child("fairSharing").child("admissionFairSharingStatus")
+    return queue.manifest.build(
+        quota.LocalQueue,
+        queue.name,
+        reference(spec, "clusterQueue"),
+        namespace=queue.namespace,
+        stop_policy=_read_stop_policy(spec),
+        weight=_read_weight(spec),
+        consumed=usage.resource_map("consumedResources"),
+        renames={"weight": "spec.fairSharing.weight", "consumed": f"{usage.path}.consumedResources"},
+    )
 
 
 def has_status(each: Object) -> bool:

@@ -29,6 +29,8 @@ _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
 _SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
 _STATUS = keys("admission admissionChecks conditions reclaimablePods")
 _CONDITIONS = keys("QuotaReserved Admitted Finished Evicted Requeued PodsReady WaitingForReplacementPods")
+_NO_FLAVORS = ("couldn't assign flavors", "failed to assign flavors")
+_IN_USE = f"{KUEUE}resource-in-use"
 _CHECK_STATES = get_args(CheckState)
 _WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
 
@@ -40,6 +42,7 @@ class Observed(NamedTuple):
         reservation: The quota that it holds, whether it is running or held.
         holds: What it waits for, if it is held.
         message: What Kueue last said about it.
+        turned_down: Whether the scheduler has tried it, found it no flavors, and is not preempting for it.
     """
 
     source: Object
@@ -49,6 +52,7 @@ class Observed(NamedTuple):
     holds: tuple[Obstacle, ...]
     message: str
     assumptions: tuple[str, ...]
+    turned_down: bool = False
 
 
 def read_workload(source: Object, context: JobContext, configuration: Configuration) -> Observed | None:
@@ -64,10 +68,12 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     if "maximumExecutionTimeSeconds" in spec.data:
         read_count(spec, "maximumExecutionTimeSeconds", least=1)
     reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
-    unmodelled = _unmodelled(source, spec, sets.uses_claims)
+    unmodelled = _unmodelled(source, sets.uses_claims)
     if configuration.gates:
         unmodelled += gates_on(source, sets.gang, configuration)
         unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
+        for scope in ("concurrent", "preemption-gates") if spec.data.get("preemptionGates") else ():
+            unmodelled += configuration.gates.get(scope, ())
     workload = manifest.build(
         Workload,
         source.name,
@@ -83,6 +89,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         active=spec.boolean("active", True),
         backoff=is_false(found.get("Requeued")),
         violations=sets.violations,
+        terminating=_is_kept(metadata),
         unmodelled=unmodelled,
         renames=_WORKLOAD_PATHS,
     )
@@ -100,7 +107,27 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     holds = _holds(source, found, configuration) if workload.active else ()
     reserved = found.get("QuotaReserved")
     message = (_message(reserved) if is_false(reserved) else "") or _message(true.get("Evicted"))
-    return Observed(source, workload, "held" if holds else "waiting", None, holds, message, sets.assumptions)
+    return Observed(
+        source,
+        workload,
+        "held" if holds else "waiting",
+        None,
+        holds,
+        message,
+        sets.assumptions,
+        _is_turned_down(reserved),
+    )
+
+
+def _is_turned_down(reserved: Fields | None) -> bool:
+    """The reason is `Pending` also after an eviction and during a preemption, so only the message tells."""
+    message = _message(reserved) if is_false(reserved) else ""
+    return message.startswith(_NO_FLAVORS) and "Pending the preemption" not in message
+
+
+def _is_kept(metadata: Fields) -> bool:
+    """Whether an object is being deleted, and a finalizer other than Kueue's own holds that up."""
+    return metadata.has("deletionTimestamp") and any(each != _IN_USE for each in metadata.texts("finalizers"))
 
 
 def _read_conditions(status: Fields) -> dict[str, Fields]:
@@ -140,12 +167,10 @@ def _requeued(evicted: Fields, configuration: Configuration) -> float | None:
     return evicted.timestamp("lastTransitionTime", None) if to_the_back else None
 
 
-def _unmodelled(source: Object, spec: Fields, uses_claims: bool) -> list[str]:
+def _unmodelled(source: Object, uses_claims: bool) -> list[str]:
     used = ["resource claims"] if uses_claims else []
     if source.metadata.mapping("annotations").get(_ELASTIC) == "true":
         used.append("elastic jobs")
-    if spec.data.get("preemptionGates"):
-        used.append("preemption gates")
     return used
 
 

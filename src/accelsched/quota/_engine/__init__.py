@@ -22,6 +22,9 @@ keeps its running workloads (`Run`) in the order in which they would be preempte
 Two things carry over to the next cycle, as in Kueue. A workload that preempted is *sticky*: it stays its
 queue's head. And a scan of flavors that stopped early leaves a `Bookmark`, where the next scan resumes.
 
+A queue under admission fair sharing orders its heads and victims by usage first (`usage_order`). Under
+blockAdmission the whole cluster is one tree, and a cycle ends at the first head that must wait for pods.
+
 **Invariants**
 
 - Trees do not affect each other. Families that share nodes, or between which a victim would move, are one

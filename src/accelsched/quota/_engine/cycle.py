@@ -10,8 +10,13 @@ from accelsched.quota._engine.resolve import resolve
 from accelsched.quota._engine.state import State, TreeState, afresh
 
 
-def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool = False) -> list[Head]:
-    """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled."""
+def run_cycle(
+    state: State, tree: TreeState, now: float, *, despite_doubts: bool = False, at_once: bool = False
+) -> list[Head]:
+    """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled.
+
+    With `at_once`, admission checks pass and pods are ready as soon as quota is reserved.
+    """
     tree.cycle += 1
     snapshot = tree.snapshot = tree.snapshot or tree.view()
     heads, turned_away = [], []
@@ -26,12 +31,14 @@ def run_cycle(state: State, tree: TreeState, now: float, *, despite_doubts: bool
             started = _positions(queued, entry, tree.cycle) if queued.bookmarks else ()
             heads.append(nominate(snapshot, entry, entry.plan, started))
     heads = resolve(snapshot, heads, tree.usage)
+    if tree.tree.blocks_admission and not at_once:
+        _wait_for_pods(tree, heads)
     if turned_away:
         heads = sorted(turned_away, key=lambda head: head.entry.order) + heads
     changed = moved = False
     for head in heads:
         if head.outcome == "Admitted":
-            _admit(state, tree, head, now)
+            _admit(state, tree, head, now, at_once)
             changed = True
         else:
             changed |= _put_back(state, tree, head)
@@ -54,19 +61,34 @@ def _positions(queued: QueueState, entry: Entry, cycle: int) -> Positions:
     return () if mark is None or lapsed else mark.positions
 
 
-def _admit(state: State, tree: TreeState, head: Head, now: float) -> None:
+def _wait_for_pods(tree: TreeState, heads: list[Head]) -> None:
+    """Under blockAdmission, end the cycle at the first head that fits while some workload is not ready."""
+    all_ready = all(run.pods_ready for queued in tree.by_queue for run in queued.running)
+    stalled = False
+    for head in heads:
+        if head.outcome == "Admitted":
+            stalled, all_ready = not all_ready, False
+            if stalled:
+                charge(tree.usage, head.booking.charges, -1)
+        if stalled:
+            head.outcome, head.resume = "WaitingForPodsReady", head.started
+
+
+def _admit(state: State, tree: TreeState, head: Head, now: float, at_once: bool) -> None:
     entry, booking = head.entry, head.booking
     if head.plan is not entry.plan and entry.workload.reclaimable:
         # A shrunk gang's finished pods are booked for this cycle only.
         booking = booking_for(entry.queue, entry.workload, booking.assignment)
         charge(tree.usage, head.booking.charges, -1)
         charge(tree.usage, booking.charges)
-    admitted = outstanding_checks(entry.queue, entry.workload, booking.assignment) is None
-    run = Run(afresh(entry.workload), entry.key, entry.created, entry.queue, booking, now, admitted)
+    admitted = at_once or outstanding_checks(entry.queue, entry.workload, booking.assignment) is None
+    run = Run(afresh(entry.workload), entry.key, entry.created, entry.queue, booking, now, admitted, at_once)
     state.changes[entry.key] = run
     tree.pull(entry)
     tree.enlist(run)
     tree.move(run, 1)
+    if admitted and tree.tree.by_usage:
+        tree.note_admitted(run, now)
 
 
 def _put_back(state: State, tree: TreeState, head: Head) -> bool:
@@ -87,7 +109,7 @@ def _put_back(state: State, tree: TreeState, head: Head) -> bool:
         queued.park_shape(entry.shape)
     elif outcome == "Preempting":
         return _evict(state, queued, head)
-    elif outcome in ("OverlappingVictims", "NoLongerFits"):
+    elif outcome in ("OverlappingVictims", "NoLongerFits", "WaitingForPodsReady"):
         return False
     elif outcome in ("NamespaceMismatch", "Doubted") or not queue.strict:
         queued.set_aside(entry)

@@ -19,6 +19,8 @@ from accelsched.quota._workload import Assignment, Workload
 
 NAME_LABEL = "kubernetes.io/metadata.name"
 PROVISIONING_CONTROLLER = "kueue.x-k8s.io/provisioning-request"
+MULTIKUEUE_CONTROLLER = "kueue.x-k8s.io/multikueue"
+_DELAYING = (PROVISIONING_CONTROLLER, MULTIKUEUE_CONTROLLER)
 _MAX_ROUTES = 100_000
 _Family: TypeAlias = tuple[list[Cohort], list[ClusterQueue]]
 
@@ -61,7 +63,7 @@ class Config:
             if flavor_nodes and any(group.placement for group in assignment.groups):
                 on_topology.add(assignment.queue)
         families = list(self._families())
-        for names in (*sorted(ties), on_topology):
+        for names in (self.queues,) if self.settings.block_admission else (*sorted(ties), on_topology):
             families = _joined(families, names)
         return [
             self._blueprint(
@@ -103,10 +105,15 @@ class Config:
             name: self.flavors[name] for each in queues for name in each.flavor_names if name in self.flavors
         }
         checks = (self.checks.get(rule.name) for queue in queues for rule in queue.checks)
-        provisioning = frozenset(
-            each.name for each in checks if each and each.controller == PROVISIONING_CONTROLLER
-        )
-        shared = self.topologies, provisioning, flavor_nodes, self.settings
+        delaying = frozenset(each.name for each in checks if each and each.controller in _DELAYING)
+        local_queues = {
+            each.name: tuple(
+                local for local in self.local_queues.values() if local.cluster_queue == each.name
+            )
+            for each in queues
+            if each.usage_based and self.settings.admission_fair_sharing
+        }
+        shared = self.topologies, delaying, local_queues, flavor_nodes, self.settings
         return Blueprint(tuple(cohorts), tuple(queues), problems, flavors, *shared)
 
     def _problems(self, queue: ClusterQueue, *, rooted: bool) -> Iterator[Obstacle]:
@@ -117,16 +124,31 @@ class Config:
         for name in queue.flavor_names:
             if name not in self.flavors:
                 yield Obstacle("flavor-missing", name, queue.name)
-            elif (topology := self.flavors[name].topology) and topology not in self.topologies:
-                yield Obstacle("topology-missing", topology, queue.name)
         for rule in queue.checks:
             if rule.name not in self.checks:
                 yield Obstacle("check-missing", rule.name, queue.name)
         for rule in queue.checks:
             if rule.name in self.checks and not self.checks[rule.name].active:
                 yield Obstacle("check-inactive", rule.name, queue.name)
+        yield from self._multikueue_problems(queue)
+        for flavor in map(self.flavors.get, queue.flavor_names):
+            if flavor and flavor.topology and flavor.topology not in self.topologies:
+                yield Obstacle("topology-missing", flavor.topology, queue.name)
         if queue.cohort and not rooted:
             yield Obstacle("cohort-cycle", queue.cohort, queue.name)
+
+    def _multikueue_problems(self, queue: ClusterQueue) -> Iterator[Obstacle]:
+        controllers = {
+            rule: self.checks[rule.name].controller for rule in queue.checks if rule.name in self.checks
+        }
+        remote = [rule for rule, controller in controllers.items() if controller == MULTIKUEUE_CONTROLLER]
+        if len(remote) > 1:
+            yield Obstacle("several-multikueue-checks", ", ".join(rule.name for rule in remote), queue.name)
+        for rule in remote:
+            if rule.on_flavors and set(rule.on_flavors) != set(queue.flavor_names):
+                yield Obstacle("multikueue-per-flavor", rule.name, queue.name)
+        if remote and PROVISIONING_CONTROLLER in controllers.values():
+            yield Obstacle("multikueue-with-provisioning", owner=queue.name)
 
 
 def _joined(families: list[_Family], names: Collection[str]) -> list[_Family]:

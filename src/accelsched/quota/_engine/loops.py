@@ -34,7 +34,7 @@ class LoopWatch:
         most = 0
         for head in heads:
             if head.outcome == "Preempting":
-                for run, _ in head.victims:
+                for run in (run for run, _ in head.victims if not run.workload.terminating):
                     self._involved.update((head.entry.key, run.key))
                     self._counts[run.key] = count = self._counts.get(run.key, 0) + 1
                     most = max(most, count)

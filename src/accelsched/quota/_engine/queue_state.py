@@ -51,11 +51,14 @@ class QueueState:
 
     def copy(self, owner: object) -> "QueueState":
         new = QueueState(owner)
+        self._copy_into(new)
+        return new
+
+    def _copy_into(self, new: "QueueState") -> None:
         new.running, new.ready = self.running.copy(), self.ready.copy()
         new.groups = {shape: group.copy() for shape, group in self.groups.items()}
         new.parked, new.aside, new.bookmarks = self.parked.copy(), self.aside.copy(), self.bookmarks.copy()
         new.sticky, new.unselected, new.generation = self.sticky, self.unselected, self.generation
-        return new
 
     def holding(self, mask: int, below: float) -> list[Run]:
         """The running workloads that hold a pair of `mask` and have a priority under `below`, in order."""
@@ -70,6 +73,10 @@ class QueueState:
         """The next workload to be tried. `ready` must not be empty."""
         sticky = self.sticky
         return self.ready[0] if sticky is None or sticky.shape in self.parked else sticky
+
+    def rank(self, entry: Entry) -> tuple[object, ...]:
+        """What decides a workload's place among those that wait."""
+        return entry.order
 
     def push(self, entry: Entry) -> None:
         """Take a workload in. If its shape is parked, so is it."""

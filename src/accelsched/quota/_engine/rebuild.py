@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.hierarchy import Config, Hierarchy
 from accelsched.quota._engine.plans.booking import booking_for
+from accelsched.quota._engine.plans.plan import RESTARTS
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.state import Index, Record, State, TreeState
 from accelsched.quota._engine.tree import Pair, Tree
+from accelsched.quota._engine.usage_order import LocalName, UsageOrderedQueue, UsageRecord
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
 
@@ -19,6 +22,7 @@ class Memory(NamedTuple):
         parked: The first workload of each parked shape.
         bookmarks: The key, the positions, whether they are from the last cycle, and whether the queue's
             running workloads are still the same.
+        usage: The records of its local queues, under admission fair sharing.
     """
 
     queue: str
@@ -26,10 +30,11 @@ class Memory(NamedTuple):
     parked: frozenset[str]
     aside: frozenset[str]
     bookmarks: frozenset[tuple[str, Positions, bool, bool]]
+    usage: frozenset[tuple[LocalName, UsageRecord]] = frozenset()
 
     def woken(self) -> "Memory":
-        """What is left after a change of configuration: only the sticky head."""
-        return Memory(self.queue, self.sticky, frozenset(), frozenset(), frozenset())
+        """What is left after a change of configuration: the sticky head, and the records of usage."""
+        return Memory(self.queue, self.sticky, frozenset(), frozenset(), frozenset(), self.usage)
 
 
 def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
@@ -37,8 +42,12 @@ def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
         _memory(queue.name, queued, state.cycle)
         for state in trees
         for queue, queued in zip(state.tree.queues, state.by_queue, strict=True)
-        if queued.sticky or queued.parked or queued.aside or queued.bookmarks
+        if queued.sticky or queued.parked or queued.aside or queued.bookmarks or _records(queued)
     )
+
+
+def _records(queued: QueueState) -> frozenset[tuple[LocalName, UsageRecord]]:
+    return frozenset(queued.records.items() if isinstance(queued, UsageOrderedQueue) else ())
 
 
 def _memory(name: str, queued: QueueState, cycle: int) -> Memory:
@@ -48,7 +57,7 @@ def _memory(name: str, queued: QueueState, cycle: int) -> Memory:
         (key, mark.positions, mark.cycle == cycle, mark.generation == queued.generation)
         for key, mark in queued.bookmarks.items()
     )
-    return Memory(name, sticky, parked, frozenset(queued.aside), marks)
+    return Memory(name, sticky, parked, frozenset(queued.aside), marks, _records(queued))
 
 
 def recall(state: State, memory: Memory) -> None:
@@ -58,6 +67,8 @@ def recall(state: State, memory: Memory) -> None:
         return
     tree = state.tree(queue.tree)
     queued = tree.edit(queue.slot)
+    if isinstance(queued, UsageOrderedQueue):
+        queued.restore(memory.usage)
     entries = {entry.key: entry for entry in queued.waiting()}
     for key in memory.aside & entries.keys():
         if entries[key].block or entries[key].doubts:
@@ -71,6 +82,23 @@ def recall(state: State, memory: Memory) -> None:
             )
     if not queue.strict and memory.sticky not in queued.aside:
         queued.sticky = entries.get(memory.sticky or "")
+    tree.sleeping.add(queue.slot)
+    if not queued.ready:
+        tree.offering.discard(queue.slot)
+    tree.mark_changed()
+
+
+def park(state: State, entry: Entry) -> None:
+    """Park a workload that Kueue has turned down, with all of its shape, if Kueue would have."""
+    queue, tree = entry.queue, state.tree(entry.queue.tree)
+    queued = tree.edit(queue.slot)
+    if queue.strict or entry.block or queued.is_parked(entry):
+        return
+    if any(option.following == RESTARTS for scan in entry.plan.scans for option in scan.options):
+        head, _ = try_alone(tree.view(), entry)
+        if not head.is_granted and RESTARTS in head.resume:
+            return
+    queued.park_shape(entry.shape)
     tree.sleeping.add(queue.slot)
     if not queued.ready:
         tree.offering.discard(queue.slot)

@@ -15,6 +15,7 @@ from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.queue_state import QueueState
 from accelsched.quota._engine.topology import FreeNodes
 from accelsched.quota._engine.tree import Queue, Tree
+from accelsched.quota._engine.usage_order import UsageOrderedQueue
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import Reservation, Workload
 
@@ -63,7 +64,7 @@ class TreeState:
         free: What is free on the nodes; empty if the tree has none.
         offering: The slots of the queues that have a head.
         sleeping: The slots of the queues that have something parked.
-        evicted: The workloads that have been told to stop.
+        evicted: The workloads that have been told to stop, and will.
         snapshot: What searches have worked out since the running workloads last changed.
         due: Whether another cycle could change anything.
         seen: The bookmarks left by each cycle that moved only bookmarks. Once they repeat, no cycle is due.
@@ -79,6 +80,8 @@ class TreeState:
         self.usage: Usage = source.usage.copy() if source else [0] * tree.size
         self.free: FreeNodes = source.free if source else tree.flavor_nodes.empty if tree.flavor_nodes else {}
         self.by_queue: list[QueueState] = source.by_queue.copy() if source else [_EMPTY] * len(tree.queues)
+        for slot in () if source else tree.by_usage:
+            self.by_queue[slot] = UsageOrderedQueue(None, tree.queues[slot])
         self.offering: set[int] = source.offering.copy() if source else set()
         self.sleeping: set[int] = source.sleeping.copy() if source else set()
         self.evicted: dict[str, Run] = source.evicted.copy() if source else {}
@@ -122,7 +125,7 @@ class TreeState:
         queued.generation += 1
         queued.holders.clear()
         self.snapshot = None
-        if run.evicted:
+        if run.evicted and not run.workload.terminating:
             self.evicted[run.key] = run
 
     def delist(self, run: Run) -> None:
@@ -132,7 +135,25 @@ class TreeState:
         queued.holders.clear()
         self.snapshot = None
         if run.evicted:
-            del self.evicted[run.key]
+            self.evicted.pop(run.key, None)
+
+    def note_admitted(self, run: Run, now: float) -> None:
+        """Record the usage of a workload whose admission checks have passed."""
+        if isinstance(queued := self.edit(run.queue.slot), UsageOrderedQueue):
+            queued.note_admitted(run, now)
+
+    def usage_ordered(self) -> list[UsageOrderedQueue]:
+        return [each for at in self.tree.by_usage if isinstance(each := self.by_queue[at], UsageOrderedQueue)]
+
+    def sample_usage(self, now: float) -> None:
+        """Take the samples of the local queues' usage that are due by `now`."""
+        for slot, shared in zip(self.tree.by_usage, self.usage_ordered(), strict=True):
+            if shared.next_sample() <= now and isinstance(queued := self.edit(slot), UsageOrderedQueue):
+                head = queued.head() if queued.ready else None
+                queued.sample(now)
+                self.snapshot = None
+                if head and head is not queued.head():
+                    self.mark_changed()
 
     def move(self, run: Run, sign: int) -> None:
         """Put a workload's pods on the nodes, or with `sign` -1 take them off."""
@@ -222,7 +243,14 @@ class State:
         route = self.hierarchy.route(workload.namespace, workload.queue)
         if route.queue is None or workload.backoff:
             return Unqueued(workload, route.block if route.queue is None and route.block else _BACKOFF)
-        return Entry(workload, key, created, route.queue, route)
+        if workload.unusable_claims:
+            return Unqueued(workload, Block("UnusableClaims", workload.unusable_claims))
+        entry = Entry(workload, key, created, route.queue, route)
+        if entry.plan.incomplete and not entry.block:
+            # Kueue tries it again and again, but meanwhile goes on to the workloads behind it.
+            obstacle = Obstacle("only-undeclared", entry.plan.undeclared, route.queue.name)
+            return Unqueued(workload, Block("IncompleteAdmission", (obstacle,)))
+        return entry
 
     def submit(self, workload: Workload, key: str, created: float) -> None:
         record = self.changes[key] = self.entry(workload, key, created)
@@ -260,6 +288,17 @@ class State:
         tree.delist(old)
         tree.enlist(new)
         tree.by_queue[new.queue.slot].generation -= 2
+
+    def mark(self, run: Run, *, admitted: bool = False, pods_ready: bool = False) -> None:
+        """Record that a running workload's checks have passed, or that its pods are up."""
+        flags = run.admitted or admitted, run.pods_ready or pods_ready, run.evicted
+        marked = Run(run.workload, run.key, run.created, run.queue, run.booking, run.since, *flags)
+        self.restate(run, marked)
+        tree = self.tree(run.queue.tree)
+        if admitted and not run.admitted:
+            tree.note_admitted(marked, self.now)
+        if tree.tree.blocks_admission or tree.tree.by_usage:
+            tree.mark_changed()
 
     def stop(self, run: Run) -> None:
         """Give up a running workload's quota."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import attrs
+
 from accelsched.gang import Node, NodeTree, Placement, PodShape, TaskGroup, Topology
 from accelsched.gang._internal import HOSTNAME, try_place, why_unplaced
 from accelsched.quota._config import Flavor
@@ -10,6 +12,10 @@ from accelsched.quota._reasons import LeftOut, NoRoom
 
 FreeNodes: TypeAlias = Mapping[str, NodeTree]
 """What is free on each topology flavor's nodes. It is replaced, never changed."""
+
+_UNREADY_TAINTS = tuple(
+    f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable", "unschedulable")
+)
 
 
 class Want(NamedTuple):
@@ -32,23 +38,37 @@ class FlavorNodes:
 
     Attributes:
         empty: What is free with no workload running.
+        with_unready: All the nodes of each flavor that has one that is not ready or is cordoned.
     """
 
-    __slots__ = ("_by_host", "_left_out", "_on_host", "empty")
+    __slots__ = ("_by_host", "_left_out", "_on_host", "_restored", "empty", "with_unready")
 
     def __init__(self, flavors: Iterable[tuple[Flavor, Topology]], nodes: Iterable[Node]) -> None:
         self.empty: dict[str, NodeTree] = {}
+        self.with_unready: dict[str, list[Node]] = {}
+        self._restored: FreeNodes | None = None
         self._by_host: set[str] = set()
         self._left_out: dict[str, tuple[LeftOut, ...]] = {}
         self._on_host: dict[str, tuple[str, ...]] = {}
         for flavor, topology in flavors:
             own = [node for node in nodes if flavor.node_labels.items() <= node.labels.items()]
             self.empty[flavor.name] = NodeTree(topology.levels, own)
+            if not all(node.schedulable for node in own):
+                self.with_unready[flavor.name] = own
             self._left_out[flavor.name] = tuple(_left_out(flavor, topology, own))
             if topology.levels[-1] == HOSTNAME:
                 self._by_host.add(flavor.name)
                 for host in {node.labels[HOSTNAME] for node in own if HOSTNAME in node.labels}:
                     self._on_host[host] = (*self._on_host.get(host, ()), flavor.name)
+
+    def restored(self) -> FreeNodes:
+        """What would be free with no workload running, and every node ready and uncordoned."""
+        if self._restored is None:
+            self._restored = self.empty | {
+                name: NodeTree(self.empty[name].levels, map(_ready, own))
+                for name, own in self.with_unready.items()
+            }
+        return self._restored
 
     def touched(self, placed: PlacedPods) -> set[str]:
         """The flavors on which these pods take room: their own, and any other that has one of their hosts."""
@@ -108,6 +128,13 @@ def _left_out(flavor: Flavor, topology: Topology, nodes: list[Node]) -> Iterator
             causes.setdefault(("lacks-label", lacked[0]), []).append(node.name)
     for (kind, label), names in sorted(causes.items()):
         yield LeftOut(kind, tuple(sorted(names)[:5]), len(names), label)
+
+
+def _ready(node: Node) -> Node:
+    if node.schedulable:
+        return node
+    taints = [each for each in node.taints if each.key not in _UNREADY_TAINTS]
+    return attrs.evolve(node, schedulable=True, not_ready=False, taints=taints)
 
 
 def placed_pods(wants: Iterable[Want], placements: Mapping[str, Placement]) -> tuple[PlacedPods, ...]:

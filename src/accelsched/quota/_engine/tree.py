@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from accelsched.gang import Topology
-from accelsched.quota._config import ClusterQueue, Cohort, Flavor, Quota, each_quota
+from accelsched.quota._config import ClusterQueue, Cohort, Flavor, LocalQueue, Quota, each_quota
 from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
@@ -30,7 +30,8 @@ class Blueprint(NamedTuple):
     problems: tuple[tuple[Obstacle, ...], ...]  # For each queue.
     flavors: Mapping[str, Flavor]
     topologies: Mapping[str, Topology]
-    provisioning: frozenset[str]  # The checks that create nodes.
+    delaying: frozenset[str]  # The checks that put off placement: they create nodes, or pick a cluster.
+    local_queues: Mapping[str, tuple[LocalQueue, ...]]  # For each queue that is ordered by their usage.
     flavor_nodes: FlavorNodes | None
     settings: Settings
 
@@ -82,7 +83,7 @@ class Queue(ResourceNode):
 
     Attributes:
         slot: Its index in the tree's `queues`.
-        delayed_flavors: The flavors whose nodes are created only after quota is reserved.
+        delayed_flavors: The flavors on which pods are placed only after the admission checks have passed.
         plans, bookings: The memos of `plan_for` and `booking_for`.
     """
 
@@ -109,9 +110,9 @@ class Queue(ResourceNode):
         self.topology_flavors = frozenset(
             name for name in names if name in flavors and flavors[name].topology
         )
-        self.topology_only = 0 < len(self.topology_flavors) == len(names)
-        provisioning = [rule for rule in spec.checks if rule.name in tree.blueprint.provisioning]
-        self.delayed_flavors = frozenset(name for rule in provisioning for name in rule.on_flavors or names)
+        self.topology_only = len(self.topology_flavors) == len(names)
+        delaying = [rule for rule in spec.checks if rule.name in tree.blueprint.delaying]
+        self.delayed_flavors = frozenset(name for rule in delaying for name in rule.on_flavors or names)
         self.plans: dict[object, Any] = {}
         self.bookings: dict[object, Any] = {}
 
@@ -120,16 +121,26 @@ class Tree:
     """The queues under one root cohort, or one queue that has none. Trees do not affect each other.
 
     Families that share machines, or between which a victim would move, are therefore kept as one joint tree
-    with several roots.
+    with several roots. Under blockAdmission, all are.
+
+    Attributes:
+        by_usage: The slots of the queues that are ordered by the usage of their local queues.
     """
 
-    __slots__ = ("_bits", "blueprint", "cohorts", "fair", "flavor_nodes", "is_joint", "queues", "size")
+    __slots__ = (
+        "_bits", "blocks_admission", "blueprint", "by_usage", "cohorts", "fair", "flavor_nodes", "is_joint",
+        "queues", "size",
+    )  # fmt: skip
 
     def __init__(self, blueprint: Blueprint, used: Mapping[str, Iterable[Pair]]) -> None:
         """`used` has the pairs that each queue's running workloads are on, whether it names them or not."""
         self.blueprint = blueprint
         self.fair = blueprint.settings.fair_sharing
         self.flavor_nodes = blueprint.flavor_nodes
+        self.blocks_admission = blueprint.settings.block_admission
+        self.by_usage = [
+            at for at, each in enumerate(blueprint.queues) if each.name in blueprint.local_queues
+        ]
         self.size = 0
         self._bits: dict[Pair, int] = {}
         self.cohorts: dict[str, ResourceNode] = {}

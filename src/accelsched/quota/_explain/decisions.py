@@ -6,15 +6,19 @@ from typing import TypeVar
 
 import attrs
 
+from accelsched._checks import first_few
 from accelsched.quota._decisions import Admit, Cause, KueueCode, Never, Preempt, Unknown, Victim, Wait
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Unqueued, outstanding_checks
 from accelsched.quota._engine.hierarchy import Block
 from accelsched.quota._engine.ledger import fits
+from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._explain.diagnosis import Diagnosis
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._reasons import NotCovered, Obstacle, Shortage
+from accelsched.quota._unmodelled import REACH, Reach
+from accelsched.quota._workload import Assignment
 
 Known = Admit | Preempt | Wait | Never
 K = TypeVar("K", bound=Known)
@@ -25,6 +29,7 @@ _BLOCK_CODES: dict[Cause, KueueCode] = {
     "NamespaceMismatch": "Misconfigured",
     "RequestsAboveLimits": "Misconfigured",
 }
+_REACH_OF_ABSENT: dict[str, Reach] = {"nodes-unknown": "stricter", "namespace-unknown": "stricter"}
 
 
 def granted(head: Head, attempts: int = 1) -> Admit | Preempt:
@@ -54,18 +59,38 @@ def unqueued(state: State, record: Unqueued) -> Wait | Never:
     return blocked(record.block, passes=True)
 
 
-def doubted(entry: Entry, decision: K) -> K | Unknown:
-    """Make a decision unknown if it is in doubt. Unknown nodes do not matter if quota never admits it."""
-    if not entry.doubts or (isinstance(decision, Never) and entry.doubts == entry.plan.doubts):
-        return decision
-    return Unknown(entry.doubts, otherwise=decision)
+def doubted(entry: Entry, decision: K, *, has_rivals: bool = True) -> K | Unknown:
+    """Make a decision unknown if some doubt about the workload could change it.
+
+    Args:
+        has_rivals: Whether other workloads may take their turns before it.
+    """
+    doubts = [each for each in entry.doubts if _could_change(each, entry, decision, has_rivals)]
+    return Unknown(tuple(doubts), otherwise=decision) if doubts else decision
+
+
+def _could_change(doubt: Obstacle, entry: Entry, decision: Known, has_rivals: bool) -> bool:
+    reach = REACH.get(doubt.subject) if doubt.kind == "not-modelled" else _REACH_OF_ABSENT.get(doubt.kind)
+    if isinstance(decision, Never):
+        on_quota = all(isinstance(each, Shortage | NotCovered) for each in decision.reasons)
+        return reach is None or (reach == "placement" and not on_quota)
+    if reach == "order" and not has_rivals:
+        policy = entry.queue.preemption
+        may_preempt = policy.within_queue != "Never" or policy.reclaim_within_cohort != "Never"
+        return may_preempt and not isinstance(decision, Admit)
+    return True
 
 
 class Explainer:
-    """Explains outcomes against a tree that does not change meanwhile."""
+    """Explains outcomes against a tree that does not change meanwhile.
 
-    def __init__(self, state: TreeState) -> None:
+    Args:
+        start: The tree as the caller gave it, if cycles have changed it since.
+    """
+
+    def __init__(self, state: TreeState, start: TreeState | None = None) -> None:
         self._snapshot = state.view()
+        self._start = start.view() if start else self._snapshot
 
     @cached_property
     def _now(self) -> Diagnosis:
@@ -81,7 +106,17 @@ class Explainer:
             retries = entry.block.cause == "FailedChecks" and "Rejected" not in entry.workload.checks.values()
             return blocked(entry.block, retries)
         head, attempts = try_alone(self._snapshot, entry, most)
+        if head.is_granted and self._snapshot.tree.blocks_admission:
+            victims = {run.key for run, _ in head.victims}
+            if unready := [key for key in self._unready if key not in victims]:
+                return _waiting_for_pods(unready, head.booking.assignment)
         return self.of(head, attempts=attempts)
+
+    @cached_property
+    def _unready(self) -> list[str]:
+        return sorted(
+            run.key for each in self._snapshot.by_queue for run in each.running if not run.pods_ready
+        )
 
     def of(self, head: Head, earlier: Sequence[Head] = (), attempts: int = 1) -> Known:
         """The decision for a head. `earlier` begins with those handled before it in its cycle."""
@@ -90,6 +125,11 @@ class Explainer:
             return granted(head, attempts)
         if outcome == "Doubted" or entry.block:
             return self.alone(entry)
+        if outcome == "WaitingForPodsReady":
+            alone = self.alone(entry)
+            admitted = [each.entry.key for each in earlier if each.outcome == "Admitted"]
+            is_held = isinstance(alone, Admit | Preempt)
+            return _waiting_for_pods(self._unready + admitted, alone.assignment) if is_held else alone
         tried = head.plan.booking(head.picks, head.level)
         code = self._now.no_fit_code(head) if outcome == "NoFit" else "WaitingForQuota"
         assignment = None if outcome == "NoFit" else tried.assignment
@@ -98,7 +138,9 @@ class Explainer:
             cause = "NoRoomOnNodes"
         if not self._is_possible(entry):
             reasons = self._emptied.reasons(entry)
-            return Never(reasons, cause=cause, code=code, assignment=assignment, attempts=attempts)
+            verdict = Wait if self._fits_with_every_node(entry) else Never
+            reasons += (Obstacle("nodes-not-ready"),) if verdict is Wait else ()
+            return verdict(reasons, cause=cause, code=code, assignment=assignment, attempts=attempts)
         if outcome in ("OverlappingVictims", "NoLongerFits") or head.plan.pins is not None:
             reasons = self._now.clash(head, earlier[: earlier.index(head)] if earlier else ())
         else:
@@ -106,6 +148,28 @@ class Explainer:
         return Wait(reasons, cause=cause, code=code, assignment=assignment, attempts=attempts)
 
     def _is_possible(self, entry: Entry) -> bool:
+        """Whether the workload is admitted with nothing running, or else as the cluster stands.
+
+        The second can hold without the first: a full flavor or node can steer its first pod set out of the
+        way of a later one.
+        """
         if entry.plan.possible is None:
             entry.plan.possible = try_alone(self._emptied.snapshot, entry)[0].outcome == "Admitted"
-        return entry.plan.possible
+        if entry.plan.possible or (len(entry.plan.scans) < 2 and not entry.queue.topology_flavors):
+            return entry.plan.possible
+        return any(try_alone(each, entry)[0].is_granted for each in {self._snapshot, self._start})
+
+    def _fits_with_every_node(self, entry: Entry) -> bool:
+        """Whether it would be admitted with nothing running, if no node were down or cordoned."""
+        empty = self._emptied.snapshot
+        nodes = empty.tree.flavor_nodes
+        if nodes is None or entry.queue.topology_flavors.isdisjoint(nodes.with_unready):
+            return False
+        return try_alone(Snapshot(empty.tree, empty.by_queue, empty.usage, nodes.restored()), entry)[
+            0
+        ].is_granted
+
+
+def _waiting_for_pods(unready: Sequence[str], assignment: Assignment | None) -> Wait:
+    reason = Obstacle("pods-not-ready", first_few(unready))
+    return Wait((reason,), cause="WaitingForPodsReady", code="WaitingForPodsReady", assignment=assignment)

@@ -9,7 +9,7 @@ from accelsched.quota._engine.assignment import flavor_scan
 from accelsched.quota._engine.assignment.assign import Head, assign
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import charge, room
-from accelsched.quota._engine.plans.plan import Scan, totals
+from accelsched.quota._engine.plans.plan import RESTARTS, Scan, totals
 from accelsched.quota._engine.preemption.candidates import Snapshot, reclaims_below
 from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.tree import Cell
@@ -62,6 +62,7 @@ class Diagnosis:
             head = assign(self.snapshot, entry, plan, started)
             reasons += self._of_quota(head)
             reasons += self._of_nodes(head)
+            reasons += _never_moving_on(head)
             started = head.resume
         return tuple(reasons if len(seen) == 1 else dict.fromkeys(reasons))
 
@@ -143,6 +144,14 @@ class Diagnosis:
         for cell, amount in head.booking.charges:
             if amount > max(0, room(usage, cell)):
                 yield self._shortages.of(name, sum(demand.counts), cell, amount, quirk)
+
+
+def _never_moving_on(head: Head) -> Iterator[Reason]:
+    demand = head.plan.demand
+    for scan, pick, position in zip(head.plan.scans, head.picks, head.resume, strict=False):
+        if position == RESTARTS and not head.is_granted:
+            first = demand.gang.groups[demand.pod_sets[scan.pod_set].members[0]]
+            yield Obstacle("first-flavor-only", pick.flavor, first.name)
 
 
 def _compete(one: Head, other: Head) -> bool:

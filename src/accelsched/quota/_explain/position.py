@@ -26,10 +26,10 @@ def positions(cluster: Cluster, workloads: Iterable[Workload]) -> dict[str, Posi
         entry = known or state.entry(state.dated(workload), workload.key, state.now + 1)
         if isinstance(entry, Entry):
             queue = entry.queue
+            queued = state.trees[queue.tree].by_queue[queue.slot]
             if queue.name not in lines:
-                waiting = state.trees[queue.tree].by_queue[queue.slot].waiting()
-                lines[queue.name] = sorted(each.order for each in waiting)
+                lines[queue.name] = sorted(map(queued.rank, queued.waiting()))
             line = lines[queue.name]
-            place = bisect_left(line, entry.order) + 1
+            place = bisect_left(line, queued.rank(entry)) + 1
             found[workload.key] = Position(queue.name, place, len(line) + (known is None))
     return found

@@ -46,6 +46,7 @@ class Player:
     def __init__(self, state: State, tree: Tree, delay: float, histories: dict[str, JobHistory]) -> None:
         self._state, self._delay, self._histories = state.only(tree), delay, histories
         self._tree = self._state.tree(tree)
+        self._by_usage = bool(tree.by_usage)
         self._jobs: dict[str, _Job] = {}
         self._times: list[float] = []
         self._timers: dict[float, list[_Job]] = {}
@@ -60,7 +61,9 @@ class Player:
     def adopt(self, own: Arrival) -> None:
         """Take over a workload that the cluster has already."""
         job = self._jobs[own.workload.key] = _Job(own.workload.key, own)
-        if isinstance(self._state.find(job.key), Run):
+        if isinstance(run := self._state.find(job.key), Run):
+            if not (run.admitted and run.pods_ready) and (self._by_usage or run.queue.tree.blocks_admission):
+                self._state.mark(run, admitted=True, pods_ready=True)
             self._set_timer(job, own.run)
 
     def play(self, arrivals: list[Arrival], on_instant: Callable[[], None] | None) -> None:
@@ -69,6 +72,8 @@ class Player:
         times, tree, epoch = self._times, self._tree, self._state.now + 1
         now: float = 0
         while now < math.inf and not self.loop:
+            if self._by_usage:
+                tree.sample_usage(epoch + now)
             if times and times[0] == now:
                 for job in self._timers.pop(heappop(times)):
                     if job.due == now:
@@ -77,10 +82,12 @@ class Player:
                 self.now = now
                 self._arrive(arrivals.pop())
             while (tree.due or tree.evicted) and not self.loop:
-                self._cycle(epoch + now)
+                self._cycle(now, epoch + now)
             if on_instant:
                 on_instant()
             now = min(times[0] if times else math.inf, arrivals[-1].at if arrivals else math.inf)
+            for queued in tree.usage_ordered() if self._by_usage else ():
+                now = min(now, queued.next_reorder(epoch + self.now, epoch + now) - epoch)
         while arrivals:
             self._arrive(arrivals.pop())
 
@@ -118,16 +125,16 @@ class Player:
         job.away, job.due = None, math.inf
         self._state.submit(afresh(victim.workload), job.key, victim.created)
 
-    def _cycle(self, since: float) -> None:
-        self._heads = heads = run_cycle(self._state, self._tree, since)
+    def _cycle(self, now: float, since: float) -> None:
+        self._heads = heads = run_cycle(self._state, self._tree, since, at_once=True)
         self.heads_tried += len(heads)
-        now = self.now
         for head in heads:
             if head.outcome == "Admitted":
                 job = self._jobs[head.entry.key]
-                job.started = now
+                job.started = self.now = now
                 self._set_timer(job, now + job.arrival.run)
         if self._tree.evicted:
+            self.now = now
             self._stop_victims()
 
     def _stop_victims(self) -> None:

@@ -62,6 +62,8 @@ class Sandbox:
         borrowers = {
             each.slot for each in source.tree.queues if is_over(source.usage, each, each.cells.values())
         }
+        if tree.blocks_admission:  # Any workload that is not ready counts, wherever it runs.
+            asking.update(range(len(tree.queues)))
         active = _with_requeue_targets(asking | borrowers, source, hierarchy)
         _copy_running(source, state.tree(tree), active)
         waiting = [entry for slot in asking for entry in source.by_queue[slot].waiting()]
@@ -71,7 +73,10 @@ class Sandbox:
             recall(state, memory.woken())
         self._cluster, self._tree, self._usage = sealed(state), tree, state.trees[tree].usage
         # Other borrowers' limits matter only under fair sharing, or if they may be preempted and retried.
-        alone = not tree.fair and not source.evicted and all(each.key == workload.key for each in waiting)
+        reclaims = hierarchy.queues[queue].preemption.reclaim_within_cohort != "Never"
+        alone = not (tree.fair or source.evicted or reclaims) and all(
+            each.key == workload.key for each in waiting
+        )
         self._nodes = [*tree.cohorts.values(), *(tree.queues[slot] for slot in (asking if alone else active))]
         self._workload = workload
         self._original: dict[Cell, Quota | None] = {}
@@ -114,7 +119,9 @@ def _copy_running(source: TreeState, copy: TreeState, slots: Iterable[int]) -> N
             copy.usage[new.cells[pair].index] = source.usage[cell.index]
     for slot in slots:
         copy.edit(slot).running = _moved(source.by_queue[slot].running, copy.tree.queues[slot])
-    copy.evicted = {run.key: run for queued in copy.by_queue for run in queued.running if run.evicted}
+    copy.evicted = {
+        run.key: run for queued in copy.by_queue for run in queued.running if run.key in source.evicted
+    }
     copy.free = source.free
 
 

@@ -11,10 +11,8 @@ from accelsched.quota._engine.ledger import room
 from accelsched.quota._engine.plans.plan import totals
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import Cell
-from accelsched.quota._explain.decisions import granted
-from accelsched.quota._predict import predict
+from accelsched.quota._predict import predict, run_until_admitted
 from accelsched.quota._reasons import Obstacle, Reason
-from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
 
 Start: TypeAlias = Admit | Preempt | Unknown
@@ -53,16 +51,11 @@ def start(cluster: Cluster, workload: Workload) -> Start | None:
         return None
     tree = state.trees[entry.queue.tree]
     by_queue = [tree.by_queue[slot] for slot in tree.offering | tree.sleeping]
-    heads = (
-        head
-        for each in cycles(state.fork(), tree.tree, state.now + 1, [], despite_doubts=True)
-        for head in each
-    )
-    head = next((each for each in heads if each.is_granted and each.entry.key == entry.key), None)
-    if head is None:
+    admitted, _ = run_until_admitted(state.fork(), tree.tree, [entry.key], [], despite_doubts=True)
+    if not admitted:
         return None
     if not entry.doubts and not any(each.doubts for queued in by_queue for each in queued.waiting()):
-        return granted(head)
+        return admitted[entry.key]
     decision = predict(cluster, workload)
     lets_in = isinstance(on_quota(decision), Admit | Preempt)
     return decision if lets_in and isinstance(decision, Admit | Preempt | Unknown) else None

@@ -7,8 +7,11 @@ from typing import NamedTuple, TypeAlias
 from accelsched.gang import Gang, PodShape
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._settings import Settings
+from accelsched.resources import Quantity, ResourceMap
 
 Counts: TypeAlias = tuple[int, ...]
+
+_ZERO = Quantity(0)
 
 
 class PodSetGroup(NamedTuple):
@@ -61,7 +64,7 @@ def demand_of(gang: Gang, counts: Counts | None, settings: Settings) -> Demand:
     amounts, shapes, slack = [], [], 0
     pod_sets: dict[object, PodSetGroup] = {}
     for index, (group, count) in enumerate(zip(gang.groups, counts, strict=True)):
-        own = {name: each.amount(name) * count for name, each in settings.charged(group.pod.requests).items()}
+        own = {name: each.amount(name) * count for name, each in pod_charge(group.pod, settings).items()}
         amounts.append(own)
         shapes.append((group.name, count, group.min_count, group.topology, _shape(group.pod)))
         slack += group.count - (group.min_count or group.count)
@@ -72,6 +75,22 @@ def demand_of(gang: Gang, counts: Counts | None, settings: Settings) -> Demand:
     return Demand(
         gang, counts, tuple(amounts), tuple(pod_sets.values()), shape, {}, tuple(_above_limits(gang)), slack
     )
+
+
+def pod_charge(pod: PodShape, settings: Settings) -> ResourceMap:
+    """What one pod is charged. Its devices are added last, so no setting excludes or transforms them."""
+    charged = settings.charged(pod.requests)
+    if pod.backed:
+        charged = ResourceMap({name: each for name, each in charged.items() if name not in pod.backed})
+        resources = pod.resources.with_kueue_defaults()
+        for name, quota_name in pod.backed.items():
+            # Kueue takes a sidecar for an ordinary init container here, and so does not add it.
+            running = sum((each.requests.get(name, _ZERO) for each in resources.containers), _ZERO)
+            if most := max(
+                [running, *(each.requests.get(name, _ZERO) for each in resources.init_containers)]
+            ):
+                charged += ResourceMap({quota_name: most})
+    return charged + pod.claims if pod.claims else charged
 
 
 def _joined(first: PodSetGroup, second: PodSetGroup) -> PodSetGroup:
@@ -88,7 +107,7 @@ def _shape(pod: PodShape) -> tuple[object, ...]:
         each.limits | each.requests if each.limits else each.requests
         for each in resources.containers + resources.init_containers
     ]
-    size = (*asks, len(resources.containers), resources.overhead, pod.requests)
+    size = (*asks, len(resources.containers), resources.overhead, pod.requests, pod.claims, pod.backed)
     return size, pod.node_selector, pod.affinity, pod.tolerations, pod.topology_spread
 
 

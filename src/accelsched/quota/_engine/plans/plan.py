@@ -15,7 +15,7 @@ from accelsched.gang import Gang
 from accelsched.gang._internal import check_placeable
 from accelsched.quota._engine.ledger import Charges
 from accelsched.quota._engine.plans.booking import Booking
-from accelsched.quota._engine.plans.demand import Counts, Demand, demand_of
+from accelsched.quota._engine.plans.demand import Counts, Demand, PodSetGroup, demand_of
 from accelsched.quota._engine.plans.eligibility import is_placed, mismatch
 from accelsched.quota._engine.topology import Want
 from accelsched.quota._engine.tree import Cell, Queue
@@ -26,13 +26,16 @@ from accelsched.resources import ResourceMap
 Pins: TypeAlias = frozenset[tuple[int, str]]
 """The only choices allowed, each the index of a pod set and a flavor."""
 
+RESTARTS = -1
+"""Where a scan resumes if Kueue cannot find its place: at the first flavor, yet with flavors left to try."""
+
 
 class Option:
     """A flavor that a scan may choose, and what that would charge.
 
     Attributes:
         position: Its place among the resource group's flavors.
-        following: Where a scan that stops here resumes; 0 after the last flavor.
+        following: Where a scan that stops here resumes; 0 after the last flavor. See also `RESTARTS`.
     """
 
     __slots__ = ("charges", "flavor", "following", "position")
@@ -54,6 +57,14 @@ class Scan:
         self.pod_set, self.options, self.refusals = pod_set, options, refusals
 
 
+def _fnv1a(name: str) -> int:
+    """The hash by which Kueue orders the resources of a request."""
+    value = 0xCBF29CE484222325
+    for byte in name.encode():
+        value = (value ^ byte) * 0x100000001B3 % 2**64
+    return value
+
+
 def totals(picks: tuple[Option, ...]) -> dict[Cell, int]:
     taken: dict[Cell, int] = {}
     for option in picks:
@@ -67,21 +78,48 @@ class Plan:
 
     Attributes:
         doubts: The flavors on which it would have to be placed, if the cluster's nodes are not known.
+        undeclared: Under IgnoreUndeclared, the first pod set that asks only for uncovered resources.
+            Kueue's assignment ends with it, and so places no pod set on nodes.
+        incomplete: Whether pod sets follow that one, so that the API server rejects the admission.
         possible: Whether it would be admitted with nothing running; `None` until someone asks.
     """
 
-    __slots__ = ("_bookings", "demand", "doubts", "pins", "possible", "queue", "scans")
+    __slots__ = (
+        "_bookings", "demand", "doubts", "incomplete", "pins", "possible", "queue", "scans", "undeclared",
+    )  # fmt: skip
 
     def __init__(self, queue: Queue, demand: Demand, pins: Pins | None = None) -> None:
         self.queue, self.demand, self.pins = queue, demand, pins
         self.scans = tuple([scan for index in range(len(demand.pod_sets)) for scan in self._scans(index)])
         self.doubts: tuple[Obstacle, ...] = ()
-        if queue.topology_flavors and queue.tree.flavor_nodes is None:
+        self.undeclared, self.incomplete = "", False
+        if queue.tree.blueprint.settings.ignore_undeclared and not queue.counts_pods:
+            self.undeclared, self.incomplete = self._first_undeclared()
+        if queue.topology_flavors and queue.tree.flavor_nodes is None and not self.undeclared:
             open_to_it = {option.flavor for scan in self.scans for option in scan.options}
             placed_now = sorted(open_to_it & queue.topology_flavors - queue.delayed_flavors)
             self.doubts = tuple(Obstacle("nodes-unknown", name) for name in placed_now)
         self.possible: bool | None = None
         self._bookings: dict[object, Booking] = {}
+
+    def _first_undeclared(self) -> tuple[str, bool]:
+        demand = self.demand
+        covered = {name for group in self.queue.spec.resource_groups for name in group.covered_resources}
+        for pod_set in demand.pod_sets:
+            for member in pod_set.members:
+                if demand.amounts[member] and covered.isdisjoint(demand.amounts[member]):
+                    return demand.gang.groups[member].name, pod_set is not demand.pod_sets[-1]
+        return "", False
+
+    def _loses_its_place(self, pod_set: PodSetGroup, asked: list[tuple[str, int]]) -> bool:
+        """Whether Kueue cannot find where a group's scan of these resources stopped.
+
+        It looks under the resource that it visits first, in the group's first pod set alone.
+        """
+        first = self.demand.amounts[pod_set.members[0]]
+        if self.queue.counts_pods:
+            first = first | {"pods": 1}
+        return bool(first) and min((name for name, _ in asked), key=_fnv1a) not in first
 
     def _scans(self, index: int) -> Iterator[Scan]:
         queue, pod_set, blueprint = self.queue, self.demand.pod_sets[index], self.queue.tree.blueprint
@@ -101,6 +139,8 @@ class Plan:
                     if self.pins is None or (index, each.name) in self.pins:
                         charges = tuple([(queue.cells[each.name, name], amount) for name, amount in asked])
                         following = (position + 1) % len(resource_group.flavors)
+                        if following and len(pod_set.members) > 1 and self._loses_its_place(pod_set, asked):
+                            following = RESTARTS
                         options.append(Option(each.name, position, following, charges))
             if asked:
                 yield Scan(index, tuple(options), tuple(refusals))
@@ -144,7 +184,8 @@ class Plan:
         }
         assignment = Assignment(queue.name, [groups[index] for index in sorted(groups)], level)
         charges = picks[0].charges if len(picks) == 1 else tuple(totals(picks).items())
-        if len(picks) == len(self.scans) and any(is_placed(group, queue) for group in demand.gang.groups):
+        is_whole = len(picks) == len(self.scans) and not self.undeclared
+        if is_whole and any(is_placed(group, queue) for group in demand.gang.groups):
             return self._with_wants(assignment, charges)
         return Booking(assignment, charges)
 
@@ -171,7 +212,9 @@ class Plan:
                 continue
             names = sorted(queue.topology_flavors.intersection(given.flavors.values()))
             sized = attrs.evolve(group, count=given.count, min_count=None)
-            if len(names) != 1:
+            if not queue.spec.resource_groups:
+                faults = [Obstacle("no-resource-groups", owner=queue.name)]
+            elif len(names) != 1:
                 faults.append(Obstacle("not-one-topology", ", ".join(names) or "none", group.name))
             elif names[0] in queue.delayed_flavors:
                 groups[index] = attrs.evolve(given, delayed=True)

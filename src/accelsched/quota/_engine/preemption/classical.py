@@ -9,6 +9,7 @@ Candidates come in three classes, tried in this order, the already evicted of ea
 """
 
 import math
+from itertools import groupby
 from typing import TypeAlias
 
 from accelsched.quota._decisions import VictimReason
@@ -112,7 +113,13 @@ def _pool(snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, start: in
             without = None if branch is queue else branch
             for each in snapshot.borrowers(queue.lineage[depth], needed, without=without):
                 pool += snapshot.by_queue[each.slot].holding(mask, below)
-        pool.sort(key=by_order)
+        if snapshot.tree.by_usage:
+            # Usage orders only the workloads of one queue. They share out the places that they have anyway.
+            places = sorted(pool, key=by_order)
+            turns = {each: iter(list(runs)) for each, runs in groupby(pool, lambda run: run.queue)}
+            pool[:] = [next(turns[run.queue]) for run in places]
+        else:
+            pool.sort(key=by_order)
     return pool
 
 
@@ -141,6 +148,8 @@ def _attempt(
                 # another queue would be given back. A class is in order of priority, so the first
                 # candidate that is barred to a borrower is followed by no other kind.
                 barred = may_borrow and kind == _NO_ADVANTAGE and not while_borrowing
+                if barred and queue.tree.by_usage:  # Then usage comes before priority.
+                    continue
                 if barred or (has_room and nodes is None):
                     break
                 if run.queue is queue or not _still_borrows(usage, run.queue, queue.lineage, needed):

@@ -1,0 +1,42 @@
+"""The features that the readers know of and the engine does not model, and what each could change.
+
+Any other entry of an `unmodelled` list could change every answer.
+"""
+
+from typing import Literal, TypeAlias
+
+Reach: TypeAlias = Literal["order", "stricter", "placement"]
+"""`order`: which heads and victims go first. `stricter`: it can keep a workload out, but never let one in.
+`placement`: which flavors and nodes are tried, but not how much quota there is."""
+
+DEVICE_SELECTORS = "device selectors"
+DEVICE_COUNTERS = "devices that are charged by counters or capacity"
+USAGE_ORDER = "admission fair sharing with no Configuration in the input"
+
+
+def changed_gate(name: str, is_on: bool) -> str:
+    """How a feature gate that is not at its default is listed under `unmodelled`."""
+    return f"the feature gate {name}={str(is_on).lower()}"
+
+
+_GATES: dict[Reach, str] = {
+    "order": "FairSharingPreemptWithinNominal FairSharingPrioritizeNonBorrowing PrioritizePreemptorWorkloads "
+    "PriorityBoost PrioritySortingWithinCohort RecomputeAssignmentUponPreemptionTargetsOverlap "
+    "SchedulerTimestampPreemptionBuffer SchedulingEquivalenceHashing WorkloadPriorityClassDefaulting "
+    "TASRecomputeAssignmentWithinSchedulingCycle",
+    "stricter": "PartialAdmission ReclaimablePods MultiKueueOrchestratedPreemption",
+    "placement": "ConcurrentAdmission FlavorFungibility FlavorFungibilityPreserveScanProgress "
+    "SchedulerLibraryIntegration TASBalancedPlacement TASHandleOverlappingFlavors TASMultiLayerTopology "
+    "TASProfileMixed TASRespectNodeAffinityPreferred TopologyAwareScheduling",
+}
+REACH: dict[str, Reach] = {
+    DEVICE_SELECTORS: "stricter",
+    DEVICE_COUNTERS: "stricter",
+    USAGE_ORDER: "order",
+    **{
+        changed_gate(name, is_on): reach
+        for reach, names in _GATES.items()
+        for name in names.split()
+        for is_on in (True, False)
+    },
+}
