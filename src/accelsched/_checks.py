@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from accelsched.errors import Fault, InvalidInputError
 
@@ -50,10 +51,31 @@ def fault_at(name: str, line: int, code: str, message: str) -> InvalidInputError
     return InvalidInputError(Fault(code, message, source=f"{name}:{line}"))
 
 
-def repeated_key(name: str, line: int, key: str) -> InvalidInputError:
-    """The error for a key that its mapping already has."""
-    hint = "; is a '---' missing between two objects?" if key in ("apiVersion", "kind") else ""
-    return fault_at(name, line, "duplicate", f"the key {shown(key)} is given twice in one mapping{hint}")
+class RepeatedKey(NamedTuple):
+    """A key that one mapping of a file has twice. kubectl takes the last value."""
+
+    file: str
+    line: int
+    key: str
+    differs: bool
+
+    @property
+    def cause(self) -> str:
+        """What is the matter, in words."""
+        hint = " (is a '---' missing between two objects?)" if self.key in ("apiVersion", "kind") else ""
+        return f"the key {shown(self.key)} is given twice in one mapping{hint}"
+
+    def note(self, repeats: "list[RepeatedKey] | None") -> None:
+        """Add it to the list or, with no list, refuse it."""
+        if repeats is None:
+            raise fault_at(self.file, self.line, "duplicate", self.cause)
+        repeats.append(self)
+
+
+def repeats_in_words(repeats: Iterable[RepeatedKey]) -> str:
+    """One sentence on how some repeated keys were read."""
+    listed = first_few(f"{shown(each.key)} at {each.file}:{each.line}" for each in repeats)
+    return f"Of a key that is given twice, the last value counts, as for kubectl: {listed}"
 
 
 def is_dns_subdomain(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""YAML text as plain data, read as kubectl reads it. Import this late: PyYAML is optional.
+"""YAML, read as kubectl reads it and written for kubectl to read. Import this late: PyYAML is optional.
 
 The data is built straight from the parser's events. That is several times faster than PyYAML's own
 loader, needs no recursion, and lets each limit be checked before any work is spent beyond it.
@@ -6,12 +6,12 @@ loader, needs no recursion, and lets each limit be checked before any work is sp
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
-from accelsched._checks import fault_at, repeated_key, shown
+from accelsched._checks import RepeatedKey, fault_at
 from accelsched.errors import InvalidInputError
 
 MAX_DEPTH = 200
@@ -19,7 +19,7 @@ MAX_DEPTH = 200
 ALIAS_ALLOWANCE = 4 * 2**20
 ALIAS_RATIO = 20
 
-_MERGE = object()  # The key `<<`.
+_MERGE = object()  # The key `<<`. A further one in the same mapping is an object of its own.
 _KEY = object()  # In place of a pending key: the next node is a key.
 _ITEM = object()  # Likewise: the next node is an item of a list.
 
@@ -52,11 +52,18 @@ class _Unquoted(dict[str, Any]):
         return value
 
 
+class _Again(NamedTuple):
+    """In place of a pending key that its mapping already has."""
+
+    key: str
+    line: int
+
+
 class _Builder:
     """Builds the documents of one file."""
 
-    def __init__(self, name: str, length: int) -> None:
-        self.name = name
+    def __init__(self, name: str, length: int, repeats: list[RepeatedKey] | None) -> None:
+        self.name, self.repeats = name, repeats
         self.unquoted = _Unquoted(_WORDS)
         self.alias_limit = ALIAS_ALLOWANCE + ALIAS_RATIO * length
         self.aliased = 0
@@ -102,10 +109,13 @@ class _Builder:
             if key is _KEY:
                 key = value if type(value) is str and value != "<<" else self.odd_key(value, event)
                 if key in parent:
-                    raise repeated_key(self.name, event.start_mark.line + 1, "<<" if key is _MERGE else key)
+                    key = object() if key is _MERGE else _Again(key, event.start_mark.line + 1)
             elif key is _ITEM:
                 parent.append(value)
             else:
+                if type(key) is _Again:
+                    key, line = key
+                    RepeatedKey(self.name, line, key, parent.pop(key) != value).note(self.repeats)
                 parent[key] = value
                 key = _KEY
         return parent[0]
@@ -128,25 +138,26 @@ class _Builder:
         return value
 
     def merged(self, mapping: dict[Any, Any], start: Any) -> dict[str, Any]:
-        """Apply `<<`. The mapping's own keys win, and then those of the earlier source."""
-        earlier = list(mapping)[: list(mapping).index(_MERGE)]
-        sources = mapping.pop(_MERGE)
+        """Apply each `<<`. To kubectl, unlike to the YAML standard, it overrides the keys above it."""
         merged: dict[str, Any] = {}
-        for source in reversed(sources) if isinstance(sources, list) else [sources]:
-            if not isinstance(source, dict):
-                raise self.fault(start, "syntax", "'<<' takes a mapping or a list of mappings")
-            merged |= source
-        for key in earlier:
-            if key in merged and merged[key] != mapping[key]:
-                cause = f"the key {shown(key)} is set again by a later '<<'"
-                fix = "kubectl and the YAML standard disagree on which wins, so put the '<<' first"
-                raise self.fault(start, "duplicate", f"{cause}; {fix}")
-        return merged | mapping
+        own = set()
+        for key, value in mapping.items():
+            if type(key) is str:
+                merged[key] = value
+                own.add(key)
+                continue
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self.fault(start, "syntax", "'<<' takes a mapping or a list of mappings")
+                for name in (name for name in source if name in own and source[name] != merged[name]):
+                    RepeatedKey(self.name, start.start_mark.line + 1, name, True).note(self.repeats)
+                merged |= source
+        return merged
 
 
-def load_yaml(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    """Each document with its first line."""
-    builder = _Builder(name, len(text))
+def load_yaml(text: str, name: str, repeats: list[RepeatedKey] | None = None) -> Iterator[tuple[int, Any]]:
+    """Each document with its first line. A repeated key is added to `repeats` or, without that, refused."""
+    builder = _Builder(name, len(text), repeats)
     try:
         parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text)
         parser.get_event()
@@ -178,3 +189,31 @@ def _syntax_error(error: Any, text: str, name: str) -> InvalidInputError:
         line = text.count("\n", 0, offset) + 1
         message += f"; line {line} has a no-break space (U+00A0), as text copied from a web page may"
     return fault_at(name, mark.line + 1, "syntax", message)
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    """PyYAML quotes what it would itself misread. This also quotes what kubectl would."""
+    is_misread = _Unquoted(_WORDS)[text] != text
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # YAML has no lone surrogate.
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="'" if is_misread else None)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def dump_yaml(data: object) -> str:
+    """One document of plain data, in ASCII, which kubectl and PyYAML both read back as it was.
+
+    >>> print(dump_yaml({"queue": "y", "labels": ["08", "1e3", "64Gi"]}), end="")
+    queue: 'y'
+    labels:
+    - '08'
+    - '1e3'
+    - 64Gi
+    """
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, width=2**30)

@@ -25,6 +25,7 @@ _CODES_BY_CHECK = {
     "task-groups": """gang-parameter-ignored no-application-id placeholder-name placeholder-placement
         placeholder-too-small task-group-count task-group-not-joined task-groups-invalid task-groups-not-first
         task-groups-overwritten""",
+    "files": "repeated-key",
     "catalog": """disjoint-routes empty-route missing-partition shrinking-ceiling unlisted-gpu-type
         unlisted-group unreachable unrouted unused-gpu-type""",
 }

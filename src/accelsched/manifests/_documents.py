@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
+from accelsched._checks import RepeatedKey
 from accelsched.errors import Fault
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading import known_kinds
@@ -28,10 +29,15 @@ _SETUP = frozenset((known_kinds.group_of(version), kind) for version, kind in kn
 
 @attrs.frozen(eq=False)
 class Document:
-    """A loaded document and where it came from, such as a file's name, which its faults will then show."""
+    """A loaded document and where it came from, such as a file's name, which its faults will then show.
+
+    Attributes:
+        repeated_keys: What the command's loaders found twice in one mapping, for lint and the assumptions.
+    """
 
     data: Any
     source: str = ""
+    repeated_keys: tuple[RepeatedKey, ...] = attrs.field(default=(), kw_only=True)
 
 
 Documents: TypeAlias = Iterable[Mapping[str, Any] | Document | None]
@@ -87,12 +93,14 @@ class Objects:
         by_kind: Those that describe the cluster, Workloads and Configurations included.
         others: Jobs, and objects of kinds that are not read, in the order given.
         defaulted: How many objects of each kind that is read took the default namespace.
+        repeated_keys: Those of each document that has any, by its source.
     """
 
     def __init__(self, documents: Documents, reading: Reading, namespace: str) -> None:
         self.by_kind: defaultdict[str, list[Object]] = defaultdict(list)
         self.others: list[Object] = []
         self.defaulted: Counter[str] = Counter()
+        self.repeated_keys: dict[str, tuple[RepeatedKey, ...]] = {}
         self._namespace = reading.namespace = namespace
         self._seen: dict[tuple[str, str, str, str], Object] = {}
         self._kinds: dict[tuple[str, str], _Kind] = {}
@@ -100,6 +108,8 @@ class Objects:
         lone = isinstance(documents, Mapping | Document | str | bytes) or not isinstance(documents, Iterable)
         flattener = known_kinds.Flattener(reading)
         for each in _with_sources([documents] if lone else documents):
+            if each.repeated_keys:
+                self.repeated_keys[each.source] = each.repeated_keys
             for manifest in flattener.open([each.data], each.source):
                 if (found := self._identify(manifest)) is not None:
                     self._add(found)

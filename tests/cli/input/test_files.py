@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import sys
@@ -7,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from accelsched._yaml import MAX_DEPTH, load_yaml
+from accelsched._yaml import MAX_DEPTH, dump_yaml, load_yaml
 from accelsched.cli.input import files as _files
 from accelsched.cli.input.files import load
 from accelsched.cli.input.load_json import load_json
@@ -23,7 +24,7 @@ def read(request, tmp_path, monkeypatch):
 
     def read(content, name="f.yaml"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return [data for data, _ in load([name])]
+        return [data for data, _, _ in load([name])]
 
     return read
 
@@ -83,7 +84,7 @@ def test_files_as_people_save_them(read, text, encoding):
 def test_empty_documents_helm_comments_and_joined_files(read):
     text = "---\n# Source: chart/a.yaml\n---\n# Source: chart/b.yaml\na: 1\n---\n\ufeffb: 2\n...\n---\n"
     assert read(text) == [{"a": 1}, {"b": 2}]
-    assert [source for _, source in load(["f.yaml"])] == ["f.yaml:5", "f.yaml:7"]
+    assert [source for _, source, _ in load(["f.yaml"])] == ["f.yaml:5", "f.yaml:7"]
     assert read("# Nothing here.\n") == []
 
 
@@ -94,7 +95,7 @@ def test_a_blank_file_is_refused_only_where_it_is_named(read):
 
 def test_json_values_in_a_row(read):
     assert read('{"a": 1}\n\n{"b": 2}\n', "f.json") == [{"a": 1}, {"b": 2}]
-    assert [source for _, source in load(["f.json"])] == ["f.json:1", "f.json:3"]
+    assert [source for _, source, _ in load(["f.json"])] == ["f.json:1", "f.json:3"]
 
 
 def test_anchors_and_merge_keys(read):
@@ -105,10 +106,6 @@ def test_anchors_and_merge_keys(read):
 @pytest.mark.parametrize(
     ("name", "content", "place", "cause"),
     [
-        ("f.yaml", "a:\n  b: hunter2\n  b: hunter2\n", 3, "'b' is given twice"),
-        ("f.yaml", "kind: A\nkind: B\n", 2, "'---' missing"),
-        ("f.yaml", "1: a\n'1': b\n", 2, "'1' is given twice"),
-        ("f.yaml", "a: &a {p: 1}\nb: {p: 2, <<: *a}\n", 2, "put the '<<' first"),
         ("f.yaml", "a:\n  <<: hunter2\n", 2, "takes a mapping"),
         ("f.yaml", "a: 1\nb: hunter2: c\n", 2, "not valid YAML"),
         ("f.yaml", "a: 1\nb: 'hunter2\n", 3, "from line 2"),
@@ -122,8 +119,6 @@ def test_anchors_and_merge_keys(read):
         ("f.yaml", "{{- if .Values.hunter2 }}\na: 1\n", 1, "template"),
         ("f.yaml", "a: é\nb: hunter2\x1b\n", 2, "U+001B"),
         ("f.yaml", b"a: 1\nb: hunter2\xe9\n", 2, "UTF-8"),
-        ("f.json", '{"a": {"b": "}"},\n"b": {"c": "hunter2",\n"\\u0063" : 2}}', 3, "'c' is given twice"),
-        ("f.json", '{"a": 1}\n{"a": 1,\n"a": 1}', 3, "'a' is given twice"),
         ("f.json", '{\n"a": hunter2}', 2, "not valid JSON"),
         pytest.param("f.json", '{"a": ' + "9" * 5000 + "}", 1, "too long", id="long"),
     ],
@@ -162,7 +157,7 @@ def test_a_folder_gives_each_visible_manifest_once(tmp_path):
         (tmp_path / name).write_text(json.dumps({"name": name}))
     (tmp_path / "sub" / "loop").symlink_to(tmp_path)
     found = load([str(tmp_path), str(tmp_path / "b.yml")])
-    assert [data["name"] for data, _ in found] == ["a.JSON", "b.yml", "sub/c.yaml"]
+    assert [data["name"] for data, _, _ in found] == ["a.JSON", "b.yml", "sub/c.yaml"]
 
 
 @pytest.mark.parametrize(
@@ -220,3 +215,45 @@ def test_any_text_is_read_or_refused_with_its_place(text, loader):
     except InvalidInputError as error:
         places = [error.faults[0].source]
     assert all(1 <= int(place.removeprefix("f:")) <= text.count("\n") + 2 for place in places)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "value", "repeats"),
+    [
+        ("f.yaml", "a:\n  b: {c: 1}\n  b: {d: 2}\n", {"a": {"b": {"d": 2}}}, [(3, "b", True)]),
+        ("f.yaml", "1: a\n'1': a\n", {"1": "a"}, [(2, "1", False)]),
+        ("f.yaml", "p: 2\n<<: {p: 1}\n", {"p": 1}, [(1, "p", True)]),
+        ("f.yaml", "<<: {p: 1, q: 1}\n<<: {p: 2}\nq: 3\n", {"p": 2, "q": 3}, []),
+        (
+            "f.json",
+            '{"a": "}", "a": "}",\n"b": {"c": 1,\n"\\u0063" : 2}}',
+            {"a": "}", "b": {"c": 2}},
+            [(3, "c", True), (1, "a", False)],
+        ),
+    ],
+)
+def test_the_last_of_a_repeated_key_wins(read, name, content, value, repeats):
+    assert read(content, name) == [value]
+    assert [each[1:] for each in load([name])[0].repeated_keys] == repeats
+
+
+def test_half_a_surrogate_pair_is_the_replacement_character(read):
+    assert read(r'["\ud800", "\udc00\ud83d\ude00", "\\ud800"]', "f.json") == [
+        ["\ufffd", "\ufffd\U0001f600", r"\ud800"]
+    ]
+    assert yaml.safe_load(dump_yaml(["a\ud800"])) == ["a\ufffd"]
+
+
+@given(st.text("018exXobyYnN_+-.:~<= é\n", max_size=5) | st.sampled_from(["on", "Null", ".inf", "2026-03-02"]))
+def test_written_text_is_text_to_kubectl_and_to_pyyaml(text):
+    written = dump_yaml({text: [text]})
+    assert next(load_yaml(written, "f"))[1] == yaml.safe_load(written) == {text: [text]}
+
+
+def test_a_gzip_file_is_unpacked_within_the_limit(read, monkeypatch):
+    packed = gzip.compress(b'{"a": 1}' + b" " * 1000)
+    assert read(packed, "f.json.gz") == [{"a": 1}]
+    for damaged in (packed[:-9], b"{}"):
+        assert "not a whole gzip file" in str(refusal(read, damaged, "f.json.gz"))
+    monkeypatch.setattr(_files, "MAX_BYTES", 100)
+    assert refusal(read, packed, "f.json.gz").code == "too-large"

@@ -15,6 +15,7 @@ from accelsched.advice._lint.memory import check_quota_units
 from accelsched.advice._lint.preemption import check_preemption
 from accelsched.advice._lint.quotas import check_nodes, check_quotas
 from accelsched.advice._lint.references import check_references
+from accelsched.advice._lint.repeated_keys import check_repeated_keys
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.findings import CODES, Finding
 from accelsched.gang import Node
@@ -102,6 +103,7 @@ def lint(
         *_of_cluster(inputs, setup.nodes or nodes_with(objects.by_kind["Node"], ())),
         *check_jobs(inputs, jobs.items(), inventory.configuration is not None),
         *check_workloads(inputs, jobs),
+        *check_repeated_keys(inputs, objects),
         *check_manifests(inputs, inventory, objects, setup.context),
     ]
     reading.finish()

@@ -4,7 +4,7 @@ import argparse
 
 from accelsched import advice
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_documents, reading_options
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
 from accelsched.cli.output.basis import write_section
 from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.json import fields, show_json
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     """Print each finding with its fix."""
     report = advice.lint(
-        read_documents(options.paths),
+        read_given(options),
         complete=options.complete,
         silence=options.silence,
         **reading_options(options),

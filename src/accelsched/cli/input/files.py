@@ -1,14 +1,16 @@
 """Files, folders and standard input, as text and as documents."""
 
 import contextlib
+import gzip
 import json
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import IO, Any, NamedTuple
 
-from accelsched._checks import fault_at
+from accelsched._checks import RepeatedKey, fault_at
 from accelsched.cli.input.load_json import load_json
 from accelsched.errors import Fault, InvalidInputError, refuse
 
@@ -36,7 +38,7 @@ def _unreadable(path: str, error: OSError) -> InvalidInputError:
     return _refusal(path, "unreadable", f"cannot be read: {error.strerror}{hint}")
 
 
-def _read_bytes(stream: BinaryIO, path: str) -> bytearray:
+def _read_bytes(stream: IO[bytes] | gzip.GzipFile, path: str) -> bytearray:
     data = bytearray()
     size = os.path.getsize(path) if path != _STDIN else 0
     while max(size, len(data)) <= MAX_BYTES:
@@ -47,11 +49,16 @@ def _read_bytes(stream: BinaryIO, path: str) -> bytearray:
 
 
 def read_text(path: str) -> str:
-    """The text of a file, or of standard input for `-`. Like kubectl, it takes UTF-8 and UTF-16."""
+    """The text of a file, or of standard input for `-`. Like kubectl, it takes UTF-8 and UTF-16.
+
+    A file whose name ends in `.gz` is unpacked.
+    """
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == _STDIN else open(path, "rb") as stream:
-            data = _read_bytes(stream, path)
+            data = _read_bytes(gzip.GzipFile(fileobj=stream) if path.endswith(".gz") else stream, path)
         return data.decode(json.detect_encoding(data))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise _refusal(path, "unreadable", "is not a whole gzip file") from None
     except OSError as error:
         raise _unreadable(path, error) from None
     except UnicodeDecodeError as error:
@@ -97,32 +104,49 @@ def _files(paths: Iterable[str]) -> Iterable[str]:
     return files.values()
 
 
-def _parse(path: str, *, named: bool) -> list[tuple[int, Any]]:
-    # Files joined with `cat` keep their byte-order marks.
-    text = read_text(path).replace("\n\ufeff", "\n")
-    if named and (not text or text.isspace()):
-        raise _refusal(path, "empty", "is empty; did the command that wrote it fail?")
-    is_json = path.lower().endswith(".json")
+class Loaded(NamedTuple):
+    """A document, with its `file:line`."""
+
+    data: Any
+    source: str
+    repeated_keys: tuple[RepeatedKey, ...]
+
+
+def parse(text: str, path: str) -> list[Loaded]:
+    """The documents in the text of a file, less the empty ones."""
+
+    def documents(loader: Any) -> Iterator[Loaded]:
+        repeats: list[RepeatedKey] = []
+        for line, data in loader(text, _name(path), repeats):
+            if data is not None:
+                yield Loaded(data, f"{_name(path)}:{line}", tuple(repeats))
+            repeats.clear()
+
+    text = text.replace("\n\ufeff", "\n")  # Files joined with `cat` keep their byte-order marks.
+    is_json = path.lower().endswith((".json", ".json.gz"))
     if is_json or _STARTS_LIKE_JSON.match(text):
         try:
-            return list(load_json(text, _name(path)))
+            return list(documents(load_json))
         except InvalidInputError as error:
             # YAML can start with a brace too.
             if is_json or error.code != "syntax":
                 raise
     from accelsched._yaml import load_yaml
 
-    return list(load_yaml(text, _name(path)))
+    return list(documents(load_yaml))
 
 
-def load(paths: Sequence[str]) -> list[tuple[Any, str]]:
-    """Every document that is not empty, with its `file:line`. One error names all the bad files."""
-    documents: list[tuple[Any, str]] = []
+def load(paths: Sequence[str]) -> list[Loaded]:
+    """Every document of the files and folders. One error names all the bad files."""
+    documents: list[Loaded] = []
     faults: list[Fault] = []
+    named = set(paths)
     for path in _files(paths):
         try:
-            parsed = _parse(path, named=path in paths)
-            documents += ((data, f"{_name(path)}:{line}") for line, data in parsed if data is not None)
+            text = read_text(path)
+            if path in named and (not text or text.isspace()):
+                raise _refusal(path, "empty", "is empty; did the command that wrote it fail?")
+            documents += parse(text, path)
         except InvalidInputError as error:
             faults += error.faults
     refuse(faults)

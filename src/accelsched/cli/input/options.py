@@ -1,7 +1,11 @@
 """The options that commands share, and the reading of what they name."""
 
 import argparse
+import sys
 from typing import TYPE_CHECKING, Any
+
+from accelsched._checks import repeats_in_words
+from accelsched.cli.output.terminal import Page
 
 if TYPE_CHECKING:
     from accelsched.manifests import Document, Inventory
@@ -64,17 +68,31 @@ def reading_options(options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def read_documents(paths: list[str]) -> "list[Document]":
-    """The documents in the given files, each with its place."""
+def _documents(paths: list[str]) -> "list[Document]":
     # Commands that read no manifests share these options, and should start without the readers.
     from accelsched.cli.input.files import load
     from accelsched.manifests import Document
 
-    return [Document(data, source) for data, source in load(paths)]
+    return [Document(data, source, repeated_keys=repeats) for data, source, repeats in load(paths)]
+
+
+def read_documents(paths: list[str]) -> "list[Document]":
+    """The documents in files that are not the cluster. Repeated keys are noted on standard error."""
+    documents = _documents(paths)
+    if repeats := [repeat for each in documents for repeat in each.repeated_keys]:
+        page = Page(sys.stderr)
+        page.paragraph(repeats_in_words(repeats), lead="Note: ")
+        page.show()
+    return documents
+
+
+def read_given(options: argparse.Namespace) -> "list[Document]":
+    """The documents of a command that reads a cluster. Its assumptions tell of any repeated keys."""
+    return _documents(options.paths)
 
 
 def read_inventory(options: argparse.Namespace) -> "Inventory":
-    """Read the cluster and the jobs in the files of `-f`."""
+    """Read the cluster and the jobs."""
     from accelsched.manifests import read
 
-    return read(read_documents(options.paths), **reading_options(options))
+    return read(read_given(options), **reading_options(options))

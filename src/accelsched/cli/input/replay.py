@@ -13,7 +13,7 @@ from accelsched import manifests, quota
 from accelsched._checks import counted, first_few, shown
 from accelsched.advice._internal import select
 from accelsched.cli.input.files import read_text
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_documents, reading_options
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_documents, read_given, reading_options
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._internal import duration, without_known
 
@@ -85,7 +85,7 @@ def _remaining(text: str) -> tuple[str, float]:
 
 def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     """Read cluster and trace. A workload with no `--remaining` is refused if `needs_times`, or never ends."""
-    documents = read_documents(options.paths)
+    documents = read_given(options)
     inventory = manifests.read(documents, **reading_options(options))
     cluster = inventory.cluster
     if not cluster.queues:

@@ -62,10 +62,9 @@ def _changes(job: Object, plan: GangPlan) -> Iterator[tuple[str, Any]]:
 
 
 def _yaml(data: object) -> list[str]:
-    import yaml
+    from accelsched._yaml import dump_yaml
 
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return yaml.dump(data, Dumper=dumper, sort_keys=False, width=2**30).splitlines()
+    return dump_yaml(data).splitlines()
 
 
 def show_findings(checked: Sequence[tuple[Object, Sequence[Finding]]], output: str) -> None:

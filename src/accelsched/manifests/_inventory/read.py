@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from accelsched._checks import first_few
+from accelsched._checks import first_few, repeats_in_words
 from accelsched._frozen import FrozenMap
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
@@ -56,6 +57,7 @@ def take_inventory(
         *_about_settings(setup, jobs),
         *_about_absent_objects(setup, objects, jobs, assume_checks_active),
         *_about_nodes(setup, objects),
+        *([repeats_in_words(chain(*objects.repeated_keys.values()))] if objects.repeated_keys else ()),
         *_listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted),
         *_listed(
             "These jobs run but have no Workload in the input, so their quota is not counted", rest.uncounted
