@@ -1,5 +1,6 @@
 """Checks that several domains share. Each yields its faults, so that a caller can report them all."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -120,6 +121,13 @@ def check_count(value: object, path: str, least: int = 0) -> Iterator[Fault]:
     """A whole number from `least` to `MAX_COUNT`."""
     if type(value) is not int or not least <= value <= MAX_COUNT:
         yield Fault("invalid", f"{shown(value)} is not a whole number from {least} to {MAX_COUNT}", path)
+
+
+def check_duration(value: float, path: str, *, endless: bool = False) -> list[Fault]:
+    """A number of seconds: not negative, and finite unless it may be `endless`."""
+    if isinstance(value, int | float) and value >= 0 and (endless or value < math.inf):
+        return []
+    return [Fault("invalid", f"{shown(value)} is not a number of seconds from 0 up", path)]
 
 
 def check_unique(names: Iterable[tuple[str, str]]) -> Iterator[Fault]:

@@ -34,7 +34,7 @@ from accelsched.quota._reasons import (
     Untolerated,
 )
 from accelsched.quota._schedule import Cycle, Settlement, Step, decide, schedule, settle
-from accelsched.quota._settings import AdmissionFairSharing, Settings, Transformation
+from accelsched.quota._settings import AdmissionFairSharing, PodsReadyTimeouts, Settings, Transformation
 from accelsched.quota._status import (
     CohortStatus,
     CohortUsage,
@@ -44,21 +44,25 @@ from accelsched.quota._status import (
     Share,
     Status,
 )
-from accelsched.quota._workload import Assignment, GroupAssignment, Reservation, Workload
+from accelsched.quota._workload import Assignment, GroupAssignment, Reservation, Timers, Workload
 
 if TYPE_CHECKING:
+    from accelsched.quota._deadlines import Deadline, deadline
     from accelsched.quota._replay.compare import Comparison, JobChange, OutcomeChange, QueueChange, compare
     from accelsched.quota._replay.overruns import Overrun
     from accelsched.quota._replay.simulate import simulate
+    from accelsched.quota._replay.storms import Storm
     from accelsched.quota._replay.summary import Figures, ResourceUse, Summary, Waits, summarize
     from accelsched.quota._replay.timeline import Series, Timeline, timelines
     from accelsched.quota._replay.values import Arrival, JobHistory, Replay, Stint
 else:
     __getattr__, __dir__ = on_demand(
         __name__,
+        "_deadlines",
         "_replay.values",
         "_replay.simulate",
         "_replay.timeline",
+        "_replay.storms",
         "_replay.summary",
         "_replay.overruns",
         "_replay.compare",
@@ -78,6 +82,7 @@ __all__ = [
     "CohortUsage",
     "Comparison",
     "Cycle",
+    "Deadline",
     "Decision",
     "Figures",
     "Flavor",
@@ -98,6 +103,7 @@ __all__ = [
     "Obstacle",
     "OutcomeChange",
     "Overrun",
+    "PodsReadyTimeouts",
     "Preempt",
     "Preemption",
     "Protection",
@@ -119,8 +125,10 @@ __all__ = [
     "Status",
     "Step",
     "Stint",
+    "Storm",
     "Summary",
     "Timeline",
+    "Timers",
     "Transformation",
     "Unknown",
     "Untolerated",
@@ -129,6 +137,7 @@ __all__ = [
     "Waits",
     "Workload",
     "compare",
+    "deadline",
     "decide",
     "forecast",
     "predict",

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 import attrs
 
-from accelsched._checks import check_choice, check_unique, shown
+from accelsched._checks import check_choice, check_count, check_duration, check_unique, shown
 from accelsched._frozen import EMPTY, FrozenMap, texts
 from accelsched.errors import Fault, refuse
 from accelsched.resources import Quantity, ResourceMap
@@ -63,6 +63,32 @@ class AdmissionFairSharing:
         refuse(faults)
 
 
+@attrs.frozen(kw_only=True)
+class PodsReadyTimeouts:
+    """How long Kueue waits for a workload's pods, and when it lets an evicted one back, in seconds.
+
+    Attributes:
+        timeout: From admission until all pods are ready.
+        recovery_timeout: From a pod's failure until all are ready again. `None` is `timeout`, and 0 is none.
+        backoff_base: The delay after the first eviction. It doubles with each further one.
+        backoff_max: The longest delay; 0 for no cap.
+        backoff_limit: How often a workload is queued again before it is deactivated; `None` for always.
+        requeue_at_eviction: Whether it then goes to the back of its queue, rather than to its old place.
+    """
+
+    timeout: float = 1800
+    recovery_timeout: float | None = None
+    backoff_base: float = 60
+    backoff_max: float = 3600
+    backoff_limit: int | None = None
+    requeue_at_eviction: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        for field in ("timeout", "recovery_timeout", "backoff_base", "backoff_max"):
+            refuse(check_duration(getattr(self, field) or 0, field))
+        refuse(check_count(self.backoff_limit or 0, "backoff_limit"))
+
+
 def _strategies(value: bool | Iterable[FairStrategy]) -> tuple[FairStrategy, ...]:
     return (BOTH_STRATEGIES if value else ()) if isinstance(value, bool) else tuple(value)
 
@@ -80,6 +106,7 @@ class Settings:
         admission_fair_sharing: Turns on the order by usage in the cluster queues that are `usage_based`.
         block_admission: Whether no quota is reserved while any workload that holds some has pods that are
             not ready. This is `waitForPodsReady.blockAdmission`.
+        pods_ready_timeouts: The times of `waitForPodsReady`; `None` if that is off.
         unmodelled: Settings that this library does not model. Every decision is then `Unknown`.
     """
 
@@ -89,6 +116,7 @@ class Settings:
     ignore_undeclared: bool = False
     admission_fair_sharing: AdmissionFairSharing | None = None
     block_admission: bool = False
+    pods_ready_timeouts: PodsReadyTimeouts | None = attrs.field(factory=PodsReadyTimeouts)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts)
 
     def __attrs_post_init__(self) -> None:

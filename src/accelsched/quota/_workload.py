@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 import attrs
 
-from accelsched._checks import check_choice, check_count, shown
+from accelsched._checks import check_choice, check_count, check_duration, shown
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang import Gang, Placement
@@ -28,6 +28,31 @@ def _states(items: Mapping[str, CheckState]) -> FrozenMap[str, CheckState]:
     return FrozenMap(items) if items else EMPTY
 
 
+@attrs.frozen(kw_only=True)
+class Timers:
+    """What Kueue has recorded of a workload for its deadlines. All are in seconds.
+
+    Attributes:
+        used: How long it ran before its present admission. That counts against its time limit.
+        admitted_at: When it was admitted, if that was later than its quota was reserved.
+        unready_at: When its pods stopped being ready, if they have been ready since it was admitted.
+        requeues: How often it has been evicted because its pods were not ready.
+        requeue_at: When its backoff ends.
+    """
+
+    used: float = 0
+    admitted_at: float | None = None
+    unready_at: float | None = None
+    requeues: int = 0
+    requeue_at: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        refuse([*check_duration(self.used, "used"), *check_count(self.requeues, "requeues")])
+
+
+NO_TIMERS = Timers()
+
+
 @attrs.frozen
 class Workload:
     """A gang that asks a queue for quota.
@@ -42,6 +67,8 @@ class Workload:
         checks: The state of each admission check that has looked at it.
         active: Whether it may be admitted at all.
         backoff: Whether it is waiting out the requeuing backoff that follows an eviction.
+        time_limit: The seconds that it may run in all, after which Kueue deactivates it.
+        timers: How much of that it has used, and the times from which its other deadlines count.
         violations: How it breaks its namespace's LimitRanges. With any, it is never admitted.
         unusable_claims: Why Kueue cannot count its resource claims. With any, it is never queued.
         terminating: Whether it is being deleted but is kept by a finalizer. It then keeps its quota even
@@ -61,6 +88,8 @@ class Workload:
     checks: FrozenMap[str, CheckState] = attrs.field(default=EMPTY, converter=_states, kw_only=True)
     active: bool = attrs.field(default=True, kw_only=True)
     backoff: bool = attrs.field(default=False, kw_only=True)
+    time_limit: float | None = attrs.field(default=None, kw_only=True)
+    timers: Timers = attrs.field(default=NO_TIMERS, kw_only=True)
     violations: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
     terminating: bool = attrs.field(default=False, kw_only=True)
@@ -73,6 +102,8 @@ class Workload:
         groups = self.gang.groups
         if type(self.priority) is not int:
             yield Fault("invalid", f"{shown(self.priority)} is not a whole number", "priority")
+        if self.time_limit is not None:
+            yield from check_duration(self.time_limit, "time_limit")
         if len(groups) > 1 and sum(group.min_count is not None for group in groups) > 1:
             yield Fault("invalid", "at most one pod set may have a minimum count", "gang.groups")
         if self.reclaimable is not EMPTY:

@@ -213,6 +213,10 @@ class Quantity(_Unfrozen):
     def __bool__(self) -> bool:
         return self._nanos != 0
 
+    def __int__(self) -> int:
+        """The value with any fraction cut off, as for a float. `units` rounds up, as Kubernetes does."""
+        return self._nanos // _UNIT if self._nanos >= 0 else -(-self._nanos // _UNIT)
+
     def __float__(self) -> float:
         return self._nanos / _UNIT
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal, Unpack
 
 import attrs
 
@@ -11,6 +11,7 @@ from accelsched.quota._cluster import Cluster, sealed
 from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
 from accelsched.quota._engine.rebuild import reconfigure
 from accelsched.quota._predict import forecast
+from accelsched.quota._replay.model import ReplayOptions
 from accelsched.quota._replay.overruns import Overrun, overruns
 from accelsched.quota._replay.simulate import simulate
 from accelsched.quota._replay.summary import Summary, is_stuck, summary_of
@@ -92,6 +93,11 @@ class Comparison:
     outcomes: tuple[OutcomeChange, ...] = attrs.field(repr=False)
     overruns: tuple[Overrun, ...]
 
+    def records(self) -> list[dict[str, Any]]:
+        """The records of both replays' jobs, each with its `side`: `before` or `after`."""
+        sides = {"before": self.before, "after": self.after}
+        return [{"side": side, **each} for side, replay in sides.items() for each in replay.records()]
+
 
 def compare(
     cluster: Cluster,
@@ -99,13 +105,13 @@ def compare(
     trace: Iterable[Arrival] = (),
     *,
     remaining: Mapping[str, float] | float | None = None,
-    requeue_delay: float = 30,
     progress: Callable[[int, int], None] | None = None,
+    **options: Unpack[ReplayOptions],
 ) -> Comparison:
     """Replay a cluster's workloads and a trace under its own configuration, and under that of `changed`.
 
     The workloads of `changed` are ignored. The other arguments are those of `simulate`, except that with
-    neither a trace nor `remaining` no workload ever finishes, which shows what the change does at once.
+    neither a trace nor `remaining` only time limits end workloads, which shows what the change does at once.
     """
     arrivals = tuple(trace)
     if remaining is None and not arrivals:
@@ -113,9 +119,7 @@ def compare(
     carried = sealed(reconfigure(cluster._state, changed._state.hierarchy.config))
     carried = carried.requeue(*sorted(_drained(carried) - _drained(cluster)))
     before, after = (
-        simulate(
-            each, arrivals, remaining=remaining, requeue_delay=requeue_delay, progress=_half(progress, n)
-        )
+        simulate(each, arrivals, remaining=remaining, progress=_half(progress, n), **options)
         for n, each in enumerate((cluster, carried))
     )
     end, held = max(before.end, after.end), holdings(after)
@@ -153,7 +157,7 @@ def _half(progress: Callable[[int, int], None] | None, index: int) -> Callable[[
 
 
 def _last_start(job: JobHistory, endless: Collection[str]) -> float:
-    return math.inf if is_stuck(job, endless) else job.stints[-1].start
+    return math.inf if is_stuck(job, endless) or job.started is None else job.started
 
 
 def _job_changes(before: Replay, after: Replay) -> Iterator[JobChange]:

@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from heapq import heappop, heappush
 
+import attrs
+
+from accelsched.quota._deadlines import admitted_at, time_allowed
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import run_cycle
 from accelsched.quota._engine.entry import Entry, Run, Unqueued
@@ -12,7 +15,9 @@ from accelsched.quota._engine.state import State, afresh
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._explain.decisions import doubted, unqueued
 from accelsched.quota._predict import left_waiting
+from accelsched.quota._replay.model import Model
 from accelsched.quota._replay.values import Arrival, JobHistory, Stint
+from accelsched.quota._workload import Workload
 
 _PATIENCE = 10_000
 
@@ -21,18 +26,37 @@ class _Job:
     """A job that has arrived and not finished.
 
     Attributes:
-        away: Its last record as a running workload, while it sits out the delay after a preemption.
-        due: When it finishes or, if it is away, when it is queued again.
+        left: How long it has to run from its last checkpoint.
+        allowed: How much of its time limit was left when it last started.
+        started: When it last got quota.
+        provisioning: How long it then had to wait for its nodes.
+        away: The workload and its creation time, while it sits out a delay before it is queued again.
+        due: When it ends or, if it is away, when it is queued again.
     """
 
-    __slots__ = ("arrival", "away", "due", "key", "started", "stints")
+    __slots__ = ("allowed", "arrival", "away", "due", "key", "left", "provisioning", "started", "stints")
 
     def __init__(self, key: str, arrival: Arrival) -> None:
         self.key, self.arrival = key, arrival
-        self.stints: tuple[Stint, ...] = ()
+        self.left, self.allowed = arrival.run, time_allowed(arrival.workload)
+        self.stints: list[Stint] = []
         self.started: float = 0
+        self.provisioning: float = 0
         self.due = math.inf
-        self.away: Run | None = None
+        self.away: tuple[Workload, float] | None = None
+
+    def stints_until(self, end: float, run: Run) -> tuple[Stint, ...]:
+        """Its earlier stints, and the present one."""
+        return (*self.stints, Stint(self.started, end, run.booking.assignment, None, self.provisioning))
+
+    def preempted(self, now: float, run: Run, by: str, checkpoint: float | None) -> None:
+        """End its stint. Its time limit runs down by whole seconds, as in Kueue."""
+        provisioning = min(self.provisioning, now - self.started)
+        ran = now - self.started - provisioning
+        saved = ran // checkpoint * checkpoint if checkpoint else 0
+        self.stints.append(Stint(self.started, now, run.booking.assignment, by, provisioning, saved))
+        self.left -= saved
+        self.allowed -= int(ran)
 
 
 class Player:
@@ -43,8 +67,9 @@ class Player:
         loop: The jobs that preempt each other for ever, which ends the play.
     """
 
-    def __init__(self, state: State, tree: Tree, delay: float, histories: dict[str, JobHistory]) -> None:
-        self._state, self._delay, self._histories = state.only(tree), delay, histories
+    def __init__(self, state: State, tree: Tree, model: Model, histories: dict[str, JobHistory]) -> None:
+        self._state, self._model, self._histories = state.only(tree), model, histories
+        self._delay = model.requeue_delay
         self._tree = self._state.tree(tree)
         self._by_usage = bool(tree.by_usage)
         self._jobs: dict[str, _Job] = {}
@@ -61,10 +86,20 @@ class Player:
     def adopt(self, own: Arrival) -> None:
         """Take over a workload that the cluster has already."""
         job = self._jobs[own.workload.key] = _Job(own.workload.key, own)
-        if isinstance(run := self._state.find(job.key), Run):
-            if not (run.admitted and run.pods_ready) and (self._by_usage or run.queue.tree.blocks_admission):
-                self._state.mark(run, admitted=True, pods_ready=True)
-            self._set_timer(job, own.run)
+        record, now = self._state.find(job.key), self._model.now
+        if isinstance(record, Run):
+            if record.admitted:
+                job.allowed -= max(0, now - admitted_at(record.reservation()))
+            else:
+                job.provisioning = self._model.provisioning_of(record.booking.assignment)
+            if not (record.admitted and record.pods_ready) and (
+                self._by_usage or record.queue.tree.blocks_admission
+            ):
+                self._state.mark(record, admitted=True, pods_ready=True)
+            self._set_timer(job, job.provisioning + max(0, min(job.left, job.allowed)))
+        elif own.workload.backoff and (end := own.workload.timers.requeue_at) is not None:
+            job.away = attrs.evolve(own.workload, backoff=False), own.workload.created or 0
+            self._set_timer(job, max(0, end - now))
 
     def play(self, arrivals: list[Arrival], on_instant: Callable[[], None] | None) -> None:
         """`arrivals` are in order of time."""
@@ -107,23 +142,25 @@ class Player:
             heappush(self._times, time)
 
     def _on_timer(self, job: _Job, now: float) -> None:
-        """A job's timer is up: it comes back, or it finishes."""
+        """A job's timer is up: it comes back, or it ends."""
         job.due, self.now = math.inf, now
         if job.away is not None:
-            self._come_back(job, job.away)
+            self._come_back(job, *job.away)
         elif isinstance(run := self._state.find(job.key), Run):
             self._state.stop(run)
             self._watch = None
             del self._jobs[job.key]
-            stints = (*job.stints, Stint(job.started, now, run.booking.assignment))
-            arrival = job.arrival
             self._histories[job.key] = JobHistory(
-                arrival.workload, run.queue.name, arrival.at, stints, "finished"
+                job.arrival.workload,
+                run.queue.name,
+                job.arrival.at,
+                job.stints_until(now, run),
+                "finished" if job.left <= job.allowed else "timed-out",
             )
 
-    def _come_back(self, job: _Job, victim: Run) -> None:
+    def _come_back(self, job: _Job, workload: Workload, created: float) -> None:
         job.away, job.due = None, math.inf
-        self._state.submit(afresh(victim.workload), job.key, victim.created)
+        self._state.submit(workload, job.key, created)
 
     def _cycle(self, now: float, since: float) -> None:
         self._heads = heads = run_cycle(self._state, self._tree, since, at_once=True)
@@ -132,7 +169,9 @@ class Player:
             if head.outcome == "Admitted":
                 job = self._jobs[head.entry.key]
                 job.started = self.now = now
-                self._set_timer(job, now + job.arrival.run)
+                if self._model.provisioning:
+                    job.provisioning = self._model.provisioning_of(head.booking.assignment)
+                self._set_timer(job, now + job.provisioning + max(0, min(job.left, job.allowed)))
         if self._tree.evicted:
             self.now = now
             self._stop_victims()
@@ -142,13 +181,13 @@ class Player:
         by = {run.key: head.entry.key for head in preempting for run, _ in head.victims}
         for key, run in list(self._tree.evicted.items()):
             job = self._jobs[key]
-            job.stints += (Stint(job.started, self.now, run.booking.assignment, by.get(key, "")),)
+            job.preempted(self.now, run, by.get(key, ""), self._model.checkpoint)
             self._state.stop(run)
             if self._delay:
-                job.away = run
+                job.away = afresh(run.workload), run.created
                 self._set_timer(job, self.now + self._delay)
             else:
-                self._come_back(job, run)
+                self._come_back(job, afresh(run.workload), run.created)
         self._watch = self._watch or LoopWatch(_PATIENCE)
         self.loop = self._watch.loop(self._heads, self._fingerprint)
 
@@ -158,7 +197,9 @@ class Player:
             return fingerprint(self._tree), self.now
         if self._arrivals:
             return None
-        timers = frozenset((key, round(job.due - self.now, 6)) for key, job in self._jobs.items())
+        timers = frozenset(
+            (key, round(job.due - self.now, 6), job.left, job.allowed) for key, job in self._jobs.items()
+        )
         return fingerprint(self._tree), timers
 
     def unfinished(self, end: float) -> Iterator[JobHistory]:
@@ -166,16 +207,17 @@ class Player:
         end = self.now if self.loop else end
         for job in self._jobs.values():
             if job.away is not None:
-                self._come_back(job, job.away)
+                self._come_back(job, *job.away)
         entries = [entry for queued in self._tree.by_queue for entry in queued.waiting()]
         decisions = left_waiting(self._tree, entries, self._heads, self.loop)
         for key, job in self._jobs.items():
             record, workload, at = self._state.find(key), job.arrival.workload, job.arrival.at
             if isinstance(record, Run):
-                stints = (*job.stints, Stint(job.started, end, record.booking.assignment))
-                yield JobHistory(workload, record.queue.name, at, stints, "running")
+                yield JobHistory(workload, record.queue.name, at, job.stints_until(end, record), "running")
             elif isinstance(record, Entry):
                 decision = doubted(record, decisions[key])
-                yield JobHistory(workload, record.queue.name, at, job.stints, "waiting", decision)
+                yield JobHistory(workload, record.queue.name, at, tuple(job.stints), "waiting", decision)
             elif isinstance(record, Unqueued):
-                yield JobHistory(workload, None, at, job.stints, "waiting", unqueued(self._state, record))
+                yield JobHistory(
+                    workload, None, at, tuple(job.stints), "waiting", unqueued(self._state, record)
+                )

@@ -5,15 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 
-from accelsched._checks import shown
+from accelsched._checks import check_duration, shown
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._engine.entry import Unqueued
+from accelsched.quota._engine.entry import Run, Unqueued
 from accelsched.quota._engine.state import State
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._explain.decisions import unqueued
+from accelsched.quota._replay.model import Model
 from accelsched.quota._replay.player import Player
-from accelsched.quota._replay.values import Arrival, JobHistory, Replay, Stint, check_duration
+from accelsched.quota._replay.values import Arrival, JobHistory, Replay, Stint
 from accelsched.quota._workload import Reservation
 
 
@@ -23,22 +24,41 @@ def simulate(
     *,
     remaining: Mapping[str, float] | float | None = None,
     requeue_delay: float = 30,
+    checkpoint: float | None = None,
+    provisioning: Mapping[str, float] | float = 0,
+    now: float | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Replay:
     """Replay jobs on a cluster, from its present state, until nothing more can happen.
 
     At each instant jobs finish, then jobs arrive, then cycles run until none is due. Admission checks pass
-    at once. A victim gives up its quota when the cycle ends, and loses its progress.
+    at once. A victim gives up its quota when the cycle ends. A job that reaches its time limit is stopped.
 
     Args:
         remaining: How long each of the cluster's own workloads, running or waiting, has yet to run: by key,
-            or one figure for all. One that is preempted needs as long again. `math.inf` is allowed.
+            or one figure for all. `math.inf` is allowed. One that has a time limit, and no figure here,
+            runs to its limit.
         requeue_delay: The seconds after which a victim waits again, in its old place. With none, Kueue's
             rules often preempt for ever within one instant.
+        checkpoint: How often a job saves its work, in seconds. Without it a victim starts from nothing.
+        provisioning: How long a job holds its quota before its nodes are there: by flavor, or for all.
+        now: The time for which 0 stands, on the clock of `Reservation.since`. Time limits and backoffs
+            count from it. By default it is the latest time that the cluster has recorded.
         progress: Called now and then with the number of jobs finished and the number in all.
     """
-    refuse(check_duration(requeue_delay, "requeue_delay"))
-    state, trace, own = cluster._state, list(trace), _own_jobs(cluster, remaining)
+    model = Model.of(cluster, requeue_delay, checkpoint, provisioning, now)
+    return play(cluster, list(trace), _own_jobs(cluster, remaining), model, progress)
+
+
+def play(
+    cluster: Cluster,
+    trace: list[Arrival],
+    own: list[Arrival],
+    model: Model,
+    progress: Callable[[int, int], None] | None = None,
+) -> Replay:
+    """`own` has the cluster's workloads: all those of each cohort tree that is to be played."""
+    state = cluster._state
     keys = [each.workload.key for each in (*trace, *own)]
     if len(set(keys)) < len(keys):
         key = Counter(keys).most_common(1)[0][0]
@@ -51,7 +71,7 @@ def simulate(
     players = []
     for tree in state.trees:
         if tree in arriving or tree in present:
-            players.append(player := Player(state, tree, requeue_delay, histories))
+            players.append(player := Player(state, tree, model, histories))
             for each in present[tree]:
                 player.adopt(each)
             player.play(sorted(arriving[tree], key=attrgetter("at")), report)
@@ -69,6 +89,7 @@ def _own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -
     """The cluster's workloads, as if they had arrived at 0."""
     workloads = {key: record.workload for key, record in sorted(cluster._state.index.items())}
     given = dict.fromkeys(workloads, remaining) if isinstance(remaining, int | float) else remaining or {}
+    given = {key: math.inf for key, each in workloads.items() if each.time_limit is not None} | dict(given)
     if missing := [key for key in workloads if key not in given]:
         message = f"say how long {shown(missing[0])} has yet to run ({len(missing)} in the cluster lack that)"
         raise InvalidInputError(Fault("required", message, "remaining"))
@@ -83,8 +104,9 @@ def _by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict
     trees = defaultdict(list)
     for job in jobs:
         workload = job.workload
-        if present:
-            queue = getattr(state.find(workload.key), "queue", None)
+        record = state.find(workload.key) if present else None
+        if isinstance(record, Run | Reservation):
+            queue = record.queue if isinstance(record, Run) else None
         else:
             queue = state.hierarchy.route(workload.namespace, workload.queue).queue
         trees[queue and queue.tree].append(job)

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import attrs
 
+from accelsched._checks import check_duration
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, refuse
 from accelsched.quota._engine.tree import Pair
 from accelsched.quota._replay import timeline
-from accelsched.quota._replay.values import JobHistory, Replay, check_duration
+from accelsched.quota._replay.storms import Storm, storms
+from accelsched.quota._replay.values import JobHistory, Replay
 
 
 @attrs.frozen
@@ -35,7 +38,7 @@ class ResourceUse:
         nominal: The nominal quota.
         used: Amount held, times seconds.
         borrowed: The part of `used` that was above `nominal` at the time.
-        lost: The part of `used` that went to stints which ended in preemption.
+        lost: The part of `used` that went to stints which ended in preemption, and that no checkpoint saved.
         utilisation: `used` over `nominal` times the whole time. It is above 1 for a steady borrower,
             and `None` with no quota or no time.
     """
@@ -55,6 +58,7 @@ class Figures:
 
     Attributes:
         jobs: How many there were, with those that the cluster began with.
+        timed_out: How many were stopped at their time limits.
         stuck: How many were left waiting, or kept preempting each other.
         never_started: How many of those never held quota.
         preemptions: How many stints ended in preemption.
@@ -68,6 +72,7 @@ class Figures:
     preemptions: int
     waits: Waits | None
     usage: tuple[ResourceUse, ...]
+    timed_out: int = 0
 
 
 @attrs.frozen
@@ -78,11 +83,24 @@ class Summary:
         end: The time up to which usage is counted.
         queues: By name, also those that are asked for but do not exist.
         total: Over all jobs, also those whose local queue is missing. Its quota includes that of cohorts.
+        storms: Where jobs were preempted over and over.
     """
 
     end: float
     queues: FrozenMap[str, Figures]
     total: Figures
+    storms: tuple[Storm, ...] = ()
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat dict for each queue, flavor and resource. The queue's own figures are repeated in each."""
+        records = []
+        for name, figures in self.queues.items():
+            own = attrs.asdict(figures)
+            waits, usage = own.pop("waits") or dict.fromkeys(attrs.fields_dict(Waits)), own.pop("usage")
+            own |= {f"wait_{statistic}": value for statistic, value in waits.items()}
+            unused = dict.fromkeys(attrs.fields_dict(ResourceUse))
+            records += [{"queue": name, **use, **own} for use in usage or [unused]]
+        return records
 
 
 def is_stuck(job: JobHistory, endless: Collection[str]) -> bool:
@@ -115,10 +133,10 @@ def summary_of(replay: Replay, held: timeline.Holdings, end: float) -> Summary:
         queues[name] = _figures(jobs, [waits[id(job)] for job in jobs if id(job) in waits], endless, usage)
     uses = [use for each in queues.values() for use in each.usage]
     for cohort in replay.cluster.cohorts.values():
-        uses += (
-            _use(pair, unused, end) for pair, unused in timeline.unused_quota(cohort.resource_groups).items()
-        )
-    return Summary(end, FrozenMap(queues), _figures(replay.jobs, waits.values(), endless, _sums(uses, end)))
+        unused = timeline.unused_quota(cohort.resource_groups)
+        uses += (_use(pair, each, end) for pair, each in unused.items())
+    total = _figures(replay.jobs, waits.values(), endless, _sums(uses, end))
+    return Summary(end, FrozenMap(queues), total, storms(replay))
 
 
 def _figures(
@@ -136,6 +154,7 @@ def _figures(
         preemptions=sum(stint.preempted_by is not None for job in jobs for stint in job.stints),
         waits=_waits(sorted(waits)),
         usage=usage,
+        timed_out=sum(job.fate == "timed-out" for job in unfinished),
     )
 
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -49,12 +49,26 @@ class Timeline:
     Attributes:
         usage: What its jobs held of each `(flavor, resource)`, in cores, bytes or devices.
         nominal: Its nominal quota of the same, in the same units.
-        waiting: How many of its jobs had arrived, were not finished and held no quota.
+        waiting: How many of its jobs had arrived, and had neither ended nor started.
     """
 
     usage: FrozenMap[tuple[str, str], Series]
     nominal: FrozenMap[tuple[str, str], float]
     waiting: Series
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat dict for each change in the usage of a resource on a flavor."""
+        return [
+            {
+                "time": time,
+                "flavor": pair[0],
+                "resource": pair[1],
+                "used": used,
+                "nominal": self.nominal[pair],
+            }
+            for pair, series in self.usage.items()
+            for time, used in zip(series.times, series.values, strict=True)
+        ]
 
 
 def steps(changes: Mapping[float, float], unit: int = 1) -> Series:
@@ -72,7 +86,7 @@ class Holding:
     """One queue's use of one resource on one flavor, in the units of `Quantity.amount`.
 
     Attributes:
-        lost: Amount times seconds, over the stints that ended in preemption.
+        lost: Amount times seconds, over the stints that ended in preemption, less what checkpoints saved.
     """
 
     __slots__ = ("changes", "lost", "nominal")
@@ -102,12 +116,12 @@ def holdings(replay: Replay) -> Holdings:
             if (charged := charges.get(key)) is None:
                 charged = charges[key] = list(_charges(held, workload, stint.assignment))
             start, preempted = stint.start, stint.preempted_by is not None
-            end = stint.end if preempted or job.fate == "finished" else math.inf
+            end = stint.end if preempted or job.fate != "running" else math.inf
             for holding, amount in charged:
                 holding.changes[start] += amount
                 holding.changes[end] -= amount
                 if preempted:
-                    holding.lost += amount * (end - start)
+                    holding.lost += amount * (end - start - stint.saved)
     return held
 
 
@@ -136,7 +150,7 @@ def _waiting(jobs: Iterable[JobHistory]) -> Series:
     for job in jobs:
         changes[job.arrived] += 1
         for stint in job.stints:
-            changes[stint.start] -= 1
+            changes[stint.start + stint.provisioning] -= 1
             if stint.preempted_by is not None:
                 changes[stint.end] += 1
     return steps(changes)

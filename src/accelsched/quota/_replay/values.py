@@ -1,22 +1,15 @@
 """What goes into a replay, and what comes out."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
-from accelsched._checks import shown
-from accelsched.errors import Fault, refuse
+from accelsched._checks import check_duration
+from accelsched.errors import refuse
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Never, Unknown, Wait
 from accelsched.quota._workload import Assignment, Workload
-
-
-def check_duration(value: float, path: str, *, endless: bool = False) -> list[Fault]:
-    """A number of seconds: not negative, and finite unless it may be `endless`."""
-    if isinstance(value, int | float) and value >= 0 and (endless or value < math.inf):
-        return []
-    return [Fault("invalid", f"{shown(value)} is not a number of seconds from 0 up", path)]
 
 
 @attrs.frozen
@@ -41,14 +34,18 @@ class Stint:
     """A time for which a job held quota.
 
     Attributes:
-        end: When it finished or was preempted; if neither, when the replay of its cohort ended.
+        end: When it finished, reached its time limit or was preempted; otherwise, when the replay ended.
         preempted_by: The key of the preemptor; empty for an eviction that was under way at the start.
+        provisioning: The seconds, from `start`, in which it only waited for its nodes.
+        saved: The seconds of work that a checkpoint kept when it was preempted.
     """
 
     start: float
     end: float
     assignment: Assignment
     preempted_by: str | None = None
+    provisioning: float = 0
+    saved: float = 0
 
 
 @attrs.frozen
@@ -57,7 +54,7 @@ class JobHistory:
 
     Attributes:
         queue: Its cluster queue; `None` if it never reached one.
-        fate: How it stood at the end.
+        fate: How it stood at the end. It is `timed-out` if Kueue stopped it at its time limit.
         decision: For one that is left waiting, why.
     """
 
@@ -65,13 +62,13 @@ class JobHistory:
     queue: str | None
     arrived: float
     stints: tuple[Stint, ...]
-    fate: Literal["finished", "running", "waiting"]
+    fate: Literal["finished", "timed-out", "running", "waiting"]
     decision: Wait | Never | Unknown | None = None
 
     @property
     def started(self) -> float | None:
         """When it started for the last time."""
-        return self.stints[-1].start if self.stints else None
+        return self.stints[-1].start + self.stints[-1].provisioning if self.stints else None
 
     @property
     def finished(self) -> float | None:
@@ -80,10 +77,10 @@ class JobHistory:
 
     @property
     def wait(self) -> float | None:
-        """How long it waited in all, up to its last start."""
-        if not self.stints:
+        """How long it waited in all, up to its last start. Waiting for nodes counts."""
+        if (started := self.started) is None:
             return None
-        return self.stints[-1].start - self.arrived - sum(each.end - each.start for each in self.stints[:-1])
+        return started - self.arrived - sum(e.end - e.start - e.provisioning for e in self.stints[:-1])
 
     @property
     def preemptions(self) -> int:
@@ -108,3 +105,26 @@ class Replay:
     end: float
     endless: tuple[str, ...]
     heads_tried: int
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat dict for each job, as `pandas.DataFrame` and `csv.DictWriter` take them.
+
+        Times are in seconds, and the wait of a job that is left waiting is `math.inf`.
+        """
+        return [_record(job) for job in self.jobs]
+
+
+def _record(job: JobHistory) -> dict[str, Any]:
+    groups = job.stints[-1].assignment.groups if job.stints else ()
+    return {
+        "workload": job.workload.key,
+        "queue": job.queue,
+        "priority": job.workload.priority,
+        "fate": job.fate,
+        "arrived": job.arrived,
+        "started": job.started,
+        "finished": job.finished,
+        "wait": math.inf if job.fate == "waiting" else job.wait,
+        "preemptions": job.preemptions,
+        "flavors": " ".join(sorted({name for group in groups for name in group.flavors.values()})),
+    }
