@@ -26,7 +26,8 @@ def queues(cpu=4, **spec):
 
 
 def template(cpu=1, **spec):
-    return {"spec": {"containers": [{"name": "c", "resources": {"requests": {"cpu": cpu}}}], **spec}}
+    container = {"name": "c", "image": "i", "resources": {"requests": {"cpu": cpu}}}
+    return {"spec": {"restartPolicy": "Never", "containers": [container], **spec}}
 
 
 def job(name, cpu=1, *, labels=QUEUE, suspend=True, pod=None, **rest):
