@@ -11,11 +11,12 @@ __all__ = ["Finding", "Severity"]
 Severity: TypeAlias = Literal["error", "warning"]
 
 _CODES_BY_CHECK = {
-    "cluster": """cohort-cycle cohort-quota-adds guarantee-cannot-preempt inactive-admission-check
-        limit-never-binds lone-cohort masked-preemption memory-in-m missing-admission-check
-        missing-cluster-queue missing-flavor missing-local-queue missing-priority-class missing-topology
-        namespace-mismatch never-admitted no-namespace-selector pods-not-searched quota-above-nodes
-        unreclaimable-quota unusable-quota usage-above-quota""",
+    "cluster": """bad-multikueue-checks cohort-cycle cohort-quota-adds guarantee-cannot-preempt
+        inactive-admission-check limit-never-binds lone-cohort masked-preemption memory-in-m
+        missing-admission-check missing-cluster-queue missing-flavor missing-local-queue
+        missing-priority-class missing-topology namespace-mismatch never-admitted no-namespace-selector
+        pods-not-searched quota-above-nodes unreclaimable-quota unusable-quota usage-above-quota
+        usage-order-in-bytes""",
     "tpu": """bad-name bad-port bad-replicas bad-size bad-subgroup-size chips-per-pod container-left-out
         fixed-worker-id group-spans-pools host-list-too-long invalid-slice leader-excluded-requests-tpus
         leader-excluded-size mixed-slices name-too-long no-chips no-exclusive-placement no-slice-selector

@@ -75,6 +75,17 @@ def prefers(preference):
     return {"whenCanBorrow": "TryNextFlavor", "whenCanPreempt": "TryNextFlavor", "preference": preference}
 
 
+def by_usage(**weights):
+    settings = configuration(admissionFairSharing={"usageHalfLifeTime": "168h", "resourceWeights": weights})
+    scope = {"admissionMode": "UsageBasedAdmissionFairSharing"}
+    return alone(settings, quotas={GPU: 8, "memory": "512Gi"}, admissionScope=scope)
+
+
+def checked_by(*controllers):
+    strategy = {"admissionChecks": [{"name": name} for name in controllers]}
+    return alone(*(check(name, KUEUE + name) for name in controllers), admissionChecksStrategy=strategy)
+
+
 def flavor(**spec):
     return [manifest("ResourceFlavor", "f", spec), LOCAL]
 
@@ -484,5 +495,21 @@ CASES = [
         f"metadata.labels[{KUEUE}queue-name]",
         alone(job("j"), stopPolicy="Hold"),
         alone(workload("w", 5, spec={"active": False}), stopPolicy="Hold"),
+    ),
+    (
+        "usage-order-in-bytes",
+        "warning",
+        "ClusterQueue/cq",
+        "spec.admissionScope",
+        by_usage(),
+        by_usage(memory=1e-9),
+    ),
+    (
+        "bad-multikueue-checks",
+        "error",
+        "ClusterQueue/cq",
+        "spec.admissionChecksStrategy",
+        checked_by("multikueue", "provisioning-request"),
+        checked_by("multikueue", "other"),
     ),
 ]

@@ -6,6 +6,7 @@ import attrs
 
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref
+from accelsched.advice._lint.references import MULTIKUEUE_PROBLEMS
 from accelsched.findings import Finding
 from accelsched.manifests._internal import QUEUE_LABEL
 
@@ -19,10 +20,21 @@ _FOUND_AT_THE_QUEUE = frozenset(
         "cohort-cycle",
         "namespace-selector-missing",
         "namespace-mismatch",
+        *MULTIKUEUE_PROBLEMS,
     }
 )
 """Obstacles that are reported once, at the queue, and not again for each of its jobs."""
 _DELIBERATE = frozenset({"local-queue-stopped", "queue-stopped", "queue-terminating"})
+_FIXES = {
+    "request-above-limit": "correct the pods' requests and limits",
+    "limit-range": "correct the pods' requests and limits",
+    "no-resource-groups": "give the queue some quota",
+    "only-undeclared": "have every pod set request a resource that the queue covers",
+    "first-flavor-only": "have all pod sets of the group request the same resources",
+    "claim-template-missing": "correct the name, or add the ResourceClaimTemplate or its ComputeDomain",
+    "device-class-unmapped": "add the class to deviceClassMappings",
+    "claim-unsupported": "claim an exact count of devices, through a ResourceClaimTemplate",
+}
 
 
 def check_jobs(
@@ -36,9 +48,20 @@ def check_jobs(
         if not each.active:
             continue
         emptied = emptied or inputs.cluster.emptied()
-        shape = (each.namespace, each.queue, each.gang, each.reclaimable, each.violations, each.unmodelled)
+        shape = (
+            each.namespace,
+            each.queue,
+            each.gang,
+            each.reclaimable,
+            each.violations,
+            each.unmodelled,
+            each.unusable_claims,
+        )
         if shape not in decisions:
             decisions[shape] = _decide(emptied, each)
+            if isinstance(decisions[shape], quota.Never) and each.key not in inputs.cluster.running:
+                # What runs can steer a job's first pod set out of the way of a later one.
+                decisions[shape] = _decide(inputs.cluster, each)
         decision = decisions[shape]
         if isinstance(decision, quota.Never):
             yield from _never(inputs, ref, each, decision.reasons, configured)
@@ -146,8 +169,6 @@ def _fix(reason: quota.Reason) -> str:
             return "ask for fewer or smaller pods, or for a wider topology level"
     if reason.kind in _DELIBERATE:
         return "send it to another queue, or reopen this one"
-    if reason.kind in ("request-above-limit", "limit-range"):
-        return "correct the pods' requests and limits"
     if reason.kind in _FOUND_AT_THE_QUEUE:
         return "see the queue's own finding"
-    return "make the pods' topology annotations and the queue's flavors agree"
+    return _FIXES.get(reason.kind, "make the pods' topology annotations and the queue's flavors agree")

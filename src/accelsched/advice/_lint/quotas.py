@@ -9,6 +9,10 @@ from accelsched.findings import Finding
 from accelsched.gang import Node
 from accelsched.quota import ClusterQueue
 from accelsched.resources import Quantity, ResourceMap
+from accelsched.resources._internal import is_in_bytes
+
+_DROWNS = 100
+"""A resource drowns another in the order by usage if its whole quota weighs so many times more."""
 
 
 def check_quotas(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
@@ -19,8 +23,40 @@ def check_quotas(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
             yield from _unusable(inputs, pool)
         if isinstance(pool.spec, ClusterQueue):
             yield from _overdrawn(inputs, pool)
+            yield from _drowned_by_bytes(inputs, pool, pool.spec)
         else:
             yield from _would_be_caps(inputs, pool)
+
+
+def _drowned_by_bytes(inputs: LintInput, pool: Pool, queue: ClusterQueue) -> Iterator[Finding]:
+    """Under admission fair sharing a byte counts for as much as a device, unless it is given a weight."""
+    usage = inputs.cluster.settings.admission_fair_sharing
+    if not (queue.usage_based and usage and usage.half_life):
+        return
+    weighed: defaultdict[str, float] = defaultdict(float)
+    for own in pool.quotas:
+        weighed[own.resource] += float(own.quantity(own.figures.most)) * usage.resource_weights.get(
+            own.resource, 1
+        )
+    counted = [name for name in weighed if weighed[name] and not is_in_bytes(name)]
+    drowned = max(counted, key=lambda name: ("/" in name, weighed[name]), default=None)
+    for name in filter(is_in_bytes, weighed):
+        if drowned and weighed[name] > _DROWNS * weighed[drowned]:
+            times = weighed[name] / weighed[drowned]
+            message = (
+                f"{name} is counted in bytes, and so weighs {times:.2g} times as much as "
+                f"{drowned}: local queues are ordered by their use of {name} alone"
+            )
+            fix = f"give {name} a weight of 0, or near it, in Kueue's admissionFairSharing.resourceWeights"
+            yield inputs.find(
+                "usage-order-in-bytes",
+                "warning",
+                pool.ref,
+                "spec.admissionScope",
+                message,
+                fix,
+                resource=name,
+            )
 
 
 def _idle_limits(inputs: LintInput, pool: Pool) -> Iterator[Finding]:

@@ -8,12 +8,14 @@ from accelsched.findings import Finding, Severity
 from accelsched.quota._internal import selects
 
 _INACTIVE = "the queue admits nothing"
+MULTIKUEUE_PROBLEMS = ("several-multikueue-checks", "multikueue-per-flavor", "multikueue-with-provisioning")
 
 
 def check_references(inputs: LintInput) -> Iterator[Finding]:
     yield from _local_queues(inputs)
     yield from _topologies(inputs)
     yield from _cycles(inputs)
+    yield from _multikueue(inputs)
     yield from _lone_cohorts(inputs)
     for queue in inputs.cluster.queues.values():
         yield from _selector(inputs, queue)
@@ -103,6 +105,18 @@ def _checks(inputs: LintInput, queue: quota.ClusterQueue) -> Iterator[Finding]:
             message = f"AdmissionCheck {rule.name} is not active, so {_INACTIVE}"
             fix = "see that the check's controller runs and accepts its parameters, or remove the check"
             yield inputs.find("inactive-admission-check", "error", ref, path, message, fix)
+
+
+def _multikueue(inputs: LintInput) -> Iterator[Finding]:
+    has_checks = any(queue.checks for queue in inputs.cluster.queues.values())
+    for status in inputs.cluster.status().queues.values() if has_checks else ():
+        for problem in status.problems:
+            if problem.kind in MULTIKUEUE_PROBLEMS:
+                ref, path = Ref("ClusterQueue", status.name), "spec.admissionChecksStrategy"
+                fix = "keep one MultiKueue check, on all flavors, and leave provisioning to the workers"
+                yield inputs.find(
+                    "bad-multikueue-checks", "error", ref, path, f"{problem}, so {_INACTIVE}", fix
+                )
 
 
 def _cycles(inputs: LintInput) -> Iterator[Finding]:
