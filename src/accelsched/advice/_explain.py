@@ -3,15 +3,17 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from accelsched import quota
+from accelsched._checks import first_few
 from accelsched._frozen import EMPTY, FrozenMap, texts
 from accelsched.advice._explanation import Explanation, Outcome
 from accelsched.gang import Domain, Placement
 from accelsched.gang._internal import HOSTNAME
-from accelsched.manifests import FoundJob, Inventory
+from accelsched.manifests import FoundJob, Inventory, JobChange
 from accelsched.manifests._internal import choose
 from accelsched.quota._internal import Position, positions
 
@@ -30,13 +32,20 @@ _OUTCOMES: Mapping[object, Outcome] = {
 }
 
 
+class _Batch(NamedTuple):
+    """The workloads that one job submits, and what it first changes."""
+
+    workloads: Sequence[quota.Workload]
+    change: JobChange | None
+
+
 def explain(
     inventory: Inventory, names: Iterable[str] = (), *, together: bool = False, remedies: bool | int = False
 ) -> tuple[Explanation, ...]:
     """Explain the named jobs or, with no names, every job and Workload that has not started.
 
-    A new job is submitted behind the Workloads that already wait. A LeaderWorkerSet's replicas are
-    submitted in sequence.
+    A new job is submitted behind the Workloads that already wait. A job's replicas are submitted in
+    sequence. A manifest for a job that the cluster holds is applied to that job.
 
     Args:
         inventory: What `manifests.read` found.
@@ -52,7 +61,7 @@ def explain(
     batches = _batches(inventory, jobs)
     decisions: dict[str, quota.Decision] = {}
     if together and batches:
-        cluster = cluster.submit(*(each for batch in batches for each in batch))
+        cluster = _submitted(cluster, *batches)
         decisions.update(quota.forecast(cluster))
     else:
         waiting = [job.workload for job in jobs if job.state == "waiting" and job.workload]
@@ -66,24 +75,28 @@ def explain(
     places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
     levels = _Levels(cluster)
     explanations = [_explanation(job, decisions, places, levels) for job in jobs]
-    refused = [
-        index
+    # Whatever gets the last of a job's replicas in gets them all in.
+    refused = {
+        (each.kind, each.replica_of) if each.replica_of else index: index
         for index, each in enumerate(explanations if remedies else ())
         if each.outcome in ("wait", "never") and jobs[index].state != "held"
-    ]
+    }
     if remedies is True or len(refused) <= remedies:
-        replicas = {each.key: batch for batch in batches if len(batch) > 1 and not together for each in batch}
-        for index in refused:
+        batch_of = {each.key: batch for batch in batches if not together for each in batch.workloads}
+        for index in refused.values():
             explanations[index] = _remedied(
-                explanations[index], cluster, replicas, inventory.priority_classes
+                explanations[index], cluster, batch_of, inventory.priority_classes
             )
-    return tuple(explanations)
+    return tuple(
+        _with_change(each, job.change, inventory.cluster) if job.change else each
+        for job, each in zip(jobs, explanations, strict=True)
+    )
 
 
 def _remedied(
     plain: Explanation,
     cluster: quota.Cluster,
-    replicas: Mapping[str, Sequence[quota.Workload]],
+    batch_of: Mapping[str, _Batch],
     priority_classes: Mapping[str, int],
 ) -> Explanation:
     # Imported late, so that a job that is admitted does not wait for it.
@@ -92,29 +105,58 @@ def _remedied(
 
     assert plain.judged is not None
     assert plain.decision is not None
-    case = Case(cluster.submit(*replicas.get(plain.judged.key, ())), plain.judged, plain.decision)
+    batch = batch_of.get(plain.judged.key)
+    if batch and (batch.change or len(batch.workloads) > 1):
+        cluster = _submitted(cluster, batch)
+    case = Case(cluster, plain.judged, plain.decision)
     return attrs.evolve(plain, remedies=remedies_for(case, priority_classes))
 
 
-def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[list[quota.Workload]]:
-    """The workloads of each new job. Naming one replica of a LeaderWorkerSet submits them all."""
-    replicas: defaultdict[str, list[quota.Workload]] = defaultdict(list)
+def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[_Batch]:
+    """What each new or changed job submits. Naming one new replica of a job submits them all."""
+    replicas: defaultdict[tuple[str, str], list[FoundJob]] = defaultdict(list)
     for job in inventory.jobs:
-        if job.replica_of and job.state == "new" and job.workload:
-            replicas[job.replica_of].append(job.workload)
-    batches = (
-        replicas.pop(job.replica_of, []) if job.replica_of else [job.workload]
+        if job.replica_of and (job.state == "new" or job.change):
+            replicas[job.kind, job.replica_of].append(job)
+    families = (
+        replicas.pop((job.kind, job.replica_of), []) if job.replica_of else [job]
         for job in jobs
-        if job.state == "new" and job.workload
+        if job.state == "new" or job.change
     )
-    return [batch for batch in batches if batch]
+    return [
+        _Batch([job.workload for job in family if job.workload and job.state == "new"], family[0].change)
+        for family in families
+        if family
+    ]
 
 
-def _decide(cluster: quota.Cluster, batch: Sequence[quota.Workload]) -> dict[str, quota.Decision]:
-    if len(batch) == 1:
-        return {batch[0].key: quota.predict(cluster, batch[0])}
-    forecast = quota.forecast(cluster.submit(*batch))
-    return {each.key: forecast[each.key] for each in batch}
+def _submitted(cluster: quota.Cluster, *batches: _Batch) -> quota.Cluster:
+    for batch in batches:
+        cluster = batch.change.apply(cluster) if batch.change else cluster
+    return cluster.submit(*(each for batch in batches for each in batch.workloads))
+
+
+def _decide(cluster: quota.Cluster, batch: _Batch) -> dict[str, quota.Decision]:
+    if len(batch.workloads) <= 1:
+        cluster = batch.change.apply(cluster) if batch.change else cluster
+        return {each.key: quota.predict(cluster, each) for each in batch.workloads}
+    forecast = quota.forecast(_submitted(cluster, batch))
+    return {each.key: forecast[each.key] for each in batch.workloads}
+
+
+def _with_change(plain: Explanation, change: JobChange, cluster: quota.Cluster) -> Explanation:
+    """Add what a change ends and, if it only gives up quota, who starts with that."""
+    summary = change.summary
+    if plain.decision is None and (change.stopped or change.shrunk) and cluster.waiting:
+        before, after = (
+            {key for key, each in quota.forecast(state).items() if isinstance(each, quota.Admit)}
+            for state in (cluster, change.apply(cluster))
+        )
+        if after - before:
+            summary += f". The quota that this frees starts {first_few(sorted(after - before))}"
+    if change.joined:
+        plain = attrs.evolve(plain, outcome="admit", decision=quota.Admit(change.joined))
+    return attrs.evolve(plain, change=summary, stopped=change.stopped)
 
 
 class _Levels:
@@ -163,6 +205,7 @@ def _explanation(
         judged=job.workload,
         message=job.message,
         note=job.note,
+        replica_of=job.replica_of,
         in_line=places.get(job.workload.key) if job.workload else None,
         placements=levels.of(decision),
     )
@@ -172,6 +215,6 @@ def select(inventory: Inventory, names: Iterable[str]) -> list[FoundJob]:
     """The named jobs, each once and in the order asked; with no names, all that have not started."""
     wanted = texts(names)
     if not wanted:
-        return [job for job in inventory.jobs if job.state not in ("running", "finished")]
+        return [job for job in inventory.jobs if job.state not in ("running", "finished") or job.change]
     named = ((key, job) for job in inventory.jobs for key in (job.key, *job.aliases))
     return choose(named, wanted, inventory.namespace, "job or Workload")

@@ -38,6 +38,9 @@ class Explanation:
         remedies: What would get in a job that must wait or can never start; `None` if that was not sought.
         warnings: Why a job that gets quota may still not run as meant, and labels that look mistyped.
         position: For a job that waits, its place in its cluster queue, counted from 1.
+        replica_of: The key of the job, such as a Deployment, of which this is one of several replicas.
+        change: What the manifest changes in the job that the cluster holds. Of replicas, the first has it.
+        stopped: The keys of the job's own Workloads that this change ends.
     """
 
     workload: str
@@ -49,6 +52,9 @@ class Explanation:
     note: str = ""
     remedies: "tuple[Remedy, ...] | None" = None
     warnings: tuple[Finding, ...] = ()
+    replica_of: str | None = None
+    change: str = ""
+    stopped: tuple[str, ...] = ()
     _in_line: Position | None = None
     _placements: FrozenMap[str, Placement] = EMPTY
 
@@ -58,6 +64,7 @@ class Explanation:
 
     def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
         """All that stands below the outcome. What matters most comes first."""
+        yield from self._change_paragraphs()
         warnings = [line for each in self.warnings for line in _warning(each)]
         is_refused = self.outcome in ("wait", "never", "unknown")
         yield from () if is_refused else warnings
@@ -72,6 +79,12 @@ class Explanation:
         yield from _remedies(self.remedies or (), verbose)
         if self.message:
             yield Paragraph(self.message, "Kueue says: ", "dim")
+
+    def _change_paragraphs(self) -> Iterator[Paragraph]:
+        if self.change:
+            yield Paragraph(f"{self.change}.", "Change: ")
+        if self.stopped:
+            yield Paragraph(f"{first_few(self.stopped)}.", "Ends: ")
 
     def __str__(self) -> str:
         heading = Paragraph(f"{self.kind} {self.workload}: {self.outcome}")

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from accelsched import advice
 from accelsched._checks import check_choice, counted
+from accelsched.advice._internal import by_job, headline, replica_paragraphs
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
@@ -100,8 +101,9 @@ def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advi
 
 def _lack_remedies(explanations: Sequence[advice.Explanation]) -> bool:
     return any(
-        isinstance(each.decision, Wait | Never) and each.decision.cause != "OnHold" and each.remedies is None
-        for each in explanations
+        all(each.remedies is None for each in job)
+        and any(isinstance(each.decision, Wait | Never) and each.decision.cause != "OnHold" for each in job)
+        for job in by_job(explanations)
     )
 
 
@@ -115,18 +117,24 @@ def _members(each: advice.Explanation) -> dict[str, Any]:
         "remedies": plain(each.remedies),
         "warnings": [fields(warning) for warning in each.warnings],
         "position": each.position,
+        "replica_of": each.replica_of,
+        "change": each.change,
+        "stopped": each.stopped,
     }
 
 
 def _write_explanations(page: Page, explanations: Sequence[advice.Explanation], verbose: bool) -> None:
-    for index, each in enumerate(explanations):
+    jobs = by_job(explanations)
+    for index, (first, *others) in enumerate(jobs):
         if index:
             page.line()
-        page.line(
-            f"{each.kind} ", (each.workload, "bold"), ": ", (each.outcome, STYLES.get(each.outcome, "bold"))
-        )
-        page.add(paragraph.indented() for paragraph in each._paragraphs(verbose))
-    if len(explanations) > 1:
+        name, (verdict, outcome) = first.workload, (str(first.outcome), first.outcome)
+        if others:
+            name, (verdict, outcome) = first.replica_of or name, headline(jobs[index])
+        page.line(f"{first.kind} ", (name, "bold"), ": ", (verdict, STYLES.get(outcome, "bold")))
+        paragraphs = replica_paragraphs(jobs[index], verbose) if others else first._paragraphs(verbose)
+        page.add(paragraph.indented() for paragraph in paragraphs)
+    if len(jobs) > 1:
         counts = Counter(each.outcome for each in explanations)
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _OUTCOMES if counts[outcome])
         page.line()

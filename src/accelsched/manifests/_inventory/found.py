@@ -4,12 +4,13 @@ import attrs
 
 from accelsched import quota
 from accelsched._frozen import FrozenMap
+from accelsched.manifests._inventory.job_change import JobChange
 from accelsched.manifests._kueue.workloads import State
 
 
 @attrs.frozen
 class FoundJob:
-    """A job together with its Workload and its child objects, or one replica of a LeaderWorkerSet.
+    """A job together with its Workload and its child objects, or one replica of a job of many Workloads.
 
     Attributes:
         key: `namespace/name`: the job's name if there is a job, else the Workload's.
@@ -19,8 +20,9 @@ class FoundJob:
         reasons: What holds it, or why it is unknown.
         message: What Kueue last recorded about it.
         note: Why it is unmanaged, or what else there is to say.
-        aliases: Other keys that mean it: those of its Workload, its LeaderWorkerSet or its pods.
-        replica_of: The key of the LeaderWorkerSet of which it is one of several replicas.
+        aliases: Other keys that mean it: those of its Workload, its whole job or its pods.
+        replica_of: The key of the job, such as a Deployment, of which it is one of several replicas.
+        change: What its manifest does to the job that the cluster holds. Of replicas, the first has it.
     """
 
     key: str
@@ -32,6 +34,7 @@ class FoundJob:
     note: str = ""
     aliases: tuple[str, ...] = ()
     replica_of: str | None = None
+    change: JobChange | None = None
 
 
 @attrs.frozen(kw_only=True)
