@@ -6,10 +6,11 @@ admission checks are outstanding, and is then added to the record. The local que
 sum of its record and its open penalties.
 """
 
+import copy
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import cmp_to_key
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cmp_to_key, reduce
+from itertools import repeat
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
@@ -27,6 +28,7 @@ LocalName: TypeAlias = tuple[str | None, str]
 """A local queue's namespace and name."""
 
 _local_name = attrgetter("workload.namespace", "workload.queue")
+_is_admitted = attrgetter("admitted")
 _SLACK = 1e-5
 """Seconds by which a sample may come early, since sums of times are rounded."""
 _HALF_LIVES = 40
@@ -48,18 +50,19 @@ class UsageRecord(NamedTuple):
 
 
 def _in_units(amounts: Iterable[tuple[str, int]]) -> dict[str, float]:
-    total: Counter[str] = Counter()
+    total: dict[str, float] = {}
     for name, amount in amounts:
-        total[name] += amount
-    return {name: amount / 1000 if name == "cpu" else float(amount) for name, amount in total.items()}
+        total[name] = total.get(name, 0.0) + (amount / 1000 if name == "cpu" else amount)
+    return total
 
 
 def _blend(
     old: Mapping[str, float], kept: float, new: Mapping[str, float], added: float
 ) -> FrozenMap[str, float]:
-    return FrozenMap(
-        {name: old.get(name, 0) * kept + new.get(name, 0) * added for name in sorted({*old, *new})}
-    )
+    total = {name: amount * kept for name, amount in old.items()}
+    for name, amount in new.items():
+        total[name] = total.get(name, 0.0) + amount * added
+    return FrozenMap(total)
 
 
 class UsageOrderedQueue(QueueState):
@@ -69,26 +72,45 @@ class UsageOrderedQueue(QueueState):
         records: Those that differ from what the local queues were given.
     """
 
-    __slots__ = ("_generation", "_locals", "_queue", "_settings", "_turns", "_usage", "records")
+    __slots__ = (
+        "_clocks", "_generation", "_in_use", "_locals", "_queue", "_recorded", "_runs", "_settings", "_turns",
+        "_usage", "records",
+    )  # fmt: skip
 
     def __init__(self, owner: object, queue: Queue) -> None:
         super().__init__(owner)
         blueprint = queue.tree.blueprint
-        assert blueprint.settings.admission_fair_sharing
+        assert blueprint.settings.admission_fair_sharing is not None
         self._queue, self._settings = queue, blueprint.settings.admission_fair_sharing
         self._locals: dict[LocalName, LocalQueue] = {
             (each.namespace, each.name): each for each in blueprint.local_queues[queue.name]
         }
         self.records: dict[LocalName, UsageRecord] = {}
-        # Memos: each local queue's usage, the generation that it is for, and the next heads, last first.
-        self._usage: dict[LocalName, float] = {}
+        self._recorded = {name: self._weighed(name, self.record(name).amounts) for name in self._locals}
+        # When each was last sampled. Nothing is while the local queue or the cluster queue is inactive.
+        is_sampled = self._settings.half_life and not queue.problems
+        self._clocks = {
+            name: -math.inf
+            for name, each in self._locals.items()
+            if is_sampled and each.stop_policy == "None"
+        }
+        # Memos that hold for one generation of `running`.
         self._generation: int | None = None
-        self._turns: list[Entry] | None = None
+        self._runs: dict[LocalName, list[Run]] = {}
+        self._in_use: dict[LocalName, dict[str, float]] = {}
+        self._usage: Mapping[LocalName, float] | None = None
+        self._turns: list[Entry] | None = None  # The next head of each shape, last first.
 
     def copy(self, owner: object) -> "UsageOrderedQueue":
-        new = UsageOrderedQueue(owner, self._queue)
+        new = copy.copy(self)
+        QueueState.__init__(new, owner)
         self._copy_into(new)
-        new.records = self.records.copy()
+        new._generation = None
+        new.records, new._recorded, new._clocks = (
+            self.records.copy(),
+            self._recorded.copy(),
+            self._clocks.copy(),
+        )
         return new
 
     def record(self, name: LocalName) -> UsageRecord:
@@ -105,21 +127,43 @@ class UsageOrderedQueue(QueueState):
                 self._write(name, record)
 
     def _write(self, name: LocalName, record: UsageRecord) -> None:
-        self.records[name], self._generation = record, None
+        self.records[name], self._recorded[name] = record, self._weighed(name, record.amounts)
+        if record.sampled is not None and name in self._clocks:
+            self._clocks[name] = record.sampled
+        self._usage = None
         self.holders.clear()
+
+    def _weighed(self, name: LocalName, amounts: Mapping[str, float]) -> float:
+        weights, weight = self._settings.resource_weights, self._locals[name].weight
+        total = math.fsum([weights[key] * each if key in weights else each for key, each in amounts.items()])
+        return total / weight if weight else math.inf
 
     def _kept(self, seconds: float) -> float:
         """The part of a record that is left after so long."""
         return math.pow(0.5, seconds / self._settings.half_life) if self._settings.half_life else 1.0
 
+    def _runs_by_local(self) -> dict[LocalName, list[Run]]:
+        if self._generation != self.generation:
+            self._generation, self._runs, self._in_use, self._usage = self.generation, {}, {}, None
+            for run in self.running:
+                self._runs.setdefault(_local_name(run), []).append(run)
+        return self._runs
+
+    def _admitted_use(self, name: LocalName) -> dict[str, float]:
+        runs = self._runs_by_local().get(name, ())
+        if name not in self._in_use:
+            held = [
+                (cell.pair[1], amount) for run in runs if run.admitted for cell, amount in run.booking.charges
+            ]
+            self._in_use[name] = _in_units(held)
+        return self._in_use[name]
+
     def _sampled(self, name: LocalName, now: float) -> UsageRecord:
         amounts, sampled, given = record = self.record(name)
         if sampled is None or now <= sampled:
             return record
-        runs = (run for run in self.running if run.admitted and _local_name(run) == name)
-        in_use = _in_units((cell.pair[1], amount) for run in runs for cell, amount in run.booking.charges)
         kept = self._kept(now - sampled)
-        return UsageRecord(_blend(amounts, kept, in_use, 1 - kept), now, given)
+        return UsageRecord(_blend(amounts, kept, self._admitted_use(name), 1 - kept), now, given)
 
     def _with_penalty(self, amounts: Mapping[str, float], run: Run) -> FrozenMap[str, float]:
         """The penalty is for the workload at full size, even if it was admitted in part."""
@@ -131,89 +175,86 @@ class UsageOrderedQueue(QueueState):
 
     def note_admitted(self, run: Run, now: float) -> None:
         """Take the sample that an admission brings, and add the workload's penalty to the record."""
+        self._generation = None  # A change of flags leaves the generation as it is.
         if (name := _local_name(run)) in self._locals and self._settings.half_life:
             record = self._sampled(name, now)
             self._write(name, record._replace(amounts=self._with_penalty(record.amounts, run)))
 
-    def _clocks(self) -> dict[LocalName, float | None]:
-        """When each local queue was last sampled. None is while it or its cluster queue is inactive."""
-        if self._queue.problems or not self._settings.half_life:
-            return {}
-        active = (name for name, each in self._locals.items() if each.stop_policy == "None")
-        return {name: self.records[name].sampled if name in self.records else None for name in active}
-
     def next_sample(self) -> float:
-        """When the next periodic sample is due. It is due at once if some record has no time yet."""
-        times = [-math.inf if each is None else each for each in self._clocks().values()]
-        return min(times, default=math.inf) + self._settings.sampling_interval - _SLACK
+        """When the next periodic sample is due. That is at once if some record has no time yet."""
+        return min(self._clocks.values(), default=math.inf) + self._settings.sampling_interval - _SLACK
+
+    def _last_samples(self, now: float) -> Iterator[tuple[LocalName, float]]:
+        """The local queues that have a periodic sample due by `now`, each with the time of the latest."""
+        interval = self._settings.sampling_interval
+        for name, sampled in list(self._clocks.items()):
+            if (passed := now + 2 * _SLACK - sampled) >= interval:
+                yield name, now if sampled == -math.inf else sampled + passed // interval * interval
 
     def sample(self, now: float) -> None:
         """Take the periodic samples up to `now`, as if the present workloads had run since the last."""
-        interval = self._settings.sampling_interval
-        for name, sampled in self._clocks().items():
-            if sampled is None:
-                self._write(name, self.record(name)._replace(sampled=now))
-            elif (count := (now + 2 * _SLACK - sampled) // interval) > 0:
-                self._write(name, self._sampled(name, sampled + count * interval))
+        for name, time in self._last_samples(now):
+            self._write(name, self._sampled(name, time)._replace(sampled=time))
 
     def next_reorder(self, last_event: float, until: float) -> float:
         """The first sample before `until` that gives the queue another head, if nothing else happens.
 
         Each usage moves steadily toward a limit, so a head that is overtaken stays so, and bisection will do.
         """
-
-        def at(time: float) -> UsageOrderedQueue:
-            trial = self.copy(None)
-            trial.sample(time)
-            return trial
-
         low, high = self.next_sample(), min(until, last_event + _HALF_LIVES * self._settings.half_life)
-        if not self.ready or low >= high or at(high).head() is self.head():
+        if not self.ready or low >= high or self._head_at(high) is self.head():
             return math.inf
-        before = self
-        while (low := before.next_sample() + _SLACK) < high and at(low).head() is self.head():
-            middle = at(time := (low + high) / 2)
-            before, high = (middle, high) if middle.head() is self.head() else (at(low), time)
-        return low
+        while high - low > _SLACK and low < (middle := (low + high) / 2) < high:
+            low, high = (middle, high) if self._head_at(middle) is self.head() else (low, middle)
+        return max(time for _, time in self._last_samples(high))
+
+    def _head_at(self, time: float) -> Entry:
+        usage = dict(self.usage())
+        for name, sampled in self._last_samples(time):
+            if usage[name] < math.inf:
+                limit = self._weighed(name, self._admitted_use(name))
+                usage[name] += (limit - self._recorded[name]) * (1 - self._kept(sampled - self._clocks[name]))
+        return self._first(self._in_turn(usage)[-1], usage)
 
     def usage(self) -> Mapping[LocalName, float]:
-        if self._generation != self.generation:
-            totals = {name: self.record(name).amounts for name in self._locals}
-            for run in self.running:
-                if not run.admitted and (name := _local_name(run)) in totals:
-                    totals[name] = self._with_penalty(totals[name], run)
-            weights = self._settings.resource_weights
-            self._usage, self._turns = {}, None
-            for name, amounts in totals.items():
-                total, weight = (
-                    sum(weights.get(k, 1) * v for k, v in amounts.items()),
-                    self._locals[name].weight,
+        runs = self._runs_by_local()
+        if self._usage is None:
+            usage = self._recorded.copy()
+            for name in runs.keys() & usage.keys() if not all(map(_is_admitted, self.running)) else ():
+                waiting = (run for run in runs[name] if not run.admitted)
+                usage[name] = self._weighed(
+                    name, reduce(self._with_penalty, waiting, self.record(name).amounts)
                 )
-                self._usage[name] = total / weight if weight else math.inf
-            self._generation = self.generation
+            self._usage, self._turns = usage, None
         return self._usage
 
     def rank(self, entry: Entry) -> tuple[object, ...]:
         return self.usage().get(_local_name(entry), 0.0), entry.order
 
+    def _in_turn(self, usage: Mapping[LocalName, float]) -> list[Entry]:
+        """The first of each shape that is not parked, in reverse order."""
+        firsts = []
+        for each in self.ready:
+            group = self.groups[each.shape]
+            used = list(map(usage.get, map(_local_name, group), repeat(0.0)))
+            entry = group[used.index(least := min(used))]
+            firsts.append((least, entry.order, entry))
+        return [entry for _, _, entry in sorted(firsts, reverse=True)]
+
+    def _first(self, entry: Entry, usage: Mapping[LocalName, float]) -> Entry:
+        """The sticky workload goes before another only if its usage is no higher."""
+        sticky = self.sticky
+        if sticky is None or sticky.shape in self.parked:
+            return entry
+        return sticky if usage.get(_local_name(sticky), 0.0) <= usage.get(_local_name(entry), 0.0) else entry
+
     def head(self) -> Entry:
-        """Lowest usage first, then the sticky workload, then the usual order."""
         usage = self.usage()
-
-        def usage_of(entry: Entry) -> float:
-            return usage.get(_local_name(entry), 0.0)
-
         if self._turns is None:
-            firsts = [min(self.groups[each.shape], key=usage_of) for each in self.ready]
-            self._turns = sorted(firsts, key=self.rank, reverse=True)
+            self._turns = self._in_turn(usage)
         while self._turns[-1].shape in self.parked:
             self._turns.pop()
-        first, sticky = self._turns[-1], self.sticky
-        return (
-            sticky
-            if sticky and sticky.shape not in self.parked and usage_of(sticky) <= usage_of(first)
-            else first
-        )
+        return self._first(self._turns[-1], usage)
 
     def push(self, entry: Entry) -> None:
         super().push(entry)
