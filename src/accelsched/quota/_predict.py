@@ -135,6 +135,8 @@ def left_waiting(
         if entry in stuck and not parked:
             decisions[entry.key] = _stuck_at_the_head(stuck[entry], explainer.of(stuck[entry], last_heads))
             continue
+        # A StrictFIFO queue's head that was passed over as hopeless is as good as parked.
+        parked = parked or (not endless and queued.head() is entry)
         if entry.key in endless:
             loop = Obstacle("endless-preemption", first_few(endless))
             decisions[entry.key] = Wait((loop,), cause="EndlessPreemption")

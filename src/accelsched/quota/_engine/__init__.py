@@ -25,6 +25,10 @@ queue's head. And a scan of flavors that stopped early leaves a `Bookmark`, wher
 A queue under admission fair sharing orders its heads and victims by usage first (`usage_order`). Under
 blockAdmission the whole cluster is one tree, and a cycle ends at the first head that must wait for pods.
 
+**Shortcuts** (`lookahead`, `preemption.reach`). A run of cycles does not try the heads that are sure to
+fail, unless they could bear on another head, and passes over cycles that have no others. `schedule` tries
+every head, and the tests hold the two to the same decisions.
+
 **Invariants**
 
 - Trees do not affect each other. Families that share nodes, or between which a victim would move, are one

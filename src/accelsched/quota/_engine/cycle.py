@@ -1,5 +1,7 @@
 """One scheduling cycle in one tree."""
 
+from collections.abc import Sequence
+
 from accelsched.quota._engine.assignment.assign import Head, nominate
 from accelsched.quota._engine.entry import Entry, Run, outstanding_checks
 from accelsched.quota._engine.ledger import charge
@@ -11,16 +13,25 @@ from accelsched.quota._engine.state import State, TreeState, afresh
 
 
 def run_cycle(
-    state: State, tree: TreeState, now: float, *, despite_doubts: bool = False, at_once: bool = False
+    state: State,
+    tree: TreeState,
+    now: float,
+    *,
+    despite_doubts: bool = False,
+    at_once: bool = False,
+    hopeless: Sequence[int] = (),
 ) -> list[Head]:
     """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled.
 
-    With `at_once`, admission checks pass and pods are ready as soon as quota is reserved.
+    Args:
+        at_once: Whether admission checks pass and pods are ready as soon as quota is reserved.
+        hopeless: The slots of queues whose heads are sure to fail. These are tried, and returned, only if
+            they could bear on another head.
     """
     tree.cycle += 1
-    snapshot = tree.snapshot = tree.snapshot or tree.view()
+    snapshot = tree.current()
     heads, turned_away = [], []
-    for slot in tree.offering:
+    for slot in tree.offering.difference(hopeless) if hopeless else tree.offering:
         queued = tree.by_queue[slot]
         entry = queued.head()
         if entry.block or (entry.doubts and not despite_doubts):
@@ -30,12 +41,19 @@ def run_cycle(
         else:
             started = _positions(queued, entry, tree.cycle) if queued.bookmarks else ()
             heads.append(nominate(snapshot, entry, entry.plan, started))
+    changed = moved = False
+    if hopeless:
+        if bearing := _bearing_on(heads, hopeless, snapshot):
+            entries = (tree.by_queue[slot].head() for slot in bearing)
+            heads += [nominate(snapshot, entry, entry.plan, ()) for entry in entries]
+            hopeless = list(set(hopeless).difference(bearing))
+        tree.park_heads(hopeless)
+        changed = not all(tree.tree.queues[slot].strict for slot in hopeless)
     heads = resolve(snapshot, heads, tree.usage)
     if tree.tree.blocks_admission and not at_once:
         _wait_for_pods(tree, heads)
     if turned_away:
         heads = sorted(turned_away, key=lambda head: head.entry.order) + heads
-    changed = moved = False
     for head in heads:
         if head.outcome == "Admitted":
             _admit(state, tree, head, now, at_once)
@@ -46,12 +64,25 @@ def run_cycle(
     if changed:
         tree.mark_changed()
     elif moved:
-        bookmarks = frozenset((head.entry.key, head.resume) for head in heads)
+        bookmarks = frozenset((head.entry.key, head.resume) for head in heads if head.resume)
         tree.due = bookmarks not in tree.seen
         tree.seen += (bookmarks,) if tree.due else ()
     else:
         tree.due = False
     return heads
+
+
+def _bearing_on(heads: list[Head], hopeless: Sequence[int], snapshot: Snapshot) -> Sequence[int]:
+    """Those of the hopeless heads that could change what the other heads get.
+
+    One may hold back quota and nodes, unless its queue reclaims from any workload. Under fair sharing it also
+    stands for its cohort in the tournament, which changes the order of the others.
+    """
+    if not heads or not (snapshot.free or any(head.is_granted for head in heads)):
+        return ()
+    queues = snapshot.tree.queues
+    holding = [slot for slot in hopeless if queues[slot].preemption.reclaim_within_cohort != "Any"]
+    return hopeless if snapshot.fair and (holding or len(heads) > 1 or snapshot.free) else holding
 
 
 def _positions(queued: QueueState, entry: Entry, cycle: int) -> Positions:

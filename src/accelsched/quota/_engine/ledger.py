@@ -80,3 +80,19 @@ def dominant_share(usage: Usage, node: ResourceNode) -> Standing:
             if lendable and (ratio := borrowed * 1000.0 / lendable) > greatest:
                 greatest, dominant = ratio, resource
     return greatest / node.weight, dominant, borrows
+
+
+def share_without(usage: Usage, node: ResourceNode, charges: Charges) -> float:
+    """The share that a node would have without these charges of a queue at or below it."""
+    before = []
+    for cell, amount in charges:
+        while cell.node is not node and cell.parent is not None:
+            if kept := cell.kept:
+                amount = max(usage[cell.index], kept) - max(usage[cell.index] - amount, kept)
+            cell = cell.parent
+        usage[cell.index] -= amount
+        before.append((cell.index, amount))
+    share = dominant_share(usage, node)[0]
+    for index, amount in before:
+        usage[index] += amount
+    return share

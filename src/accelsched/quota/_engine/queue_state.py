@@ -1,10 +1,11 @@
 """One queue's workloads: those that run, in victim order, and those that wait, grouped by shape."""
 
 from bisect import bisect_left, insort
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from accelsched._memo import remember
 from accelsched.quota._engine.entry import Entry, Run, by_order
+from accelsched.quota._engine.tree import Cell
 
 Positions: TypeAlias = tuple[int, ...]
 """For each scan of a plan, the flavor at which to start. Empty when all start at the first."""
@@ -23,17 +24,17 @@ class QueueState:
 
     Attributes:
         groups: The waiting workloads of each shape, in order.
-        ready: The first of each group that is not parked, in order.
-        parked: The shapes that are not offered until quota is given up.
+        firsts: The first workload of each group, in order.
+        ready: Those of `firsts` whose shape is not parked, in order.
         aside: Workloads that are parked on their own.
         sticky: The last workload to preempt, which goes first until it is admitted.
         unselected: How many in `groups` the namespace selector keeps out.
-        holders: A memo of `holding`.
+        holders: A memo of `holding` and `held`.
         generation: Counts the changes to `running`.
     """
 
     __slots__ = (
-        "aside", "bookmarks", "generation", "groups", "holders", "owner", "parked", "ready",
+        "aside", "bookmarks", "firsts", "generation", "groups", "holders", "owner", "ready",
         "running", "sticky", "unselected",
     )  # fmt: skip
 
@@ -41,11 +42,11 @@ class QueueState:
         self.owner = owner
         self.running: list[Run] = []
         self.groups: dict[object, list[Entry]] = {}
+        self.firsts: list[Entry] = []
         self.ready: list[Entry] = []
-        self.parked: set[object] = set()
         self.aside: dict[str, Entry] = {}
         self.bookmarks: dict[str, Bookmark] = {}
-        self.holders: dict[object, list[Run]] = {}
+        self.holders: dict[object, Any] = {}
         self.sticky: Entry | None = None
         self.unselected = self.generation = 0
 
@@ -57,22 +58,31 @@ class QueueState:
     def _copy_into(self, new: "QueueState") -> None:
         new.running, new.ready = self.running.copy(), self.ready.copy()
         new.groups = {shape: group.copy() for shape, group in self.groups.items()}
-        new.parked, new.aside, new.bookmarks = self.parked.copy(), self.aside.copy(), self.bookmarks.copy()
+        new.firsts, new.aside, new.bookmarks = self.firsts.copy(), self.aside.copy(), self.bookmarks.copy()
         new.sticky, new.unselected, new.generation = self.sticky, self.unselected, self.generation
 
     def holding(self, mask: int, below: float) -> list[Run]:
         """The running workloads that hold a pair of `mask` and have a priority under `below`, in order."""
-        runs = self.holders.get((mask, below))
+        runs: list[Run] | None = self.holders.get((mask, below))
         if runs is None:
             first = self.running[: bisect_left(self.running, (True, below), key=by_order)]
             runs = [run for run in first if run.booking.mask & mask and run.priority < below]
             remember(self.holders, (mask, below), runs)
         return runs
 
+    def held(self, cell: Cell, below: float) -> int:
+        """How much of a cell the running workloads with a priority under `below` hold."""
+        total: int | None = self.holders.get((cell, below))
+        if total is None:
+            runs = self.holding(cell.bit, below)
+            total = sum([amount for run in runs for each, amount in run.booking.charges if each is cell])
+            self.holders[cell, below] = total
+        return total
+
     def head(self) -> Entry:
         """The next workload to be tried. `ready` must not be empty."""
         sticky = self.sticky
-        return self.ready[0] if sticky is None or sticky.shape in self.parked else sticky
+        return self.ready[0] if sticky is None or self.is_parked(sticky) else sticky
 
     def rank(self, entry: Entry) -> tuple[object, ...]:
         """What decides a workload's place among those that wait."""
@@ -84,13 +94,13 @@ class QueueState:
         group = self.groups.get(entry.shape)
         if group is None:
             self.groups[entry.shape] = [entry]
+            insort(self.firsts, entry, key=by_order)
             insort(self.ready, entry, key=by_order)
         elif group[-1].order < entry.order:
             group.append(entry)
         else:
-            if entry.order < group[0].order and entry.shape not in self.parked:
-                self._unready(group[0])
-                insort(self.ready, entry, key=by_order)
+            if entry.order < group[0].order:
+                self._replace_first(group[0], entry)
             insort(group, entry, key=by_order)
 
     def pull(self, entry: Entry) -> None:
@@ -103,27 +113,24 @@ class QueueState:
             del self.aside[entry.key]
             return
         self.unselected -= entry.unselected
-        shape = entry.shape
-        group = self.groups[shape]
+        group = self.groups[entry.shape]
         if group[0] is not entry:
-            del group[bisect_left(group, entry.order, key=by_order)]
+            del group[_position(group, entry)]
             return
         del group[0]
-        if shape not in self.parked:
-            self._unready(entry)
-            if group:
-                insort(self.ready, group[0], key=by_order)
+        self._replace_first(entry, group[0] if group else None)
         if not group:
-            del self.groups[shape]
-            self.parked.discard(shape)
+            del self.groups[entry.shape]
 
-    def _unready(self, entry: Entry) -> None:
-        ready = self.ready
-        del ready[0 if ready[0] is entry else bisect_left(ready, entry.order, key=by_order)]
+    def _replace_first(self, old: Entry, new: Entry | None) -> None:
+        for entries in (self.firsts, self.ready):
+            if (at := 0 if entries and entries[0] is old else _position(entries, old)) >= 0:
+                del entries[at]
+                if new is not None:
+                    insort(entries, new, key=by_order)
 
     def park_shape(self, shape: object) -> None:
-        self.parked.add(shape)
-        self._unready(self.groups[shape][0])
+        del self.ready[_position(self.ready, self.groups[shape][0])]
 
     def set_aside(self, entry: Entry) -> None:
         self.pull(entry)
@@ -132,18 +139,26 @@ class QueueState:
     def wake(self) -> None:
         """Offer the parked workloads again, except those that more quota cannot help."""
         if self.unselected:
-            for entry in [each for shape in self.parked for each in self.groups[shape] if each.unselected]:
+            parked = [each for first in self.first_parked() for each in self.groups[first.shape]]
+            for entry in [each for each in parked if each.unselected]:
                 self.set_aside(entry)
-        for shape in self.parked:
-            self.ready.append(self.groups[shape][0])
-        self.ready.sort(key=by_order)
-        self.parked.clear()
+        self.ready = self.firsts.copy()
         if self.aside:
             for entry in [each for each in self.aside.values() if each.block and not each.unselected]:
                 self.push(self.aside.pop(entry.key))
 
+    def first_parked(self) -> set[Entry]:
+        """The first workload of each shape that is not offered until quota is given up."""
+        return set(self.firsts).difference(self.ready)
+
     def is_parked(self, entry: Entry) -> bool:
-        return entry.shape in self.parked or entry.key in self.aside
+        return entry.key in self.aside or _position(self.ready, self.groups[entry.shape][0]) < 0
 
     def waiting(self) -> list[Entry]:
         return [*self.aside.values(), *(entry for group in self.groups.values() for entry in group)]
+
+
+def _position(entries: list[Entry], entry: Entry) -> int:
+    """Where a workload is in an ordered list; -1 if it is not there."""
+    at = bisect_left(entries, entry.order, key=by_order)
+    return at if at < len(entries) and entries[at] is entry else -1

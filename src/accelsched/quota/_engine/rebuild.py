@@ -42,7 +42,7 @@ def memories(trees: Iterable[TreeState]) -> frozenset[Memory]:
         _memory(queue.name, queued, state.cycle)
         for state in trees
         for queue, queued in zip(state.tree.queues, state.by_queue, strict=True)
-        if queued.sticky or queued.parked or queued.aside or queued.bookmarks or _records(queued)
+        if queued.sticky or queued.first_parked() or queued.aside or queued.bookmarks or _records(queued)
     )
 
 
@@ -52,7 +52,7 @@ def _records(queued: QueueState) -> frozenset[tuple[LocalName, UsageRecord]]:
 
 def _memory(name: str, queued: QueueState, cycle: int) -> Memory:
     sticky = queued.sticky.key if queued.sticky else None
-    parked = frozenset(queued.groups[shape][0].key for shape in queued.parked)
+    parked = frozenset(entry.key for entry in queued.first_parked())
     marks = frozenset(
         (key, mark.positions, mark.cycle == cycle, mark.generation == queued.generation)
         for key, mark in queued.bookmarks.items()

@@ -1,7 +1,7 @@
 """What changes as workloads come and go. It is copied on write: `fork`, change the fork, then `seal` it."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import TypeAlias
 
@@ -9,12 +9,12 @@ import attrs
 
 from accelsched.quota._engine.entry import Entry, Run, Unqueued, by_order
 from accelsched.quota._engine.hierarchy import Block, Hierarchy
-from accelsched.quota._engine.ledger import Usage, charge
+from accelsched.quota._engine.ledger import Standing, Usage, charge
 from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.queue_state import QueueState
 from accelsched.quota._engine.topology import FreeNodes
-from accelsched.quota._engine.tree import Queue, Tree
+from accelsched.quota._engine.tree import Queue, ResourceNode, Tree
 from accelsched.quota._engine.usage_order import UsageOrderedQueue
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._workload import Reservation, Workload
@@ -66,13 +66,15 @@ class TreeState:
         sleeping: The slots of the queues that have something parked.
         evicted: The workloads that have been told to stop, and will.
         snapshot: What searches have worked out since the running workloads last changed.
+        shares: A memo of fair shares, which outlasts the snapshot but for the path on which usage changes.
+        freed: The bits of the pairs in which quota was given up since `Lookahead` last looked.
         due: Whether another cycle could change anything.
         seen: The bookmarks left by each cycle that moved only bookmarks. Once they repeat, no cycle is due.
     """
 
     __slots__ = (
-        "by_queue", "cycle", "due", "evicted", "free", "offering", "owner", "seen", "sleeping", "snapshot",
-        "tree", "usage",
+        "by_queue", "cycle", "due", "evicted", "free", "freed", "offering", "owner", "seen", "shares",
+        "sleeping", "snapshot", "tree", "usage",
     )  # fmt: skip
 
     def __init__(self, tree: Tree, owner: object, source: "TreeState | None" = None) -> None:
@@ -86,6 +88,8 @@ class TreeState:
         self.sleeping: set[int] = source.sleeping.copy() if source else set()
         self.evicted: dict[str, Run] = source.evicted.copy() if source else {}
         self.snapshot: Snapshot | None = None
+        self.shares: dict[ResourceNode, Standing] = {}
+        self.freed = 0
         self.cycle: int = source.cycle if source else 0
         self.due: bool = source.due if source else False
         self.seen: tuple[object, ...] = source.seen if source else ()
@@ -93,6 +97,12 @@ class TreeState:
     def view(self) -> Snapshot:
         """A snapshot with memos of its own, which is safe to use on a sealed state."""
         return Snapshot(self.tree, self.by_queue, self.usage, self.free)
+
+    def current(self) -> Snapshot:
+        """The snapshot that cycles share. Only the state's owner may use it."""
+        if self.snapshot is None:
+            self.snapshot = Snapshot(self.tree, self.by_queue, self.usage, self.free, self.shares)
+        return self.snapshot
 
     def edit(self, slot: int) -> QueueState:
         """A queue's state, copied first if another state shares it."""
@@ -118,24 +128,47 @@ class TreeState:
         if not queued.ready:
             self.offering.discard(entry.queue.slot)
 
+    def park_heads(self, slots: Iterable[int], cycles: int = 1) -> int:
+        """Do what so many cycles do to queues whose heads all fail. Return how many heads that is."""
+        heads, queues = 0, self.tree.queues
+        for slot in slots:
+            if queues[slot].strict:
+                heads += cycles
+                continue
+            ready = self.edit(slot).ready
+            self.sleeping.add(slot)
+            if len(ready) > cycles:
+                heads += cycles
+            else:
+                heads += len(ready)
+                self.offering.discard(slot)
+            del ready[:cycles]
+            self.seen = ()
+        return heads
+
     def enlist(self, run: Run) -> None:
         """List a running workload, without charging it."""
         queued = self.edit(run.queue.slot)
         insort(queued.running, run, key=by_order)
-        queued.generation += 1
-        queued.holders.clear()
-        self.snapshot = None
+        self._forget(queued, run.queue)
         if run.evicted and not run.workload.terminating:
             self.evicted[run.key] = run
 
     def delist(self, run: Run) -> None:
         queued = self.edit(run.queue.slot)
         del queued.running[bisect_left(queued.running, run.order, key=by_order)]
+        self._forget(queued, run.queue)
+        if run.evicted:
+            self.evicted.pop(run.key, None)
+
+    def _forget(self, queued: QueueState, queue: Queue) -> None:
+        """Drop what was worked out from a queue's running workloads."""
         queued.generation += 1
         queued.holders.clear()
         self.snapshot = None
-        if run.evicted:
-            self.evicted.pop(run.key, None)
+        if self.shares:
+            for node in queue.lineage:
+                self.shares.pop(node, None)
 
     def note_admitted(self, run: Run, now: float) -> None:
         """Record the usage of a workload whose admission checks have passed."""
@@ -162,6 +195,7 @@ class TreeState:
 
     def wake(self, gone: Run) -> None:
         """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
+        self.freed |= gone.booking.mask
         slots, nodes = self.sleeping, self.tree.flavor_nodes
         if self.tree.is_joint:
             root, queues = gone.queue.lineage[0], self.tree.queues

@@ -244,7 +244,7 @@ class UsageOrderedQueue(QueueState):
     def _first(self, entry: Entry, usage: Mapping[LocalName, float]) -> Entry:
         """The sticky workload goes before another only if its usage is no higher."""
         sticky = self.sticky
-        if sticky is None or sticky.shape in self.parked:
+        if sticky is None or self.is_parked(sticky):
             return entry
         return sticky if usage.get(_local_name(sticky), 0.0) <= usage.get(_local_name(entry), 0.0) else entry
 
@@ -252,7 +252,7 @@ class UsageOrderedQueue(QueueState):
         usage = self.usage()
         if self._turns is None:
             self._turns = self._in_turn(usage)
-        while self._turns[-1].shape in self.parked:
+        while self.is_parked(self._turns[-1]):
             self._turns.pop()
         return self._first(self._turns[-1], usage)
 
@@ -273,7 +273,8 @@ class UsageOrderedQueue(QueueState):
 
         Kueue skips the usage of two local queues that have the same name, even in different namespaces.
         """
-        if (runs := self.holders.get((mask, below))) is not None:
+        runs: list[Run] | None = self.holders.get((mask, below))
+        if runs is not None:
             return runs
         usage = self.usage()
 

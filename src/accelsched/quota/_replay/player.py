@@ -10,6 +10,7 @@ from accelsched.quota._deadlines import admitted_at, time_allowed
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import run_cycle
 from accelsched.quota._engine.entry import Entry, Run, Unqueued
+from accelsched.quota._engine.lookahead import Lookahead
 from accelsched.quota._engine.loops import LoopWatch, fingerprint
 from accelsched.quota._engine.state import State, afresh
 from accelsched.quota._engine.tree import Tree
@@ -72,6 +73,7 @@ class Player:
         self._delay = model.requeue_delay
         self._tree = self._state.tree(tree)
         self._by_usage = bool(tree.by_usage)
+        self._lookahead = Lookahead(self._tree, at_once=True)
         self._jobs: dict[str, _Job] = {}
         self._times: list[float] = []
         self._timers: dict[float, list[_Job]] = {}
@@ -81,7 +83,10 @@ class Player:
         self._heads: list[Head] = []
         self.now: float = 0
         self.loop: tuple[str, ...] = ()
-        self.heads_tried = 0
+
+    @property
+    def heads_tried(self) -> int:
+        return self._lookahead.heads
 
     def adopt(self, own: Arrival) -> None:
         """Take over a workload that the cluster has already."""
@@ -163,8 +168,8 @@ class Player:
         self._state.submit(workload, job.key, created)
 
     def _cycle(self, now: float, since: float) -> None:
-        self._heads = heads = run_cycle(self._state, self._tree, since, at_once=True)
-        self.heads_tried += len(heads)
+        hopeless = self._lookahead.skip()
+        self._heads = heads = run_cycle(self._state, self._tree, since, at_once=True, hopeless=hopeless)
         for head in heads:
             if head.outcome == "Admitted":
                 job = self._jobs[head.entry.key]

@@ -1,11 +1,12 @@
 """A tree at the start of a cycle, and who may be preempted in it."""
 
 import math
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._engine.entry import Entry, Run
-from accelsched.quota._engine.ledger import Charges, Standing, Usage, charge, fits, is_over
+from accelsched.quota._engine.ledger import Charges, Standing, Usage, charge, dominant_share, fits, is_over
 from accelsched.quota._engine.queue_state import QueueState
 from accelsched.quota._engine.topology import FreeNodes, NodeTrial
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree
@@ -25,15 +26,58 @@ class Found(NamedTuple):
 class Snapshot:
     """A view of a tree, valid until a workload starts or stops, with memos that all heads share."""
 
-    __slots__ = ("_over", "by_queue", "fair", "found", "free", "pools", "rooms", "shares", "tree", "usage")
+    __slots__ = (
+        "_over",
+        "_rivals",
+        "by_queue",
+        "fair",
+        "final_shares",
+        "found",
+        "free",
+        "pools",
+        "rooms",
+        "shares",
+        "tree",
+        "usage",
+    )
 
-    def __init__(self, tree: Tree, by_queue: list[QueueState], usage: Usage, free: FreeNodes) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        by_queue: list[QueueState],
+        usage: Usage,
+        free: FreeNodes,
+        shares: dict[ResourceNode, Standing] | None = None,
+    ) -> None:
         self.tree, self.by_queue, self.usage, self.free, self.fair = tree, by_queue, usage, free, tree.fair
         self.pools: dict[object, list[Run]] = {}
         self._over: dict[object, list[Queue]] = {}
         self.rooms: dict[Cell, int] = {}
-        self.shares: dict[ResourceNode, Standing] = {}
+        self.shares = {} if shares is None else shares
+        self.final_shares: dict[object, float] = {}
+        self._rivals: dict[ResourceNode, list[tuple[float, ResourceNode]]] = {}
         self.found: dict[object, Found | None] = {}
+
+    def share(self, node: ResourceNode) -> Standing:
+        share = self.shares.get(node)
+        if share is None:
+            share = self.shares[node] = dominant_share(self.usage, node)
+        return share
+
+    def rival_share(self, node: ResourceNode) -> float | None:
+        """The highest share among a node's siblings that borrow; `None` if none does."""
+        assert node.parent is not None
+        highest = self._rivals.get(node.parent)
+        if highest is None:
+            known = self.shares
+            shares = [(known.get(each) or self.share(each), each) for each in node.parent.children]
+            highest = [(share, each) for (share, _, borrows), each in shares if borrows]
+            highest.sort(key=itemgetter(0), reverse=True)
+            self._rivals[node.parent] = highest
+        for share, each in highest:
+            if each is not node:
+                return share
+        return None
 
     def own_candidates(self, entry: Entry, mask: int) -> list[Run]:
         """The workloads of the preemptor's queue that hold a needed pair and that it may preempt."""

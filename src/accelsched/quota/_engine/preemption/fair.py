@@ -6,7 +6,15 @@ from typing import Any, TypeAlias
 
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._engine.entry import Entry, Run
-from accelsched.quota._engine.ledger import Charges, Standing, charge, dominant_share, fits, is_over
+from accelsched.quota._engine.ledger import (
+    Charges,
+    Standing,
+    charge,
+    dominant_share,
+    fits,
+    is_over,
+    share_without,
+)
 from accelsched.quota._engine.preemption.candidates import (
     Found,
     Needed,
@@ -15,6 +23,7 @@ from accelsched.quota._engine.preemption.candidates import (
     give_back,
     reclaims_below,
 )
+from accelsched.quota._engine.preemption.reach import reach
 from accelsched.quota._engine.topology import NodeTrial
 from accelsched.quota._engine.tree import Queue, ResourceNode
 
@@ -25,6 +34,9 @@ def search_fair(
     snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: NodeTrial | None
 ) -> Found | None:
     queue = entry.queue
+    for cell, amount in demand:
+        if amount > reach(snapshot, queue, cell, entry.priority):
+            return None
     # Each queue's candidates are kept last first, so that the next is popped from the end.
     candidates: dict[Queue, list[Run]] = {}
     if own := snapshot.own_candidates(entry, mask):
@@ -52,7 +64,17 @@ def search_fair(
 class _Search:
     """One search. Shares are read from `with_demand`, which counts the preemptor, and room from `usage`."""
 
-    __slots__ = ("demand", "nodes", "queue", "shares", "unchanged", "usage", "victims", "with_demand")
+    __slots__ = (
+        "demand",
+        "final_shares",
+        "nodes",
+        "queue",
+        "shares",
+        "unchanged",
+        "usage",
+        "victims",
+        "with_demand",
+    )
 
     def __init__(self, snapshot: Snapshot, queue: Queue, demand: Charges, nodes: NodeTrial | None) -> None:
         self.queue, self.demand, self.nodes = queue, demand, nodes
@@ -61,7 +83,7 @@ class _Search:
         self.victims: Victims = []
         # The shares of the nodes that this search has changed, `None` until needed, and those of the rest.
         self.shares: dict[ResourceNode, Standing | None] = dict.fromkeys(queue.lineage)
-        self.unchanged = snapshot.shares
+        self.unchanged, self.final_shares = snapshot.shares, snapshot.final_shares
 
     def first_pass(
         self,
@@ -178,16 +200,16 @@ class _Search:
         ours, theirs = self._share(self.queue.lineage[depth])[0], self._share(side)[0]
         if ours > theirs or (ours == theirs and not by_final_share):
             runs.clear()
-        failed = None
+        # Until this search takes a victim on their side, the answers hold for every search of the snapshot.
+        known = {} if side in self.shares else self.final_shares
         while runs and by_final_share:
             booking = runs[-1].booking
-            if booking is not failed:
-                charge(self.with_demand, booking.charges, -1)
-                theirs = dominant_share(self.with_demand, side)[0]
-                charge(self.with_demand, booking.charges)
-                if ours <= theirs:
-                    return
-            failed = runs.pop().booking
+            final = known.get((side, booking))
+            if final is None:
+                final = known[side, booking] = share_without(self.with_demand, side, booking.charges)
+            if ours <= final:
+                return
+            runs.pop()
 
     def _remove(self, run: Run, reason: VictimReason) -> bool:
         """Take a victim, and say whether the demand fits now."""
