@@ -23,6 +23,16 @@ def as_text(paragraphs: Iterable[Paragraph]) -> str:
     return "\n".join(printable(each.lead + each.text) for each in paragraphs)
 
 
+def field_path(steps: Iterable[str | int]) -> str:
+    """Write keys and indexes as the path of a field.
+
+    >>> field_path(["spec", "groups", 0, "labels", "example.com/team"])
+    'spec.groups[0].labels[example.com/team]'
+    """
+    parts = (f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{step}]" for step in steps)
+    return "".join(parts).removeprefix(".")
+
+
 def printable(text: str) -> str:
     r"""Spell out line breaks, escape sequences and other characters that a terminal would act on.
 

@@ -17,6 +17,9 @@ _CODES_BY_CHECK = {
         missing-priority-class missing-topology namespace-mismatch never-admitted no-namespace-selector
         pods-not-searched quota-above-nodes unreclaimable-quota unusable-quota usage-above-quota
         usage-order-in-bytes""",
+    "pods": """flavor-labels-clash misplaced-key mistyped-key multiplier-excluded no-flavor
+        own-taint-tolerated pod-larger-than-nodes queue-in-other-namespace resource-quota selector-ignored
+        taint-not-counted undercharged""",
     "tpu": """bad-name bad-port bad-replicas bad-size bad-subgroup-size chips-per-pod container-left-out
         fixed-worker-id group-spans-pools host-list-too-long invalid-slice leader-excluded-requests-tpus
         leader-excluded-size mixed-slices name-too-long no-chips no-exclusive-placement no-slice-selector

@@ -9,6 +9,7 @@ from accelsched.advice._explanation import Explanation, Outcome
 if TYPE_CHECKING:
     from accelsched.advice._lint.run import LintReport, lint
     from accelsched.advice._remedies.cluster_changes import (
+        AllowPreemption,
         CoverResource,
         Finish,
         LabelNamespace,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
         Resume,
         SelectNamespace,
     )
+    from accelsched.advice._remedies.edit import Edit
     from accelsched.advice._remedies.find import remedies
     from accelsched.advice._remedies.job_changes import (
         Activate,
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
         MoveQueue,
         PreferTopology,
         RaisePriority,
+        SetTopology,
         Shrink,
         Tolerate,
     )
@@ -32,9 +35,11 @@ else:
 
 __all__ = [
     "Activate",
+    "AllowPreemption",
     "Change",
     "CoverResource",
     "DropSelector",
+    "Edit",
     "Explanation",
     "Finish",
     "LabelNamespace",
@@ -47,6 +52,7 @@ __all__ = [
     "Remedy",
     "Resume",
     "SelectNamespace",
+    "SetTopology",
     "Shrink",
     "Tolerate",
     "explain",

@@ -11,6 +11,7 @@ from accelsched import quota
 from accelsched._checks import first_few
 from accelsched._frozen import EMPTY, FrozenMap, texts
 from accelsched.advice._explanation import Explanation, Outcome
+from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
 from accelsched.gang import Domain, Placement
 from accelsched.gang._internal import HOSTNAME
 from accelsched.manifests import FoundJob, Inventory, JobChange
@@ -75,6 +76,10 @@ def explain(
     places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
     levels = _Levels(cluster)
     explanations = [_explanation(job, decisions, places, levels) for job in jobs]
+    checks = PodChecks(cluster, inventory._sources)
+    explanations = [
+        _warned(each, job, inventory, checks) for job, each in zip(jobs, explanations, strict=True)
+    ]
     # Whatever gets the last of a job's replicas in gets them all in.
     refused = {
         (each.kind, each.replica_of) if each.replica_of else index: index
@@ -84,23 +89,31 @@ def explain(
     if remedies is True or len(refused) <= remedies:
         batch_of = {each.key: batch for batch in batches if not together for each in batch.workloads}
         for index in refused.values():
-            explanations[index] = _remedied(
-                explanations[index], cluster, batch_of, inventory.priority_classes
-            )
+            explanations[index] = _remedied(explanations[index], cluster, batch_of, inventory)
     return tuple(
         _with_change(each, job.change, inventory.cluster) if job.change else each
         for job, each in zip(jobs, explanations, strict=True)
     )
 
 
+def _warned(plain: Explanation, job: FoundJob, inventory: Inventory, checks: PodChecks) -> Explanation:
+    source = inventory._sources.jobs.get((job.kind, job.replica_of or job.key))
+    warnings = list(source.findings) if source else []
+    if job.workload and job.state in ("new", "waiting"):
+        warnings += checks.of(job.workload, source, plain.decision, now=True)
+        warnings += queue_elsewhere(inventory.cluster, job.workload) if plain.outcome != "wait" else ()
+    return attrs.evolve(plain, warnings=tuple(warnings)) if warnings else plain
+
+
 def _remedied(
     plain: Explanation,
     cluster: quota.Cluster,
     batch_of: Mapping[str, _Batch],
-    priority_classes: Mapping[str, int],
+    inventory: Inventory,
 ) -> Explanation:
     # Imported late, so that a job that is admitted does not wait for it.
     from accelsched.advice._remedies.find import remedies_for
+    from accelsched.advice._remedies.manifest_edits import JobManifest, source_of_workload
     from accelsched.advice._remedies.remedy import Case
 
     assert plain.judged is not None
@@ -108,8 +121,16 @@ def _remedied(
     batch = batch_of.get(plain.judged.key)
     if batch and (batch.change or len(batch.workloads) > 1):
         cluster = _submitted(cluster, batch)
-    case = Case(cluster, plain.judged, plain.decision)
-    return attrs.evolve(plain, remedies=remedies_for(case, priority_classes))
+    key, sources = plain.replica_of or plain.workload, inventory._sources
+    source = (
+        source_of_workload(plain.judged) if plain.kind == "Workload" else sources.jobs.get((plain.kind, key))
+    )
+    family = (job.workload for job in inventory.jobs if (job.kind, job.replica_of) == (plain.kind, key))
+    replicas = tuple(each.key for each in family if each and each.key in cluster.waiting)
+    case = Case(cluster, plain.judged, plain.decision, replicas=replicas)
+    manifest = JobManifest(plain.kind, key, source, sources.has_workload_classes)
+    found = remedies_for(case, inventory.priority_classes, source)
+    return attrs.evolve(plain, remedies=tuple(manifest.with_edits(each, case) for each in found))
 
 
 def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[_Batch]:

@@ -7,10 +7,15 @@ from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.owners import top_level
 from accelsched.manifests._inventory.read import take_inventory
+from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
 from accelsched.manifests._jobs import named_priority_class
+from accelsched.manifests._kinds.record import Size, Steps
 from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._kueue.near_misses import near_misses
 from accelsched.manifests._kueue.nodes import nodes_with
-from accelsched.manifests._reading.common_fields import QUEUE_LABEL
+from accelsched.manifests._kueue.resource_quotas import ResourceQuota
+from accelsched.manifests._kueue.topology_annotations import topology_annotations
+from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
 from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.schema import conditions, is_false
 from accelsched.manifests._reading.walk import mappings

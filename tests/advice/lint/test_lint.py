@@ -49,7 +49,7 @@ def test_each_code_and_a_near_miss(code, severity, name, path, wrong, right):
     assert report.findings[0].fix
     assert {pickle.loads(pickle.dumps(report))} == {report}
     assert codes(wrong, silence=f"{code}:{name}") == []
-    assert codes(right) == []
+    assert codes(right, silence="no-flavor" if code == "never-admitted" else ()) == []
 
 
 def listing(groups=(GROUP | {"name": "d", "minMember": 1},), **more):
@@ -105,7 +105,9 @@ def codes_of(*checks):
 def test_every_code_has_a_case_and_a_line_in_the_docs():
     assert {each[0] for each in CASES} == codes_of("cluster")
     assert {each[0] for each in OTHER_CASES} == codes_of("tpu", "task-groups")
-    lines = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("lint", "partitions")).splitlines()
+    lines = "".join(
+        (ROOT / f"docs/reference/{page}.md").read_text() for page in ("lint", "partitions")
+    ).splitlines()
     tables = "\n".join(line for line in lines if line.startswith("|"))
     assert set(CODES) <= set(re.findall(r"`([a-z-]+)`", tables))
 
@@ -156,7 +158,7 @@ def test_a_job_that_has_ended_is_left_alone():
 
 def test_what_could_not_be_checked_is_listed():
     report = advice.lint(alone(job("j", pod={"resourceClaims": [{"name": "a"}]})))
-    assert report.assumptions[-1].endswith("not modelled: Job/default/j")
+    assert report.assumptions[-1].endswith("says why): Job/default/j")
 
 
 def silenced(value):

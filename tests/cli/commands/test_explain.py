@@ -118,7 +118,10 @@ def test_the_answer_says_what_it_rests_on(run):
     manifest = job("evaluate")
     manifest["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "KEY", "value": "hunter2"}]
     documents = [fair_sharing(), secret, manifest]
-    text, data = run(f"{EXPLAIN} -f -", given=documents), run(PIPED, given=documents)
+    text, data = run(f"{EXPLAIN} -v -f -", given=documents), run(PIPED, given=documents)
+    brief = run(f"{EXPLAIN} -f -", given=documents).out
+    assert "fairSharing" not in brief
+    assert "Secret" not in brief
     assert "fairSharing: LessThanOrEqualToFinalShare" in text.out
     assert "1 Secret" in text.out
     assert data.json["passed_over"] == {"Secret": 1}

@@ -7,8 +7,9 @@ import attrs
 from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.references import MULTIKUEUE_PROBLEMS
+from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
 from accelsched.findings import Finding
-from accelsched.manifests._internal import QUEUE_LABEL
+from accelsched.manifests._internal import QUEUE_LABEL, Sources
 
 _FOUND_AT_THE_QUEUE = frozenset(
     {
@@ -38,12 +39,12 @@ _FIXES = {
 
 
 def check_jobs(
-    inputs: LintInput, jobs: Iterable[tuple[Ref, quota.Workload]], configured: bool
+    inputs: LintInput, jobs: Iterable[tuple[Ref, quota.Workload]], configured: bool, sources: Sources
 ) -> Iterator[Finding]:
     """Put each job to an emptied cluster. `configured` says whether the input has Kueue's Configuration."""
     emptied: quota.Cluster | None = None
     decisions: dict[object, quota.Decision] = {}
-    unknown = []
+    unknown, checks = [], PodChecks(inputs.cluster, sources)
     for ref, each in jobs:
         if not each.active:
             continue
@@ -63,11 +64,13 @@ def check_jobs(
                 # What runs can steer a job's first pod set out of the way of a later one.
                 decisions[shape] = _decide(inputs.cluster, each)
         decision = decisions[shape]
+        warnings = checks.of(each, sources.jobs.get(ref), decision, now=False)
+        yield from (inputs.place(ref, found) for found in (*warnings, *queue_elsewhere(inputs.cluster, each)))
         if isinstance(decision, quota.Never):
             yield from _never(inputs, ref, each, decision.reasons, configured)
         elif isinstance(decision, quota.Unknown):
             unknown.append(str(ref))
-    inputs.assume("Whether these can be admitted depends on something absent or not modelled", unknown)
+    inputs.assume("Whether these can be admitted is unknown (`accelsched explain` says why)", unknown)
 
 
 def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:

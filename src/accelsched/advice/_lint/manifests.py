@@ -10,7 +10,7 @@ from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
 from accelsched.errors import InvalidInputError
-from accelsched.findings import Finding
+from accelsched.findings import CODES, Finding
 from accelsched.manifests import Inventory, check_task_groups
 from accelsched.manifests._internal import (
     TASK_GROUPS,
@@ -21,6 +21,7 @@ from accelsched.manifests._internal import (
     check_object,
     mappings,
     named_priority_class,
+    near_misses,
     top_level,
     uses_tpus,
 )
@@ -49,6 +50,10 @@ def check_manifests(
         job = jobs.get(ref)
         if job and job.state in ("running", "finished"):
             continue
+        if source := inventory._sources.jobs.get(ref):
+            yield from (inputs.place(ref, found) for found in source.findings if CODES[found.code] != "tpu")
+        elif each.is_job and not job:
+            yield from (inputs.place(ref, found) for found in near_misses(each.manifest, (), is_queued=False))
         if uses_tpus(each):
             yield from (inputs.place(ref, found) for found in check_object(each).findings)
         mappings = list(_mappings(each)) if job or each.is_job else []
@@ -62,9 +67,9 @@ def check_manifests(
 def note_unchecked(inputs: LintInput, inventory: Inventory) -> None:
     """Say what in the input was not judged."""
     unknown = [f"{job.kind}/{job.key}" for job in inventory.jobs if job.state == "unknown"]
-    inputs.assume("These could not be put to their queues", unknown)
+    inputs.assume("These jobs were not checked against their queues (`accelsched explain` says why)", unknown)
     kinds = [kind for kind in inventory.passed_over if kind != "Node"]
-    inputs.assume("Objects of these kinds are searched only for TPUs", kinds)
+    inputs.assume("Objects of these kinds were not checked, other than for a use of TPUs", kinds)
 
 
 def check_workloads(inputs: LintInput, workloads: Mapping[Ref, quota.Workload]) -> Iterator[Finding]:

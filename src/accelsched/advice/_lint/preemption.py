@@ -16,7 +16,9 @@ def check_preemption(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
         policy = queue.preemption
         lent = [listed for listed in pool.quotas if listed.figures.is_borrowable]
         reclaims = bool(lent) and policy.reclaim_within_cohort != "Never"
-        if lent and not reclaims:
+        # Where the input has LocalQueues, a queue with none only lends: it has no jobs that could wait.
+        only_lends = inputs.cluster.local_queues and queue.name not in inputs.entrances
+        if lent and not reclaims and not (only_lends and inputs.objects):
             yield _unreclaimable(inputs, pool, lent)
         if reclaims and policy.borrow_within_cohort == "Never" and not inputs.cluster.settings.fair_sharing:
             yield from _hollow_guarantees(inputs, pool, lent)

@@ -14,6 +14,7 @@ MULTIKUEUE_PROBLEMS = ("several-multikueue-checks", "multikueue-per-flavor", "mu
 def check_references(inputs: LintInput) -> Iterator[Finding]:
     yield from _local_queues(inputs)
     yield from _topologies(inputs)
+    yield from _own_taints(inputs)
     yield from _cycles(inputs)
     yield from _multikueue(inputs)
     yield from _lone_cohorts(inputs)
@@ -90,6 +91,21 @@ def _topologies(inputs: LintInput) -> Iterator[Finding]:
         if flavor.topology and flavor.topology not in known:
             ref, absent = Ref("ResourceFlavor", flavor.name), Ref("Topology", flavor.topology)
             yield inputs.missing("missing-topology", ref, "spec.topologyName", absent, known, so)
+
+
+def _own_taints(inputs: LintInput) -> Iterator[Finding]:
+    for flavor in inputs.cluster.flavors.values():
+        barring = (each for each in flavor.node_taints if each.effect != "PreferNoSchedule")
+        if useless := [each for each in barring if any(own.tolerates(each) for own in flavor.tolerations)]:
+            yield inputs.find(
+                "own-taint-tolerated",
+                "warning",
+                Ref("ResourceFlavor", flavor.name),
+                "spec.tolerations",
+                f"Kueue gives every job the flavor's tolerations, "
+                f"so its taint {named(map(str, useless))} keeps no job off it",
+                "remove the toleration if jobs must opt in to this flavor, or else remove the taint",
+            )
 
 
 def _checks(inputs: LintInput, queue: quota.ClusterQueue) -> Iterator[Finding]:

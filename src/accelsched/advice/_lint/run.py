@@ -26,6 +26,7 @@ from accelsched.manifests._internal import (
     Objects,
     Reading,
     Setup,
+    Sources,
     nodes_with,
     take_inventory,
     uses_tpus,
@@ -88,7 +89,8 @@ def lint(
     if isinstance(given, quota.Cluster):
         inputs = LintInput(given, complete=complete is not False)
         waiting = ((Ref("Workload", key), each) for key, each in given.waiting.items())
-        found = [*_of_cluster(inputs, list(given.nodes.values())), *check_jobs(inputs, waiting, True)]
+        sources = Sources(nodes=tuple(given.nodes.values()))
+        found = [*_of_cluster(inputs, sources.nodes), *check_jobs(inputs, waiting, True, sources)]
         return _report(found, silences, inputs.assumptions)
     reading = Reading(ignore_keys)
     objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
@@ -101,7 +103,7 @@ def lint(
     jobs = pending(inputs, inventory)
     found = [
         *_of_cluster(inputs, setup.nodes or nodes_with(objects.by_kind["Node"], ())),
-        *check_jobs(inputs, jobs.items(), inventory.configuration is not None),
+        *check_jobs(inputs, jobs.items(), inventory.configuration is not None, inventory._sources),
         *check_workloads(inputs, jobs),
         *check_repeated_keys(inputs, objects),
         *check_manifests(inputs, inventory, objects, setup.context),

@@ -6,7 +6,7 @@ from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap, text_map
 from accelsched.advice._remedies.job_changes import Actor
 from accelsched.gang import LabelSelector
-from accelsched.quota import Cluster, FlavorQuotas, Namespace, Quota, ResourceGroup
+from accelsched.quota import Cluster, FlavorQuotas, Namespace, Preemption, Quota, ResourceGroup
 from accelsched.quota._internal import QuotaField
 from accelsched.resources import ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
@@ -126,6 +126,33 @@ class Resume(_ByAdministrator):
 
     def __str__(self) -> str:
         return f"set the stopPolicy of {'local' if self.is_local else 'cluster'} queue {self.queue} to None"
+
+
+@attrs.frozen
+class AllowPreemption(_ByAdministrator):
+    """Give a cluster queue the preemption policies `to`, where it has `was`."""
+
+    queue: str
+    to: Preemption
+    was: Preemption
+
+    @property
+    def fields(self) -> FrozenMap[str, str]:
+        """The new value of each field of `spec.preemption` that changes."""
+        changes = {
+            "withinClusterQueue": (self.was.within_queue, self.to.within_queue),
+            "reclaimWithinCohort": (self.was.reclaim_within_cohort, self.to.reclaim_within_cohort),
+            "borrowWithinCohort.policy": (self.was.borrow_within_cohort, self.to.borrow_within_cohort),
+        }
+        return FrozenMap({field: new for field, (old, new) in changes.items() if old != new})
+
+    def apply(self, cluster: Cluster) -> Cluster:
+        """The cluster with those policies."""
+        return cluster.replace(attrs.evolve(cluster.queues[self.queue], preemption=self.to))
+
+    def __str__(self) -> str:
+        fields = " and ".join(f"preemption.{field} to {value}" for field, value in self.fields.items())
+        return f"set {fields} in cluster queue {self.queue}"
 
 
 @attrs.frozen

@@ -1,19 +1,28 @@
 """What would get a workload in. Each remedy is found by predicting again with its changes made."""
 
 import difflib
+import math
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import islice, product
+
+import attrs
 
 from accelsched._frozen import EMPTY
 from accelsched.advice._remedies import mistakes
-from accelsched.advice._remedies.cluster_changes import Finish, RaiseQuota
-from accelsched.advice._remedies.job_changes import MoveQueue, PreferTopology, RaisePriority, Shrink
-from accelsched.advice._remedies.remedy import Case, Remedy
+from accelsched.advice._remedies.cluster_changes import AllowPreemption, Finish, RaiseQuota
+from accelsched.advice._remedies.job_changes import (
+    DropSelector,
+    MoveQueue,
+    PreferTopology,
+    RaisePriority,
+    Shrink,
+)
+from accelsched.advice._remedies.remedy import Case, Change, Remedy
 from accelsched.gang import TaskGroup
-from accelsched.quota import Cluster, Never, Wait, Workload, predict
-from accelsched.quota._internal import Raise, blockers, is_possible, least, least_raises
+from accelsched.manifests._internal import JobSource, Size
+from accelsched.quota import Cluster, Never, NoRoom, Shortage, Wait, Workload, predict
+from accelsched.quota._internal import Raise, blockers, is_possible, least, least_raises, on_quota
 
-_TPU = "google.com/tpu"
 _QUEUES_TRIED, _QUEUES_OFFERED = 16, 3
 
 
@@ -22,8 +31,8 @@ def remedies(
 ) -> tuple[Remedy, ...]:
     """What would get in a workload that `quota.predict` says must wait, or can never start.
 
-    The remedies are alternatives: the owner's first, and of each actor's those that start it now. There are
-    none for any other decision.
+    The remedies are alternatives: the owner's first, and of each actor's those that start it now. Those
+    that give up the hardware that the job selects come last. There are none for any other decision.
 
     >>> from accelsched import quota
     >>> cluster = quota.Cluster([quota.ClusterQueue("ml", {"a100": {"gpu": 8}})])
@@ -37,22 +46,36 @@ def remedies(
     return remedies_for(Case(cluster, workload, predict(cluster, workload)), priority_classes)
 
 
-def remedies_for(case: Case, priority_classes: Mapping[str, int]) -> tuple[Remedy, ...]:
+def remedies_for(
+    case: Case, priority_classes: Mapping[str, int], source: JobSource | None = None
+) -> tuple[Remedy, ...]:
+    """With the job's `source`, only the cuts that its manifest can express are offered."""
     if not isinstance(case.decision, Wait | Never):
         return ()
 
-    def rank(remedy: Remedy) -> tuple[bool, int]:
-        return remedy.actor != "owner", -mistakes.standing(case._replace(decision=remedy.decision))
+    def rank(remedy: Remedy) -> tuple[bool, bool, int]:
+        return (
+            _moves(remedy.changes),
+            remedy.actor != "owner",
+            -mistakes.standing(case._replace(decision=remedy.decision)),
+        )
 
-    found = (*_in_its_queue(case, priority_classes), *islice(_other_queues(case), _QUEUES_OFFERED))
+    found = (*_in_its_queue(case, priority_classes, source), *islice(_other_queues(case), _QUEUES_OFFERED))
     return tuple(sorted(found, key=rank))
+
+
+def _moves(changes: tuple[Change, ...]) -> bool:
+    """Whether the job would give up the hardware that it selects."""
+    return any(isinstance(each, DropSelector) for each in changes)
 
 
 def _helps(case: Case, trial: Case) -> bool:
     return mistakes.standing(trial) > max(mistakes.standing(case), mistakes.TOO_LARGE)
 
 
-def _in_its_queue(original: Case, priority_classes: Mapping[str, int]) -> Iterator[Remedy]:
+def _in_its_queue(
+    original: Case, priority_classes: Mapping[str, int], source: JobSource | None
+) -> Iterator[Remedy]:
     """Mend the mistakes first. Whatever is still lacking then is made up on top of that."""
     case = mistakes.unblocked(original)
     if _helps(original, case):
@@ -62,16 +85,56 @@ def _in_its_queue(original: Case, priority_classes: Mapping[str, int]) -> Iterat
     trials = list(mistakes.opened(case))
     yield from (each.remedy() for each in trials if _helps(case, each))
     if mistakes.standing(case) == mistakes.SHUT_OUT:
-        case = max(trials, key=mistakes.standing, default=case)
+        case = max(trials, key=_promise, default=case)
     if mistakes.standing(case) in (mistakes.TOO_LARGE, mistakes.WAITS):
         for group in case.workload.gang.groups:
-            yield from _shrink(case, group)
+            role = source.roles.get(group.name) if source else None
+            if role is None or role.size:
+                yield from _shrink(case, group, role.size if role else None)
         yield from _prefer_topology(case)
         if mistakes.standing(case) == mistakes.WAITS:
             yield from islice(_priorities(case, priority_classes), 1)
+            yield from islice(_policies(case), 1)
             if found := blockers(case.cluster, case.workload):
                 yield Remedy((*case.changes, Finish(found[0])), found[1])
         yield from _raise_quotas(case)
+
+
+def _promise(trial: Case) -> tuple[bool, int]:
+    """Further remedies build on a trial that keeps the job's hardware, if any such gets it onto a flavor."""
+    return mistakes.standing(trial) > mistakes.SHUT_OUT and not _moves(trial.changes), mistakes.standing(
+        trial
+    )
+
+
+def _policies(case: Case) -> Iterator[Remedy]:
+    """Preemption policies under which the job starts, with the fewest and mildest changes first."""
+    reasons = getattr(on_quota(case.decision), "reasons", ())
+    kinds = {each.kind for short in reasons if isinstance(short, Shortage) for each in short.protections}
+    if any(isinstance(each, NoRoom) for each in reasons):
+        kinds.add("within-queue-never")
+    local = case.cluster.local_queues.get(f"{case.workload.namespace}/{case.workload.queue}")
+    queue = case.cluster.queues[local.cluster_queue if local else case.workload.queue]
+    was = queue.preemption
+    own, reclaim, borrow = [was.within_queue], [was.reclaim_within_cohort], [was.borrow_within_cohort]
+    if "within-queue-never" in kinds and was.within_queue == "Never":
+        own.append("LowerPriority")
+    if "reclaim-never" in kinds:
+        reclaim.append("LowerPriority")
+    if kinds & {"reclaim-never", "reclaim-priority"}:
+        reclaim.append("Any")
+    if "borrow-never" in kinds:
+        borrow.append("LowerPriority")
+    changes = [
+        AllowPreemption(
+            queue.name,
+            attrs.evolve(was, within_queue=a, reclaim_within_cohort=b, borrow_within_cohort=c),
+            was,
+        )
+        for a, b, c in product(own, reclaim, borrow)
+        if b != "Never" or c == "Never"
+    ]
+    yield from filter(None, map(case.started_by, sorted(changes, key=lambda each: len(each.fields))[1:]))
 
 
 def _raise_quotas(case: Case) -> Iterator[Remedy]:
@@ -88,11 +151,15 @@ def _raise_quotas(case: Case) -> Iterator[Remedy]:
         yield Remedy(tuple(changes), decision)
 
 
-def _shrink(case: Case, group: TaskGroup) -> Iterator[Remedy]:
+def _shrink(case: Case, group: TaskGroup, size: Size | None) -> Iterator[Remedy]:
     """The most pods that start now and, for a job that is too large, the most that ever can."""
-    step = _step(group)
-    sizes = range((group.least - 1) // step * step, case.workload.reclaimable.get(group.name, 0), -step)
-    if _TPU in group.pod.requests:  # A slice has as many hosts as its topology says.
+    multiple, remainder = size.multiple if size else (1, 0)
+    step = math.lcm(_step(group), multiple, size.pods_each if size else 1)
+    if remainder and step != multiple:
+        return
+    most = (group.least - 1 - remainder) // step * step + remainder
+    sizes = range(most, case.workload.reclaimable.get(group.name, 0), -step)
+    if mistakes.TPU in group.pod.requests:  # A slice has as many hosts as its topology says.
         return
 
     def cut(index: int) -> Shrink:
@@ -120,7 +187,7 @@ def _step(group: TaskGroup) -> int:
 def _prefer_topology(case: Case) -> Iterator[Remedy]:
     levels: dict[str, tuple[str, ...]] = {}
     for group in case.workload.gang.groups:
-        if _TPU not in group.pod.requests and (level := group.topology and group.topology.required):
+        if mistakes.TPU not in group.pod.requests and (level := group.topology and group.topology.required):
             levels[level] = (*levels.get(level, ()), group.name)
     for level, names in levels.items():
         if _helps(case, trial := case.after(PreferTopology(names, level))):

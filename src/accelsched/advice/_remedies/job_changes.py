@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
-from accelsched.gang import Gang, Taint, TaskGroup, Toleration
+from accelsched.gang import Gang, Taint, TaskGroup, Toleration, TopologyRequest
 from accelsched.quota import Workload
 
 Actor: TypeAlias = Literal["owner", "administrator"]
@@ -134,6 +134,31 @@ class PreferTopology(_ByOwner):
 
     def __str__(self) -> str:
         return f"let {' and '.join(self.groups)} prefer one {self.level} rather than require it"
+
+
+@attrs.frozen
+class SetTopology(_ByOwner):
+    """Replace a task group's topology annotations: with the unconstrained one if `placed`, else with none."""
+
+    group: str
+    placed: bool
+
+    def apply(self, workload: Workload) -> Workload:
+        """The workload with that request."""
+        request = attrs.evolve(
+            _group(workload, self.group).topology or TopologyRequest(),
+            required=None,
+            preferred=None,
+            unconstrained=self.placed or None,
+            slices=(),
+            group=None,
+        )
+        return _with_group(workload, self.group, topology=request)
+
+    def __str__(self) -> str:
+        if self.placed:
+            return f"let {self.group} ask for an unconstrained topology"
+        return f"stop {self.group} asking for a topology"
 
 
 @attrs.frozen

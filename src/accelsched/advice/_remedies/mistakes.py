@@ -1,18 +1,20 @@
 """Mend what keeps a workload out whatever the quota: a stop, a selector, a taint, an uncovered resource."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import attrs
 
 from accelsched import quota
 from accelsched._checks import check_label_value, check_qualified_name
 from accelsched.advice._remedies.cluster_changes import CoverResource, LabelNamespace, Resume, SelectNamespace
-from accelsched.advice._remedies.job_changes import Activate, DropSelector, Tolerate
+from accelsched.advice._remedies.job_changes import Activate, DropSelector, SetTopology, Tolerate
 from accelsched.advice._remedies.remedy import Case, Change
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.quota._internal import NAME_LABEL, flavor_refusals, on_quota
 
 SHUT_OUT, TOO_LARGE, WAITS, STARTS = range(4)
+TPU = "google.com/tpu"
 _TPU_LABELS = "cloud.google.com/gke-tpu-"
 """Starts the labels that every TPU pod must select."""
 
@@ -92,7 +94,7 @@ def _value(test: Requirement) -> str:
 def opened(case: Case) -> Iterator[Case]:
     """For each flavor that the pods are kept off, the case with them let on."""
     seen = set()
-    for flavor in dict.fromkeys(each.flavor for each in _kept_off(case)):
+    for flavor in dict.fromkeys(each.flavor for each in _ways_in(case)):
         trial = _onto(case, flavor)
         # Another task group, or another resource group, may be shut out too.
         while standing(trial) == SHUT_OUT and (more := _shut_out_of(trial)):
@@ -104,26 +106,65 @@ def opened(case: Case) -> Iterator[Case]:
             yield trial if case.changes + changes == trial.changes else case.after(*changes)
 
 
-def _kept_off(case: Case) -> list[quota.Untolerated | quota.SelectorConflict]:
-    return [each for each in _refusals(case) if isinstance(each, quota.Untolerated | quota.SelectorConflict)]
+class _WayIn(NamedTuple):
+    """A reason why pods are kept off a flavor, and the change that removes it."""
+
+    reason: quota.Reason
+    flavor: str
+    change: Tolerate | DropSelector | SetTopology
+
+
+def _ways_in(case: Case) -> Iterator[_WayIn]:
+    groups = case.workload.gang.groups
+    slices = {each.name for each in groups if TPU in each.pod.requests}
+    for reason in _refusals(case):
+        match reason:
+            case quota.Untolerated(group, flavor, taint):
+                yield _WayIn(reason, flavor, Tolerate(group, taint))
+            case quota.SelectorConflict(group, flavor, requirement):
+                yield _WayIn(reason, flavor, DropSelector(group, requirement.key))
+            case quota.Obstacle("topology-not-asked", flavor, group):
+                yield _WayIn(reason, flavor, SetTopology(group, placed=True))
+            case quota.Obstacle("no-topology", flavor, group) if group not in slices:
+                yield _WayIn(reason, flavor, SetTopology(group, placed=False))
+            case quota.Obstacle("level-missing", level, flavor):
+                for each in groups:
+                    request = each.topology
+                    named = (
+                        (request.required, request.preferred, *(s.level for s in request.slices))
+                        if request
+                        else ()
+                    )
+                    if level in named and each.name not in slices:
+                        yield _WayIn(reason, flavor, SetTopology(each.name, placed=True))
 
 
 def _shut_out_of(case: Case) -> str | None:
     reasons = case.decision.reasons if isinstance(case.decision, quota.Never) else ()
-    return next((each.flavor for each in _kept_off(case) if each in reasons), None)
+    ways = (
+        each for each in _ways_in(case) if each.reason in reasons and not _undoes(each.change, case.changes)
+    )
+    return next((each.flavor for each in ways), None)
+
+
+def _undoes(change: Change, earlier: Iterable[Change]) -> bool:
+    """One flavor may need a topology annotation that another forbids, so a group's is set only once."""
+    return isinstance(change, SetTopology) and any(
+        isinstance(each, SetTopology) and each.group == change.group for each in earlier
+    )
 
 
 def _onto(case: Case, flavor: str) -> Case:
-    changes: list[Tolerate | DropSelector] = []
+    """The case with all the changes that let the pods onto one flavor."""
+    changes: list[Change] = []
     workload = case.workload
-    while reasons := [each for each in _kept_off(case._replace(workload=workload)) if each.flavor == flavor]:
-        match reasons[0]:
-            case quota.Untolerated(group, _, taint):
-                changes.append(Tolerate(group, taint))
-            case quota.SelectorConflict(group, _, requirement):
-                changes.append(DropSelector(group, requirement.key))
-        workload = changes[-1].apply(workload)
-    return case.after(*changes)
+    while True:
+        ways = (each.change for each in _ways_in(case._replace(workload=workload)) if each.flavor == flavor)
+        change = next((each for each in ways if not _undoes(each, (*case.changes, *changes))), None)
+        if change is None:
+            return case.after(*changes)
+        changes.append(change)
+        workload = change.apply(workload)
 
 
 def _needed(case: Case, trial: Case) -> tuple[Change, ...]:

@@ -1,11 +1,13 @@
 """A remedy: changes that have been tried together, and the decision that they give."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import attrs
 
+from accelsched._checks import first_few
 from accelsched.advice._remedies.cluster_changes import (
+    AllowPreemption,
     CoverResource,
     Finish,
     LabelNamespace,
@@ -13,6 +15,7 @@ from accelsched.advice._remedies.cluster_changes import (
     Resume,
     SelectNamespace,
 )
+from accelsched.advice._remedies.edit import Edit
 from accelsched.advice._remedies.job_changes import (
     Activate,
     Actor,
@@ -20,20 +23,25 @@ from accelsched.advice._remedies.job_changes import (
     MoveQueue,
     PreferTopology,
     RaisePriority,
+    SetTopology,
     Shrink,
     Tolerate,
 )
 from accelsched.quota import Cluster, Decision, Workload, predict
 from accelsched.quota._internal import start
 
-JobEdit: TypeAlias = Shrink | MoveQueue | RaisePriority | Tolerate | DropSelector | PreferTopology | Activate
-ClusterEdit: TypeAlias = RaiseQuota | CoverResource | SelectNamespace | LabelNamespace | Resume | Finish
-Change: TypeAlias = JobEdit | ClusterEdit
+JobChange: TypeAlias = (
+    Shrink | MoveQueue | RaisePriority | Tolerate | DropSelector | PreferTopology | SetTopology | Activate
+)
+ClusterChange: TypeAlias = (
+    RaiseQuota | CoverResource | SelectNamespace | LabelNamespace | Resume | AllowPreemption | Finish
+)
+Change: TypeAlias = JobChange | ClusterChange
 
 
 def applied(changes: Iterable[Change], cluster: Cluster, workload: Workload) -> tuple[Cluster, Workload]:
     for change in changes:
-        if isinstance(change, JobEdit):
+        if isinstance(change, JobChange):
             workload = change.apply(workload)
         else:
             cluster = change.apply(cluster)
@@ -49,11 +57,14 @@ class Remedy:
         decision: What `quota.predict` says after them: `Admit` or `Preempt`; `Wait`, for a workload that
             was `Never`; or `Unknown`, if it is one of these on quota alone and no nodes are given.
         actor: `owner` if the job's owner can make all the changes, else `administrator`.
+        edits: The changes in the manifests' own terms. Only `explain` knows them, and only if the input has
+            every manifest that must change. To let workloads finish takes no edit.
     """
 
     changes: tuple[Change, ...]
     decision: Decision
     actor: Actor = attrs.field(init=False)
+    edits: tuple[Edit, ...] = attrs.field(default=(), kw_only=True)
 
     @actor.default
     def _actor(self) -> Actor:
@@ -64,24 +75,45 @@ class Remedy:
         return applied(self.changes, cluster, workload)
 
     def __str__(self) -> str:
-        return ", and ".join(map(str, self.changes))
+        """The changes, and then their edits, unless the changes name their fields themselves."""
+        are_named = all(
+            isinstance(each, SelectNamespace | LabelNamespace | Resume | AllowPreemption)
+            for each in self.changes
+        )
+        edits = f" ({first_few(self.edits, 4)})" if self.edits and not are_named else ""
+        return ", and ".join(map(str, self.changes)) + edits
 
 
 class Case(NamedTuple):
-    """A cluster and a workload after some changes, and what is predicted for it then."""
+    """A cluster and a workload after some changes, and what is predicted for it then.
+
+    Attributes:
+        replicas: The keys of the waiting workloads that come from the same manifest, and so change with it.
+    """
 
     cluster: Cluster
     workload: Workload
     decision: Decision
     changes: tuple[Change, ...] = ()
+    replicas: tuple[str, ...] = ()
+
+    def _applied(self, changes: Sequence[Change]) -> tuple[Cluster, Workload]:
+        cluster, workload = applied(changes, self.cluster, self.workload)
+        if self.replicas and (own := [each for each in changes if isinstance(each, JobChange)]):
+            changed = [applied(own, cluster, cluster.waiting[key])[1] for key in self.replicas]
+            cluster = cluster.cancel(*self.replicas).submit(*changed)
+        return cluster, workload
 
     def after(self, *changes: Change) -> "Case":
-        cluster, workload = applied(changes, self.cluster, self.workload)
-        return Case(cluster, workload, predict(cluster, workload), self.changes + changes)
+        cluster, workload = self._applied(changes)
+        decision = predict(cluster, workload)
+        return self._replace(
+            cluster=cluster, workload=workload, decision=decision, changes=self.changes + changes
+        )
 
     def started_by(self, change: Change) -> Remedy | None:
         """The remedy, if one more change lets the workload in."""
-        decision = start(*applied([change], self.cluster, self.workload))
+        decision = start(*self._applied([change]))
         return None if decision is None else Remedy((*self.changes, change), decision)
 
     def remedy(self) -> Remedy:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from accelsched import advice
 from accelsched._checks import check_choice, counted
-from accelsched.advice._internal import by_job, headline, replica_paragraphs
+from accelsched.advice._internal import by_job, headline, replica_paragraphs, topics_of
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
@@ -73,7 +73,7 @@ def run(options: argparse.Namespace) -> Exit:
         _write_explanations(page, explanations, options.verbose)
         if options.remedies is None and _lack_remedies(explanations):
             page.paragraph("To see what would get a job in, name it, or give --remedies for all.")
-        write_basis(page, inventory)
+        write_basis(page, inventory, None if options.verbose else topics_of(inventory.cluster, explanations))
         page.show()
     outcomes = {each.outcome for each in explanations}
     if outcomes.intersection(options.fail_on or ("wait", "never")):

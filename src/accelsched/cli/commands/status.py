@@ -2,6 +2,7 @@
 
 import argparse
 
+from accelsched.advice._internal import topics_of_status
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
 from accelsched.cli.output.basis import basis_members, write_basis
@@ -45,6 +46,6 @@ def run(options: argparse.Namespace) -> Exit:
     else:
         page = Page()
         page.add(status._paragraphs(options.verbose))
-        write_basis(page, inventory)
+        write_basis(page, inventory, None if options.verbose else topics_of_status(inventory.cluster, status))
         page.show()
     return Exit.YES

@@ -1,7 +1,8 @@
 """What an answer rests on: the settings used, what was assumed, and what was passed over."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from accelsched.advice._internal import bearing_on
 from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Inventory
 
@@ -16,13 +17,19 @@ def basis_members(inventory: Inventory) -> dict[str, object]:
     }
 
 
-def write_basis(page: Page, inventory: Inventory) -> None:
-    """The same, as text. Default settings need no more than the assumption that names them."""
-    settings = inventory.settings.items() if inventory.configuration else ()
+def write_basis(page: Page, inventory: Inventory, topics: Collection[str] | None = None) -> None:
+    """The same, as text: all of it, or what bears on the topics. Default settings are only an assumption."""
+    settings, assumptions = (
+        (inventory.settings, inventory.assumptions) if topics is None else bearing_on(inventory, topics)
+    )
     sections = {
-        f"Settings from {inventory.configuration}:": [f"{name}: {value}" for name, value in settings],
-        "Assumed:": inventory.assumptions,
-        "Passed over:": [f"{count} {kind}" for kind, count in inventory.passed_over.items()],
+        f"Settings from {inventory.configuration}:": [
+            f"{name}: {value}" for name, value in settings.items() if inventory.configuration
+        ],
+        "Assumed:": assumptions,
+        "Passed over:": [
+            f"{count} {kind}" for kind, count in inventory.passed_over.items() if topics is None
+        ],
     }
     for heading, items in sections.items():
         write_section(page, heading, items)

@@ -3,8 +3,9 @@
 import attrs
 
 from accelsched import quota
-from accelsched._frozen import FrozenMap
+from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.manifests._inventory.job_change import JobChange
+from accelsched.manifests._inventory.sources import Sources
 from accelsched.manifests._kueue.workloads import State
 
 
@@ -37,7 +38,7 @@ class FoundJob:
     change: JobChange | None = None
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class Inventory:
     """A cluster and the jobs around it.
 
@@ -61,3 +62,9 @@ class Inventory:
     settings: FrozenMap[str, str]
     priority_classes: FrozenMap[str, int]
     passed_over: FrozenMap[str, int]
+    _sources: Sources = attrs.Factory(Sources)
+    _topics: FrozenMap[str, tuple[str, ...]] = EMPTY
+    """What an assumption is about, so that it is shown only beside answers that are. Any other always is."""
+
+    def __repr__(self) -> str:
+        return f"<Inventory of {len(self.jobs)} jobs around {self.cluster!r}>"

@@ -121,3 +121,23 @@ def check_groups(requests: Sequence[tuple[Role, TopologyRequest]]) -> None:
         else:
             continue
         _note(members[0][0], _GROUP, f"the group {shown(name)} {cause}", "bad-pod-set-group")
+
+
+def topology_annotations(request: TopologyRequest | None) -> dict[str, str]:
+    """The annotations that make a request. One layer of slices is written in the way that it was read."""
+    if request is None:
+        return {}
+    unconstrained = None if request.unconstrained is None else str(request.unconstrained).lower()
+    written = {
+        _REQUIRED: request.required,
+        _PREFERRED: request.preferred,
+        _UNCONSTRAINED: unconstrained,
+        _GROUP: request.group,
+    }
+    if request.slices_listed and request.slices:
+        written[_LAYERS] = json.dumps(
+            [{"topology": each.level, "size": each.size} for each in request.slices]
+        )
+    elif request.slices:
+        written |= {_SLICE_LEVEL: request.slices[0].level, _SLICE_SIZE: str(request.slices[0].size)}
+    return {key: value for key, value in written.items() if value is not None}

@@ -29,7 +29,7 @@ SETUP_KINDS = (
     *((f"{KUEUE_GROUP}/v1beta2", kind) for kind in KUEUE_KINDS),
     ("scheduling.k8s.io/v1", "PriorityClass"),
     ("node.k8s.io/v1", "RuntimeClass"),
-    *(("v1", kind) for kind in ("LimitRange", "Namespace", "Node")),
+    *(("v1", kind) for kind in ("LimitRange", "Namespace", "Node", "ResourceQuota")),
 )
 """The current `apiVersion` and the `kind` of each object that describes a cluster."""
 

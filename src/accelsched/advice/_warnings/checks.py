@@ -1,0 +1,223 @@
+"""All the checks of an admitted job, and those that need only its flavors."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from accelsched import quota
+from accelsched._checks import counted, first_few
+from accelsched.advice._warnings.nodes import NodeChecks
+from accelsched.advice._warnings.pod_set import PodSet, warning
+from accelsched.advice._warnings.resource_quotas import check_resource_quota
+from accelsched.errors import InvalidInputError
+from accelsched.findings import Finding
+from accelsched.gang import Gang
+from accelsched.manifests._internal import JobSource, Sources
+from accelsched.resources import Quantity
+
+_TPU = "google.com/tpu"
+
+
+class PodChecks:
+    """The checks for one cluster. Jobs that are alike are checked once."""
+
+    def __init__(self, cluster: quota.Cluster, sources: Sources) -> None:
+        self._cluster, self._sources = cluster, sources
+        self._nodes = NodeChecks(sources)
+        self._cached = functools.cache(lambda *job: tuple(self._check(*job)))
+
+    def of(
+        self,
+        workload: quota.Workload,
+        source: JobSource | None,
+        decision: quota.Decision | None,
+        *,
+        now: bool,
+    ) -> tuple[Finding, ...]:
+        """The warnings for a decision that gives quota. `now` counts what ResourceQuotas have in use."""
+        if isinstance(decision, quota.Unknown):
+            decision = decision.otherwise
+        if not isinstance(decision, quota.Admit | quota.Preempt):
+            return ()
+        is_admit = isinstance(decision, quota.Admit)
+        return self._cached(workload.gang, workload.namespace, source, decision.assignment, now and is_admit)
+
+    def _check(
+        self,
+        gang: Gang,
+        namespace: str | None,
+        source: JobSource | None,
+        assignment: quota.Assignment,
+        counts_used: bool,
+    ) -> Iterator[Finding]:
+        cluster, queue = self._cluster, self._cluster.queues[assignment.queue]
+        groups, roles = {each.name: each for each in gang.groups}, source.roles if source else {}
+        pod_sets = [
+            PodSet(
+                groups[each.name],
+                each,
+                tuple(cluster.flavors[name] for name in dict.fromkeys(each.flavors.values())),
+                roles.get(each.name),
+            )
+            for each in assignment.groups
+            if each.count
+        ]
+        if pod_sets and not any(each.flavors for each in pod_sets):
+            yield _no_flavor(queue)
+        for each in pod_sets:
+            clashes = list(_label_clash(each))
+            yield from clashes or self._ignored_selector(each, queue)
+            if not clashes and not self._makes_nodes(each, queue):
+                yield from self._nodes.check(each)
+            yield from _undercharged(each, queue, cluster.settings)
+        for ceiling in self._sources.resource_quotas.get(namespace or "", ()):
+            yield from check_resource_quota(ceiling, pod_sets, counts_used)
+        yield from _slices_of_flavors(pod_sets)
+
+    def _makes_nodes(self, pods: PodSet, queue: quota.ClusterQueue) -> bool:
+        """Whether an admission check may bring other nodes than those given, or another cluster's."""
+        names = {each.name for each in pods.flavors}
+        return any(not rule.on_flavors or names.intersection(rule.on_flavors) for rule in queue.checks)
+
+    def _ignored_selector(self, pods: PodSet, queue: quota.ClusterQueue) -> Iterator[Finding]:
+        """Kueue tests only the label keys that a flavor sets, so a flavor that lacks a key takes any pod."""
+        tests = [each for each in pods.required if each.key not in pods.labels]
+        for group in queue.resource_groups if tests else ():
+            names = [each.name for each in group.flavors]
+            charged = next((each for each in pods.flavors if each.name in names), None)
+            for other in (self._cluster.flavors[name] for name in names if charged):
+                own = [each for each in pods.required if each.key in other.node_labels]
+                test = next((each for each in own if each in tests), None)
+                if charged and test and all(each.matches(other.node_labels) for each in own):
+                    if charged.node_labels and self._nodes.selected(pods):
+                        return  # The two flavors share nodes.
+                    yield warning(
+                        "selector-ignored",
+                        pods,
+                        f"{pods.name} selects nodes by {test.as_selector()}, "
+                        f"which are those of flavor {other.name}, "
+                        f"but is charged to flavor {charged.name}, "
+                        f"which has no label {test.key} and so takes any pod",
+                        f"give flavor {charged.name} its own value of {test.key} in nodeLabels",
+                    )
+                    return
+
+
+def queue_elsewhere(cluster: quota.Cluster, workload: quota.Workload) -> Iterator[Finding]:
+    """Find a LocalQueue of the name that the job gives, in another namespace than its own."""
+    namespace, name = workload.namespace, workload.queue
+    if namespace is None or f"{namespace}/{name}" in cluster.local_queues:
+        return
+    if others := sorted(each.namespace for each in cluster.local_queues.values() if each.name == name):
+        message = (
+            f"LocalQueue {name} is in namespace {first_few(others, 3)}, "
+            f"but a job can use only those of its own namespace, {namespace}"
+        )
+        fix = f"submit the job to namespace {others[0]}, or create the LocalQueue in {namespace}"
+        yield Finding("queue-in-other-namespace", "warning", "metadata.namespace", message, fix)
+
+
+def _no_flavor(queue: quota.ClusterQueue) -> Finding:
+    message = (
+        f"it requests nothing that cluster queue {queue.name} counts, "
+        "so it uses no quota and gets no flavor: "
+        "its pods get no flavor's node labels or tolerations"
+    )
+    fix = "give its containers resource requests, or add pods to the queue's coveredResources"
+    return Finding("no-flavor", "warning", "spec", message, fix)
+
+
+def _label_clash(pods: PodSet) -> Iterator[Finding]:
+    first: dict[str, quota.Flavor] = {}
+    for flavor in pods.flavors:
+        for key, value in flavor.node_labels.items():
+            other = first.setdefault(key, flavor)
+            if other.node_labels[key] != value:
+                yield warning(
+                    "flavor-labels-clash",
+                    pods,
+                    f"{pods.name} gets flavor {other.name}, with {key}={other.node_labels[key]}, "
+                    f"and flavor {flavor.name}, "
+                    f"with {key}={value}. Kueue gives its pods one of the two at random, "
+                    "so they may be sent to the wrong nodes",
+                    "put the resources of both in one resource group, "
+                    f"or take {key} out of one flavor's nodeLabels",
+                )
+                return
+
+
+def _undercharged(pods: PodSet, queue: quota.ClusterQueue, settings: quota.Settings) -> Iterator[Finding]:
+    covered = {name for group in queue.resource_groups for name in group.covered_resources}
+    charged, real = (
+        settings.charged(pods.group.pod.requests) * pods.assigned.count,
+        settings.charged(pods.requests) * pods.count,
+    )
+    none = Quantity(0)
+    short = [
+        name
+        for name in real
+        if name in covered and real[name].amount(name) > charged.get(name, none).amount(name)
+    ]
+    if short:
+        yield warning(
+            "undercharged",
+            pods,
+            f"Kueue charges {pods.name} "
+            f"{' and '.join(f'{charged.get(name, none)} {name}' for name in short)}, but its pods "
+            f"will request {' and '.join(str(real[name]) for name in short)}, "
+            "so the queue can admit more than its nodes hold",
+            "write the real amounts as the containers' requests"
+            if pods.role and pods.role.is_template and pods.count == pods.assigned.count
+            else "leave room for the difference when you set the queue's quota",
+            resource=short[0],
+            needed=real[short[0]],
+            given=charged.get(short[0], none),
+        )
+    for rule in settings.transformations:
+        factor = rule.multiply_by
+        if (
+            factor
+            and factor.startswith(settings.excluded_prefixes)
+            and rule.input in pods.requests
+            and pods.requests.get(factor, none) > Quantity.of(1)
+        ):
+            yield warning(
+                "multiplier-excluded",
+                pods,
+                f"Kueue's Configuration multiplies {rule.input} by {factor}, but also excludes {factor}, "
+                f"so {pods.name} is charged as if that were 1, and not {pods.requests[factor]}",
+                f"take {factor} out of excludeResourcePrefixes, and drop it with a Replace transformation",
+                resource=rule.input,
+            )
+
+
+def _slices_of_flavors(pod_sets: Sequence[PodSet]) -> Iterator[Finding]:
+    """Check TPU pods that leave the choice of a slice to their flavor. The others' manifests are checked."""
+    users = [each for each in pod_sets if each.requests.get(_TPU)]
+    if not users:
+        return
+    from accelsched.tpu import Slice  # Most jobs use no TPUs.
+
+    hosts: dict[Slice, list[PodSet]] = {}
+    for each in users:
+        selector = each.group.pod.node_selector
+        if each.role and all(key in selector for key in each.labels if "tpu" in key):
+            continue
+        try:
+            tpu = Slice.from_node_selector({**each.labels, **selector})
+        except InvalidInputError:
+            continue
+        hosts.setdefault(tpu, []).append(each)
+    for tpu, members in hosts.items():
+        chips = sum(each.requests[_TPU].amount(_TPU) * each.count for each in members)
+        if tpu.hosts > 1 and chips % tpu.chips:
+            pods = counted(sum(each.count for each in members), "pod")
+            message = (
+                f"its nodes form {tpu} slices of {tpu.chips} chips, but its {pods} ask for {chips} in all, "
+                "so it cannot use whole slices"
+            )
+            yield warning(
+                "pod-count",
+                members[0],
+                message,
+                f"run {tpu.hosts} pods of {tpu.chips_per_host} chips for each slice",
+            )

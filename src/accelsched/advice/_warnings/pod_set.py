@@ -1,0 +1,74 @@
+"""A task group with the flavors that it was given, as the checks of admitted jobs see it."""
+
+from typing import Any
+
+import attrs
+
+from accelsched import quota
+from accelsched._text import field_path
+from accelsched.findings import Finding
+from accelsched.gang import Requirement, TaskGroup, Toleration
+from accelsched.gang._internal import label_requirements
+from accelsched.manifests._internal import RoleSource
+from accelsched.resources import PodResources, ResourceMap
+
+
+@attrs.frozen
+class PodSet:
+    """One task group. `role` is `None` if its job's manifest was not given."""
+
+    group: TaskGroup
+    assigned: quota.GroupAssignment
+    flavors: tuple[quota.Flavor, ...]
+    role: RoleSource | None
+
+    @property
+    def name(self) -> str:
+        return self.group.name
+
+    @property
+    def path(self) -> str:
+        return field_path(self.role.spec) if self.role and self.role.spec else "spec"
+
+    @property
+    def resources(self) -> PodResources:
+        """Those of each real pod."""
+        return self.role.real if self.role else self.group.pod.resources.with_api_defaults()
+
+    @property
+    def requests(self) -> ResourceMap:
+        return self.resources.total()
+
+    @property
+    def count(self) -> int:
+        """How many real pods there will be."""
+        return (
+            self.role.real_count
+            if self.role and self.assigned.count == self.group.count
+            else self.assigned.count
+        )
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What Kueue adds to the pods' node selector."""
+        return {key: value for each in self.flavors for key, value in each.node_labels.items()}
+
+    @property
+    def tolerations(self) -> tuple[Toleration, ...]:
+        return (
+            *self.group.pod.tolerations,
+            *(each for flavor in self.flavors for each in flavor.tolerations),
+        )
+
+    @property
+    def required(self) -> list[Requirement]:
+        """The pods' own tests of a node: the selector's, and those that every affinity term has."""
+        pod = self.group.pod
+        terms = [each.match_expressions for each in pod.affinity.node_terms] if pod.affinity else []
+        shared = (test for first in terms[:1] for test in first if all(test in each for each in terms))
+        return [*label_requirements(pod.node_selector), *shared]
+
+
+def warning(code: str, pods: PodSet, message: str, fix: str, **numbers: Any) -> Finding:
+    """A warning about one task group."""
+    return Finding(code, "warning", pods.path, message, fix, group=pods.name, **numbers)
