@@ -14,6 +14,7 @@ from accelsched.cli.output.terminal import Page
 
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
+    "dump": "Save what is needed of a live cluster, without environment values or arguments.",
     "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
     "lint": "Find queues, quotas and jobs that are valid but will not work as meant.",
     "partitions": "Say which Slurm GPU partitions take a batch script, and what to change if none does.",

@@ -21,6 +21,7 @@ from accelsched.manifests._reading.schema import conditions, is_false
 from accelsched.manifests._reading.walk import mappings
 
 if TYPE_CHECKING:
+    from accelsched.manifests._dump.collect import Dump, Item, Resource, collect
     from accelsched.manifests._gangs.plan import wanted_fields
     from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
     from accelsched.manifests._selection import ChosenJobs, PodDefaults, choose
@@ -36,4 +37,5 @@ else:
         "_gangs.plan",
         "_gangs.yunikorn",
         "_tpu.check",
+        "_dump.collect",
     )

@@ -244,7 +244,9 @@ def test_half_a_surrogate_pair_is_the_replacement_character(read):
     assert yaml.safe_load(dump_yaml(["a\ud800"])) == ["a\ufffd"]
 
 
-@given(st.text("018exXobyYnN_+-.:~<= é\n", max_size=5) | st.sampled_from(["on", "Null", ".inf", "2026-03-02"]))
+@given(
+    st.text("018exXobyYnN_+-.:~<= é\n", max_size=5) | st.sampled_from(["on", "Null", ".inf", "2026-03-02"])
+)
 def test_written_text_is_text_to_kubectl_and_to_pyyaml(text):
     written = dump_yaml({text: [text]})
     assert next(load_yaml(written, "f"))[1] == yaml.safe_load(written) == {text: [text]}

@@ -1,9 +1,15 @@
-FLAVOR = "apiVersion: kueue.x-k8s.io/v1beta2\nkind: ResourceFlavor\nmetadata: {name: %s}\nmetadata: {name: b}\n"
+FLAVOR = (
+    "apiVersion: kueue.x-k8s.io/v1beta2\nkind: ResourceFlavor\nmetadata: {name: %s}\nmetadata: {name: b}\n"
+)
 
 
 def test_lint_reports_only_values_that_differ(run):
     [finding] = run("lint -f - -o json", given=FLAVOR % "a").json["findings"]
-    assert (finding["code"], finding["object"], finding["file"]) == ("repeated-key", "ResourceFlavor/b", "<stdin>:4")
+    assert (finding["code"], finding["object"], finding["file"]) == (
+        "repeated-key",
+        "ResourceFlavor/b",
+        "<stdin>:4",
+    )
     same = run("lint -f - -o json", given=FLAVOR % "b").json
     assert same["findings"] == []
     assert any("'metadata' at <stdin>:4" in each for each in same["assumptions"])

@@ -26,7 +26,7 @@ _SETTINGS = ("name", "queue", "timeout", "style", "priority_class", "scheduler_n
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="a job, as name or namespace/name (default: all)")
-    add_files(parser)
+    add_files(parser, required=True)
     add("--for", dest="target", choices=tuple(_TARGETS), help="the scheduler to write for")
     add("--check", action="store_true", help="check an existing YuniKorn annotation against the real pods")
     add(

@@ -4,18 +4,27 @@ import argparse
 
 from accelsched import advice
 from accelsched.cli.commands import Exit
+from accelsched.cli.input.files import only_manifests
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
 from accelsched.cli.output.basis import write_section
 from accelsched.cli.output.findings_text import totals, write_findings
+from accelsched.cli.output.github import Annotations
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import Page
+from accelsched.errors import InvalidInputError
 
 _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="a file or folder, as for -f")
     add_files(parser)
-    add_output(parser)
+    add_output(parser, "github")
+    parser.add_argument(
+        "--skip-other-files",
+        action="store_true",
+        help="pass over files that are not plain Kubernetes manifests, and succeed with nothing to check",
+    )
     parser.add_argument(
         "--complete",
         action="store_true",
@@ -40,19 +49,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print each finding with its fix."""
-    report = advice.lint(
-        read_given(options),
-        complete=options.complete,
-        silence=options.silence,
-        **reading_options(options),
-    )
+    try:
+        report = _lint(options)
+    except InvalidInputError as error:
+        if options.output == "github":
+            Annotations(page := Page()).faults(error.faults)
+            page.show()
+        raise
     if options.output == "json":
         lists = {"findings": report.findings, "silenced": report.silenced}
         rows = {name: [fields(each) for each in found] for name, found in lists.items()}
         show_json({**rows, "assumptions": report.assumptions})
+    elif options.output == "github":
+        Annotations(page := Page()).findings(report.findings)
+        page.line(totals(report.findings))
+        page.show()
     else:
         _write(report)
     return Exit.NO if _FAILING[options.fail_on] & {each.severity for each in report.findings} else Exit.YES
+
+
+def _lint(options: argparse.Namespace) -> advice.LintReport:
+    nothing = advice.LintReport(findings=(), silenced=(), assumptions=())
+    options.paths = [*(options.paths or ()), *options.files]
+    if options.skip_other_files and options.paths:
+        options.paths = only_manifests(options.paths)
+        if not (options.paths or options.live):
+            return nothing
+    documents = read_given(options)
+    try:
+        return advice.lint(
+            documents, complete=options.complete, silence=options.silence, **reading_options(options)
+        )
+    except InvalidInputError as error:
+        if options.skip_other_files and error.code == "not-found" and not error.faults[0].source:
+            return nothing
+        raise
 
 
 def _write(report: advice.LintReport) -> None:

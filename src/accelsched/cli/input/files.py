@@ -19,6 +19,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 
 _STDIN = "-"
 _STARTS_LIKE_JSON = re.compile(r"\s*[{\[]")
+_API_VERSION = re.compile(r"""^apiVersion *:|[{,]\s*["']?apiVersion["']? *:""", re.MULTILINE)
 _RENDERERS = {
     **dict.fromkeys(("kustomization.yaml", "kustomization.yml", "Kustomization"), "kubectl kustomize"),
     "Chart.yaml": "helm template",
@@ -89,6 +90,21 @@ def _files_below(top: str) -> Iterator[str]:
         for name in sorted(names):
             if name in _RENDERERS or (name.lower().endswith(SUFFIXES) and not name.startswith(".")):
                 yield os.path.join(folder, name)
+
+
+def only_manifests(paths: Iterable[str]) -> list[str]:
+    """The files, less those with no `apiVersion`, templates, and the inputs of Kustomize and Helm."""
+
+    def is_manifest(path: str) -> bool:
+        if os.path.basename(path) in _RENDERERS or not _API_VERSION.search(text := read_text(path)):
+            return False
+        try:
+            return "{{" not in text or bool(parse(text, path))
+        except InvalidInputError:
+            return False
+
+    found = (file for path in paths for file in (_files_below(path) if os.path.isdir(path) else [path]))
+    return [path for path in found if path == _STDIN or is_manifest(path)]
 
 
 def _files(paths: Iterable[str]) -> Iterable[str]:

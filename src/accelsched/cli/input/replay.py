@@ -13,7 +13,14 @@ from accelsched import manifests, quota
 from accelsched._checks import counted, first_few, shown
 from accelsched.advice._internal import select
 from accelsched.cli.input.files import read_text
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_documents, read_given, reading_options
+from accelsched.cli.input.options import (
+    add_files,
+    add_output,
+    add_reading,
+    read_documents,
+    read_given,
+    reading_options,
+)
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._internal import duration, without_known
 
