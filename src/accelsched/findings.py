@@ -15,7 +15,8 @@ _CODES_BY_CHECK = {
         inactive-admission-check limit-never-binds lone-cohort masked-preemption memory-in-m
         missing-admission-check missing-cluster-queue missing-flavor missing-local-queue
         missing-priority-class missing-topology namespace-mismatch never-admitted no-namespace-selector
-        pods-not-searched quota-above-nodes unreclaimable-quota unusable-quota usage-above-quota
+        pods-not-searched quota-above-nodes no-workload refused
+        unreclaimable-quota unusable-quota usage-above-quota
         usage-order-in-bytes""",
     "pods": """flavor-labels-clash misplaced-key mistyped-key multiplier-excluded no-flavor
         own-taint-tolerated pod-larger-than-nodes queue-in-other-namespace resource-quota selector-ignored

@@ -84,7 +84,7 @@ def explain(
     refused = {
         (each.kind, each.replica_of) if each.replica_of else index: index
         for index, each in enumerate(explanations if remedies else ())
-        if each.outcome in ("wait", "never") and jobs[index].state != "held"
+        if each.outcome in ("wait", "never") and jobs[index].state not in ("held", "refused")
     }
     if remedies is True or len(refused) <= remedies:
         batch_of = {each.key: batch for batch in batches if not together for each in batch.workloads}
@@ -214,6 +214,9 @@ def _explanation(
     decision: quota.Decision | None = None
     if job.state == "held":
         decision = quota.Wait(job.reasons, cause="OnHold")
+    elif job.state == "refused":
+        is_held = all(isinstance(each, quota.Rejection) and each.by == "no-workload" for each in job.reasons)
+        decision = quota.Never(job.reasons, cause="NoWorkload" if is_held else "Refused")
     elif job.state == "unknown":
         decision = quota.Unknown(job.reasons)
     elif job.state in ("new", "waiting") and job.workload:

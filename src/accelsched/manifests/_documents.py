@@ -67,6 +67,11 @@ class Object:
     def is_job(self) -> bool:
         return (self.version, self.kind) in JOB_KINDS
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether it was read from a cluster, which has therefore accepted it."""
+        return bool(self.metadata.data.get("uid") or self.metadata.data.get("resourceVersion"))
+
     def marked(self, key: str) -> str:
         """The value of a label or, failing that, of an annotation; empty if it has neither."""
         value = self.metadata.mapping("labels").get(key) or self.metadata.mapping("annotations").get(key)

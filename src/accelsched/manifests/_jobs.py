@@ -17,10 +17,11 @@ from accelsched.manifests._pods.templates import read_template
 from accelsched.manifests._reading import common_fields
 from accelsched.manifests._reading.fields import Fields, Reading, present
 from accelsched.manifests._reading.known_kinds import open_objects
+from accelsched.quota import Obstacle
 
 _PRIORITY_LABEL = f"{common_fields.KUEUE}priority-class"
 _PREBUILT = f"{common_fields.KUEUE}prebuilt-workload-name"
-_REFUSAL_ORDER = (
+KUEUE_REFUSALS = (
     "ray-cluster-selector",
     "bad-topology-annotation",
     "slice-larger-than-pod-set",
@@ -49,6 +50,7 @@ class Job:
         violations: The LimitRange bounds that its pods break. With any, Kueue never admits it.
         unmodelled: The features it uses that could change a decision and are not modelled.
         assumptions: What had to be assumed because an object is absent.
+        gaps: The absent objects that could change a decision, for `quota.Workload`.
     """
 
     kind: str
@@ -63,6 +65,7 @@ class Job:
     violations: tuple[Fault, ...] = ()
     unmodelled: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    gaps: tuple[Obstacle, ...] = ()
 
 
 def read_job(
@@ -91,29 +94,24 @@ def read_job(
     """
     reading = Reading(ignore_keys)
     context = JobContext(open_objects(objects, reading), namespace)
-    job = read_job_in(reading.open(manifest), context)
+    opened, before = reading.open(manifest), len(reading.faults)
+    kind = read_kind(opened)
+    job = None if kind is None else job_from(opened, kind, kind.charged(opened), context)
+    reading.faults[before:] = sorted(reading.faults[before:], key=_rank)
     reading.finish()
     assert job is not None  # There would have been a fault.
     return job
 
 
-def read_job_in(manifest: Fields, context: JobContext, *, keep_labels: bool = True) -> Job | None:
-    """Read one job of many, as if Kueue managed it. With a fault, which is noted, the result is None."""
-    faults = manifest.reading.faults
-    before = len(faults)
-    kind = read_kind(manifest)
-    job = None if kind is None else _read_job(manifest, kind, context, keep_labels)
-    faults[before:] = sorted(faults[before:], key=_rank)
-    return job if len(faults) == before else None
-
-
 def _rank(fault: Fault) -> int:
     """Malformed fields first, then Kueue's refusals in the order in which it meets them."""
-    return _REFUSAL_ORDER.index(fault.code) if fault.code in _REFUSAL_ORDER else -1
+    return KUEUE_REFUSALS.index(fault.code) if fault.code in KUEUE_REFUSALS else -1
 
 
-def _read_job(manifest: Fields, kind: JobKind, context: JobContext, keep_labels: bool) -> Job:
-    shape = kind.charged(manifest)
+def job_from(
+    manifest: Fields, kind: JobKind, shape: JobShape, context: JobContext, *, keep_labels: bool = True
+) -> Job:
+    """Read one job, as if Kueue managed it. After a fault, the result holds only what could be read."""
     manifest.report(shape.refusals)
     metadata, namespace = manifest.child("metadata"), context.namespace_of(manifest)
     pods = [read_pod(role, keep_labels=keep_labels) for role in shape.roles]
@@ -151,6 +149,10 @@ def _read_job(manifest: Fields, kind: JobKind, context: JobContext, keep_labels:
         assumptions=(
             *shape.assumptions,
             *dict.fromkeys(text for pod in adjusted for text in pod.assumptions),
+        ),
+        gaps=(
+            *_absent_class(priority_class, context),
+            *dict.fromkeys(each for pod in adjusted for each in pod.gaps),
         ),
     )
 
@@ -215,6 +217,16 @@ def _read_priority(
         cause = f"there is no {chosen.kind} {shown(chosen.name)} in the input{hint}"
         manifest.fault(path, "priority-class-not-found", cause)
     return chosen, value or 0
+
+
+def _absent_class(chosen: PriorityClassRef | None, context: JobContext) -> list[Obstacle]:
+    if not chosen or context.priority_of(chosen.kind, chosen.name) is not None:
+        return []
+    return (
+        []
+        if context.complete.has(chosen.kind)
+        else [Obstacle("priority-class-absent", chosen.name, chosen.kind)]
+    )
 
 
 def named_priority_class(manifest: Fields) -> tuple[PriorityClassRef, str] | None:

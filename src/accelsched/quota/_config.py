@@ -11,6 +11,7 @@ from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import LabelSelector, Taint, Toleration
 from accelsched.gang._internal import taints, tolerations
+from accelsched.quota._reasons import Obstacle
 from accelsched.resources import Quantity, QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, check_not_negative, resource_map
 
@@ -260,6 +261,8 @@ class ClusterQueue(_Pool):
         usage_based: Whether it favours the local queues that have used least. That takes effect only with
             `Settings.admission_fair_sharing`.
         unmodelled: Features that it uses and this library does not model. Its decisions are `Unknown`.
+        gaps: What it refers to that the input lacks. A decision that one could change is `Unknown`.
+        inactive: Why Kueue reports that it admits nothing, where the configuration does not show why.
     """
 
     cohort: str | None = attrs.field(default=None, kw_only=True)
@@ -273,6 +276,8 @@ class ClusterQueue(_Pool):
     terminating: bool = attrs.field(default=False, kw_only=True)
     usage_based: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+    gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    inactive: str = attrs.field(default="", kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())

@@ -28,6 +28,8 @@ KueueCode: TypeAlias = Literal[
     "WaitingForPreemptedWorkloads",
 ]
 Cause: TypeAlias = Literal[
+    "Refused",
+    "NoWorkload",
     "WorkloadInactive",
     "LocalQueueMissingOrStopped",
     "ClusterQueueMissing",

@@ -67,6 +67,21 @@ ObstacleKind: TypeAlias = Literal[
     "namespace-unknown",
     "nodes-unknown",
     "depends-on",
+    "unreadable",
+    "absent",
+    "queue-absent",
+    "priority-class-absent",
+    "runtime-class-absent",
+    "flavor-absent",
+    "check-absent",
+    "cohort-absent",
+    "pods-absent",
+    "workload-absent",
+    "victims-absent",
+    "pending-absent",
+    "status-differs",
+    "random-default",
+    "queue-inactive",
 ]
 ProtectionKind: TypeAlias = Literal[
     "within-queue-never",
@@ -105,6 +120,12 @@ _PROTECTIONS: dict[ProtectionKind, str] = {
     "with a priority below {priority}",
     "not-borrowing": "no policy can take from a queue that is not borrowing: {queues}",
 }
+_REJECTIONS = {
+    "api-server": "the API server refuses it",
+    "kueue-webhook": "Kueue's webhook refuses it",
+    "no-workload": "it is accepted, but never gets a Workload",
+}
+_ADD = "; add it, or give --complete if it does not exist"
 _OBSTACLES: dict[ObstacleKind, str] = {
     "workload-inactive": "its Workload is deactivated (spec.active is false)",
     "local-queue-missing": "local queue {subject} does not exist",
@@ -169,6 +190,25 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "namespace-unknown": "cluster queue {owner} selects on labels of namespace {subject}, which is not given",
     "nodes-unknown": "its pods need room on the nodes of flavor {subject}, and the input has no Node",
     "depends-on": "it depends on what happens to {subject}, which is unknown",
+    "unreadable": "the cluster accepts {owner}, but a part of it cannot be read: {subject}",
+    "absent": "{subject} is not in the input" + _ADD,
+    "queue-absent": "{subject} is not in the input" + _ADD,
+    "priority-class-absent": "{owner} {subject} is not in the input" + _ADD,
+    "runtime-class-absent": "RuntimeClass {subject}, which may add to each pod, is not in the input" + _ADD,
+    "flavor-absent": "ResourceFlavor {subject}, with its labels and taints, is not in the input; add it",
+    "check-absent": "AdmissionCheck {subject} of cluster queue {owner} is not in the input" + _ADD,
+    "cohort-absent": "cohort {subject} has one member in the input, and others could lend quota; "
+    "add them, or give --complete if there are none",
+    "pods-absent": "the input does not show what runs on the nodes; add {subject}",
+    "workload-absent": "{subject} holds quota in cluster queue {owner}, and the input does not show "
+    "how much; add its Workload",
+    "victims-absent": "it may preempt Workloads of cluster queue {owner} that are not in the input; add them",
+    "pending-absent": "the status of StrictFIFO queue {owner} counts {subject} that the input lacks, "
+    "which may be ahead of it; add them",
+    "status-differs": "the status of cluster queue {owner} disagrees with the rest of the input: {subject}",
+    "random-default": "several LimitRanges of namespace {subject} default one resource differently, "
+    "and Kueue picks one at random; keep one default",
+    "queue-inactive": "the status of cluster queue {owner} says that it is not active: {subject}",
 }
 
 
@@ -362,4 +402,24 @@ class Obstacle:
         return _OBSTACLES[self.kind].format(subject=self.subject, owner=self.owner)
 
 
-Reason: TypeAlias = Shortage | NotCovered | Untolerated | SelectorConflict | NoRoom | Obstacle
+@attrs.frozen
+class Rejection:
+    """Why a job never reaches a queue.
+
+    Attributes:
+        by: `api-server` or `kueue-webhook` refuses to create the job. With `no-workload` it is created,
+            but stays suspended or gated for good.
+        path: The field at fault, from the top of the manifest.
+        code: The code of the fault, such as `bad-queue-name`.
+    """
+
+    by: Literal["api-server", "kueue-webhook", "no-workload"]
+    path: str
+    cause: str
+    code: str = "invalid"
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (_REJECTIONS[self.by], self.path, self.cause)))
+
+
+Reason: TypeAlias = Shortage | NotCovered | Untolerated | SelectorConflict | NoRoom | Obstacle | Rejection

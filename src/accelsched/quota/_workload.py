@@ -74,6 +74,7 @@ class Workload:
         terminating: Whether it is being deleted but is kept by a finalizer. It then keeps its quota even
             when it is preempted.
         unmodelled: Features that it uses and this library does not model. Its decision is `Unknown`.
+        gaps: What it refers to that the input lacks. A decision that one could change is `Unknown`.
     """
 
     name: str
@@ -94,6 +95,7 @@ class Workload:
     unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
     terminating: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+    gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())

@@ -11,7 +11,7 @@ from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.memory import check_pod_units, has_tiny_amounts
 from accelsched.errors import InvalidInputError
 from accelsched.findings import CODES, Finding
-from accelsched.manifests import Inventory, check_task_groups
+from accelsched.manifests import FoundJob, Inventory, check_task_groups
 from accelsched.manifests._internal import (
     TASK_GROUPS,
     JobContext,
@@ -60,8 +60,8 @@ def check_manifests(
         yield from check_pod_units(inputs, ref, mappings)
         if each.is_job and _has_task_groups(each, mappings):
             yield from (inputs.place(ref, found) for found in _task_groups(each, defaults))
-        if job and job.state == "unknown" and each.is_job:
-            yield from _priority_class(inputs, each, context)
+        if job and each.is_job:
+            yield from _rejections(inputs, each, job, context)
 
 
 def note_unchecked(inputs: LintInput, inventory: Inventory) -> None:
@@ -97,6 +97,21 @@ def _task_groups(each: Object, defaults: PodDefaults) -> tuple[Finding, ...]:
     except InvalidInputError as error:
         each.manifest.reading.faults += error.faults
         return ()
+
+
+def _rejections(inputs: LintInput, each: Object, job: FoundJob, context: JobContext) -> Iterator[Finding]:
+    """Why the job never reaches a queue. A missing priority class has a finding of its own."""
+    if job.workload and any(gap.kind == "priority-class-absent" for gap in job.workload.gaps):
+        yield from _priority_class(inputs, each, context)
+    for reason in job.reasons:
+        if not isinstance(reason, quota.Rejection):
+            continue
+        if reason.code == "priority-class-not-found" and (found := [*_priority_class(inputs, each, context)]):
+            yield from found
+        else:
+            code = "no-workload" if reason.by == "no-workload" else "refused"
+            message = str(attrs.evolve(reason, path=""))
+            yield inputs.find(code, "error", Ref.to(each), reason.path, message, "correct this field")
 
 
 def _priority_class(inputs: LintInput, each: Object, context: JobContext) -> Iterator[Finding]:

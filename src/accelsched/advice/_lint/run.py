@@ -94,7 +94,7 @@ def lint(
         return _report(found, silences, inputs.assumptions)
     reading = Reading(ignore_keys)
     objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
-    setup = Setup(objects, namespace, assume_checks_active)
+    setup = Setup(objects, namespace, assume_checks_active, bool(complete))
     inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active)
     inputs = LintInput(
         inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=bool(complete)

@@ -26,11 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="pass over files that are not plain Kubernetes manifests, and succeed with nothing to check",
     )
     parser.add_argument(
-        "--complete",
-        action="store_true",
-        help="the input is the whole cluster, so a name that leads nowhere is an error",
-    )
-    parser.add_argument(
         "--silence",
         type=lambda text: text.split(","),
         action="extend",
@@ -78,9 +73,7 @@ def _lint(options: argparse.Namespace) -> advice.LintReport:
             return nothing
     documents = read_given(options)
     try:
-        return advice.lint(
-            documents, complete=options.complete, silence=options.silence, **reading_options(options)
-        )
+        return advice.lint(documents, silence=options.silence, **reading_options(options))
     except InvalidInputError as error:
         if options.skip_other_files and error.code == "not-found" and not error.faults[0].source:
             return nothing

@@ -79,6 +79,11 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add_cluster_access(parser, live=True)
     add_object_options(parser)
     parser.add_argument(
+        "--complete",
+        action="store_true",
+        help="the input is the whole cluster: an object that it lacks does not exist",
+    )
+    parser.add_argument(
         "--strict-checks",
         action="store_true",
         help="take an AdmissionCheck with no status as inactive, as Kueue does",
@@ -91,6 +96,7 @@ def reading_options(options: argparse.Namespace) -> dict[str, Any]:
         "namespace": options.namespace,
         "ignore_keys": options.ignore_keys,
         "assume_checks_active": not options.strict_checks,
+        "complete": options.complete,
     }
 
 

@@ -23,6 +23,7 @@ def read_changed(
     namespace: str = "default",
     ignore_keys: Iterable[str] = (),
     assume_checks_active: bool = True,
+    complete: bool | Iterable[str] = False,
 ) -> quota.Cluster:
     """Read a configuration for `quota.compare`, with no workloads. Other options are those of `read`.
 
@@ -48,7 +49,7 @@ def read_changed(
         objects.by_kind[kind] = list(by_key.values())
     _refuse_changed_context(objects, new)
     objects.by_kind["Workload"] = []
-    setup = Setup(objects, namespace, assume_checks_active)
+    setup = Setup(objects, namespace, assume_checks_active, complete)
     reading.finish()
     if not has_settings and not any(new.by_kind[kind] for kind in _KINDS):
         raise InvalidInputError(Fault("not-found", f"the change has no {', '.join(_KINDS)} or Configuration"))

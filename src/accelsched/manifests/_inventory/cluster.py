@@ -1,19 +1,23 @@
 """The objects that describe a cluster, read together."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 
 import attrs
 
 from accelsched import quota
-from accelsched.manifests._documents import Documents, Objects
+from accelsched.errors import Fault
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._kueue import nodes as _nodes
 from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
-from accelsched.manifests._kueue.workloads import read_workload
+from accelsched.manifests._kueue.workloads import Observed, read_workload
+from accelsched.manifests._reading.complete import Completeness, is_dump_record
 from accelsched.manifests._reading.fields import Reading, present
+from accelsched.manifests._submission.outcome import unreadable
+from accelsched.manifests._submission.scope import Scopes
 from accelsched.quota._internal import USAGE_ORDER
 
 
@@ -21,15 +25,30 @@ class Setup:
     """A cluster's queues, settings, nodes and Workloads. An object with a fault may be missing from them.
 
     Attributes:
+        is_live: Whether the queues come from a cluster, and not from a repository.
+        unreadable: The Workloads that a cluster has stored and that have faults, with those faults.
         uses_nodes: Whether some flavor has a topology. If none has, Nodes and their Pods are not read.
         bound: The Pods that take room on the Nodes.
     """
 
-    def __init__(self, objects: Objects, namespace: str, assume_checks_active: bool) -> None:
+    def __init__(
+        self,
+        objects: Objects,
+        namespace: str,
+        assume_checks_active: bool,
+        complete: bool | Iterable[str] = False,
+    ) -> None:
         kinds = objects.by_kind
+        dumps = [each for each in objects.others if is_dump_record(each.version, each.kind)]
+        if dumps:
+            objects.others = [each for each in objects.others if each not in dumps]
+        self.complete = Completeness(complete, (each.manifest for each in dumps))
+        self.is_live = any(each.is_stored for each in (*kinds["ClusterQueue"], *kinds["LocalQueue"]))
         self.configuration = find_configuration(objects)
         self.context = JobContext(
-            (each.manifest for _, kind in sorted(CONTEXT_KINDS) for each in kinds[kind]), namespace
+            (each.manifest for _, kind in sorted(CONTEXT_KINDS) for each in kinds[kind]),
+            namespace,
+            self.complete,
         )
         self.namespaces = {each.name: _queues.read_namespace(each) for each in kinds["Namespace"]}
         self.flavors = present(map(_queues.read_flavor, kinds["ResourceFlavor"]))
@@ -47,8 +66,32 @@ class Setup:
         )
         self._reported = {each.name for each in kinds["ClusterQueue"] if _queues.has_status(each)}
         self.local_queues = present(map(_queues.read_local_queue, kinds["LocalQueue"]))
-        self.workloads = present(
-            read_workload(each, self.context, self.configuration) for each in kinds["Workload"]
+        self.scopes = self._scopes(kinds["Namespace"])
+        self.unreadable: dict[Object, list[Fault]] = {}
+        self.workloads = present(map(self.read_workload, kinds["Workload"]))
+
+    def read_workload(self, source: Object) -> Observed | None:
+        """One that the cluster has accepted is never an error: a fault makes just its own answer unknown."""
+        faults = source.manifest.reading.faults
+        before = len(faults)
+        observed = read_workload(source, self.context, self.configuration)
+        if len(faults) == before or not source.is_stored:
+            return observed
+        self.unreadable[source] = own = faults[before:]
+        del faults[before:]
+        if observed is None:
+            return None
+        workload = attrs.evolve(observed.workload, gaps=unreadable(own, source.key))
+        held = observed.reservation and attrs.evolve(observed.reservation, workload=workload)
+        return observed._replace(workload=workload, reservation=held)
+
+    def _scopes(self, namespaces: Sequence[Object]) -> Scopes:
+        """Namespaces are often made outside a repository, so a LocalQueue is proof enough of one."""
+        deleted = {each.name for each in namespaces if each.metadata.has("deletionTimestamp")}
+        existing = {"default", *self.namespaces, *(each.namespace for each in self.local_queues)}
+        are_known = bool(namespaces) and self.complete.has("Namespace")
+        return Scopes(
+            self.configuration, self.context, self.namespaces, deleted, existing if are_known else None
         )
 
     def cluster(self) -> quota.Cluster:
@@ -103,6 +146,7 @@ def read_cluster(
     namespace: str = "default",
     ignore_keys: Iterable[str] = (),
     assume_checks_active: bool = True,
+    complete: bool | Iterable[str] = False,
 ) -> quota.Cluster:
     """Read a cluster's queues, settings and Workloads. It is the `cluster` of `read`, with jobs passed over.
 
@@ -110,6 +154,6 @@ def read_cluster(
         InvalidInputError: With every fault of every object.
     """
     reading = Reading(ignore_keys)
-    setup = Setup(Objects(documents, reading, namespace), namespace, assume_checks_active)
+    setup = Setup(Objects(documents, reading, namespace), namespace, assume_checks_active, complete)
     reading.finish()
     return setup.cluster()

@@ -16,9 +16,10 @@ class FoundJob:
     Attributes:
         key: `namespace/name`: the job's name if there is a job, else the Workload's.
         state: `new` if it is not submitted yet; `waiting` if it is in a queue; `held` if it is gated, is
-            on hold or awaits an admission check; else `running`, `finished`, `unmanaged` or `unknown`.
+            on hold or awaits an admission check; `refused` if the cluster would refuse it or never make
+            a Workload for it; else `running`, `finished`, `unmanaged` or `unknown`.
         workload: What it asks of the cluster, where that was read.
-        reasons: What holds it, or why it is unknown.
+        reasons: What holds it, or why it is refused or unknown.
         message: What Kueue last recorded about it.
         note: Why it is unmanaged, or what else there is to say.
         aliases: Other keys that mean it: those of its Workload, its whole job or its pods.
@@ -30,7 +31,7 @@ class FoundJob:
     kind: str
     state: State
     workload: quota.Workload | None = None
-    reasons: tuple[quota.Obstacle, ...] = ()
+    reasons: tuple[quota.Reason, ...] = ()
     message: str = ""
     note: str = ""
     aliases: tuple[str, ...] = ()
@@ -52,6 +53,8 @@ class Inventory:
         priority_classes: The value of each class that a job could be given: the WorkloadPriorityClasses,
             which override the pods' own, or with none the PriorityClasses other than the system's.
         passed_over: How many objects of each kind have no bearing on admission, or are not read.
+        discrepancies: Where a queue's recorded status differs from what follows from the objects, in words.
+        listed_at: When `accelsched dump` listed the objects, in seconds since 1970; `None` for other input.
     """
 
     cluster: quota.Cluster
@@ -62,6 +65,8 @@ class Inventory:
     settings: FrozenMap[str, str]
     priority_classes: FrozenMap[str, int]
     passed_over: FrozenMap[str, int]
+    discrepancies: tuple[str, ...] = ()
+    listed_at: float | None = None
     _sources: Sources = attrs.Factory(Sources)
     _topics: FrozenMap[str, tuple[str, ...]] = EMPTY
     """What an assumption is about, so that it is shown only beside answers that are. Any other always is."""

@@ -11,7 +11,6 @@ from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, Inventory
 from accelsched.manifests._inventory.owners import Owners, submitted_jobs
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
-from accelsched.manifests._kinds.job import JOB
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
 from accelsched.manifests._reading.fields import Reading
@@ -23,6 +22,7 @@ def read(
     namespace: str = "default",
     ignore_keys: Iterable[str] = (),
     assume_checks_active: bool = True,
+    complete: bool | Iterable[str] = False,
 ) -> Inventory:
     """Read a cluster and the jobs around it.
 
@@ -32,13 +32,15 @@ def read(
         namespace: The namespace of whatever names none.
         ignore_keys: Unknown keys to pass over rather than refuse.
         assume_checks_active: Whether an AdmissionCheck with no `status` is active. To Kueue it is not.
+        complete: Whether an object that is absent does not exist, or the kinds of which that is true.
+            Otherwise an answer that such an object could change is unknown.
 
     Raises:
         InvalidInputError: With every fault of every object.
     """
     reading = Reading(ignore_keys)
     objects = Objects(documents, reading, namespace)
-    setup = Setup(objects, namespace, assume_checks_active)
+    setup = Setup(objects, namespace, assume_checks_active, complete)
     return take_inventory(reading, objects, setup, namespace, assume_checks_active)
 
 
@@ -54,7 +56,7 @@ def take_inventory(
     )
     reading.finish()
     assumed = [
-        *_about_settings(setup, jobs),
+        *_about_settings(setup),
         *_about_absent_objects(setup, objects, jobs, assume_checks_active),
         *_about_nodes(setup, objects),
         *([repeats_in_words(chain(*objects.repeated_keys.values()))] if objects.repeated_keys else ()),
@@ -64,6 +66,7 @@ def take_inventory(
         ),
         *(text for each in setup.workloads for text in each.assumptions),
         *rest.assumptions,
+        *_listed("The dump was not allowed to list all objects of these kinds", setup.complete.forbidden),
     ]
     unread_nodes = Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})
     return Inventory(
@@ -75,6 +78,7 @@ def take_inventory(
         settings=FrozenMap(setup.configuration.in_words()),
         priority_classes=FrozenMap(_priority_classes(setup, objects)),
         passed_over=FrozenMap(sorted((rest.passed_over + unread_nodes).items())),
+        listed_at=setup.complete.listed_at,
     )
 
 
@@ -84,19 +88,18 @@ def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
         yield f"{text}: {first_few(ordered)}"
 
 
-def _about_settings(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
+def _about_settings(setup: Setup) -> Iterator[str]:
     if setup.configuration.source is None:
         yield "There is no Kueue Configuration in the input, so Kueue's default settings are used"
-    elif not setup.configuration.frameworks:
-        kinds = (job.kind for job in jobs if job.state == "new" and job.kind != JOB.name)
-        yield from _listed("The Configuration lists no integrations, and these are assumed to be on", kinds)
 
 
 def _about_absent_objects(
     setup: Setup, objects: Objects, jobs: Iterable[FoundJob], assume_active: bool
 ) -> Iterator[str]:
     silent = (
-        each.name for each in objects.by_kind["AdmissionCheck"] if assume_active and not has_status(each)
+        each.name
+        for each in objects.by_kind["AdmissionCheck"]
+        if assume_active and not (has_status(each) or each.is_stored)
     )
     yield from _listed("AdmissionChecks with no status are assumed to be active", silent)
     used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}

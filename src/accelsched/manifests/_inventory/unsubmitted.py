@@ -9,18 +9,15 @@ from accelsched.manifests._documents import Object
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.owners import Owners
-from accelsched.manifests._jobs import Job, read_job_in
+from accelsched.manifests._jobs import Job
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
-from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
+from accelsched.manifests._kinds.registry import observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
-from accelsched.manifests._kueue.workloads import admission_gates, gates_on
-from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
-from accelsched.quota._internal import NAME_LABEL
+from accelsched.manifests._kueue.workloads import State, admission_gates, gates_on
+from accelsched.manifests._reading.common_fields import QUEUE_LABEL
+from accelsched.manifests._submission.outcome import submit
 
 MAX_REPLICAS = 10_000
-NO_PRIORITY_CLASS = quota.Obstacle("depends-on", "its priority class")
-
-_POD_BASED = frozenset({"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"})
 
 
 class Unsubmitted:
@@ -54,14 +51,14 @@ class Unsubmitted:
             ]
         if group := is_pod(each.kind) and each.has_queue and each.marked(POD_GROUP):
             return self._pod_group(each, f"{each.namespace}/{group}")
-        if state := observed_state(each.manifest):
+        # Beside a live cluster's queues, a job that it has not stored is new, and its status a leftover.
+        if (each.is_stored or not self._setup.is_live) and (state := observed_state(each.manifest)):
             if state == "running" and each.has_queue:
                 self.uncounted.append(each.key)
             return [FoundJob(each.key, each.kind, state)]
         if owner := self._owners.absent_owner(each):
             return [_unknown(each, quota.Obstacle("depends-on", f"its owner, {owner.kind} {owner.key}"))]
-        refusal = self._unmanaged(each)
-        return [refusal] if refusal else self._new(each)
+        return self._new(each)
 
     def _pod_group(self, pod: Object, key: str) -> list[FoundJob]:
         if key in self._pod_groups or observed_state(pod.manifest) == "finished":
@@ -70,40 +67,15 @@ class Unsubmitted:
         reason = quota.Obstacle("not-modelled", "a pod group with no Workload", key)
         return [FoundJob(key, pod.kind, "unknown", reasons=(reason,), aliases=self._owners.members(key))]
 
-    def _unmanaged(self, each: Object) -> FoundJob | None:
-        """The job as `unmanaged` or `unknown`, unless Kueue is certain to manage it."""
-        configuration = self._setup.configuration
-        selector, namespace = configuration.managed_namespaces, self._setup.namespaces.get(each.namespace)
-        labels = namespace.labels if namespace else {NAME_LABEL: each.namespace}
-        testable = [test for test in selector.requirements if namespace or test.key == NAME_LABEL]
-        if not self._setup.context.queue_of(each.manifest) and not configuration.manage_all:
-            note = f"it has no {QUEUE_LABEL} label, and manageJobsWithoutQueueName is off"
-        elif configuration.frameworks and configuration.frameworks.isdisjoint(_integrations(each)):
-            note = f"{each.kind} is not among Kueue's integrations.frameworks"
-        elif not all(test.matches(labels) for test in testable):
-            note = f"namespace {each.namespace} is outside Kueue's managedJobsNamespaceSelector"
-        elif len(testable) < len(selector.requirements):
-            note = (
-                f"managedJobsNamespaceSelector tests labels of namespace {each.namespace}, which is not given"
-            )
-            return _unknown(
-                each, quota.Obstacle("depends-on", f"the labels of namespace {each.namespace}"), note
-            )
-        else:
-            return None
-        return FoundJob(each.key, each.kind, "unmanaged", note=note)
-
     def _new(self, each: Object) -> list[FoundJob]:
-        faults = each.manifest.reading.faults
-        before = len(faults)
-        job = read_job_in(each.manifest, self._setup.context, keep_labels=False)
+        scope = self._setup.scopes.of(each)
+        job, rejections, doubts = submit(each, scope, self._setup.context)
+        if rejections:
+            return [FoundJob(each.key, each.kind, "refused", reasons=rejections)]
         if job is None:
-            if [fault.code for fault in faults[before:]] != ["priority-class-not-found"]:
-                return []
-            # The job is sound, and the class may well exist outside this input.
-            return [_unknown(each, NO_PRIORITY_CLASS, faults.pop().message)]
-        if not job.managed:
-            return [FoundJob(each.key, each.kind, "unmanaged", note="it runs on an existing Ray cluster")]
+            doubts += scope.doubts
+            state: State = "unknown" if doubts else "unmanaged"
+            return [FoundJob(each.key, each.kind, state, reasons=doubts, note=scope.note)]
         if job.replicas == 0:
             return [FoundJob(each.key, each.kind, "unmanaged", note="it has no replicas")]
         if job.replicas > MAX_REPLICAS:
@@ -135,6 +107,7 @@ class Unsubmitted:
                 priority=job.priority,
                 violations=map(str, job.violations),
                 unmodelled=(*job.unmodelled, *gates_on(each, job.gang, configuration)),
+                gaps=job.gaps,
             )
             yield FoundJob(
                 f"{each.namespace}/{name}",
@@ -154,15 +127,8 @@ class Unsubmitted:
         return name
 
 
-def _unknown(each: Object, reason: quota.Obstacle, note: str = "") -> FoundJob:
-    return FoundJob(each.key, each.kind, "unknown", reasons=(reason,), note=note)
-
-
-def _integrations(job: Object) -> frozenset[str]:
-    """The names under which Kueue's Configuration switches on a kind of job."""
-    if is_pod(job.kind) and job.marked(f"{KUEUE}pod-suspending-parent"):
-        return _POD_BASED  # Those built on the pod integration switch it on only for their own pods.
-    return frozenset({JOB_KINDS[job.version, job.kind].framework or ""})
+def _unknown(each: Object, reason: quota.Obstacle) -> FoundJob:
+    return FoundJob(each.key, each.kind, "unknown", reasons=(reason,))
 
 
 def _names_a_queue(each: Object) -> bool:

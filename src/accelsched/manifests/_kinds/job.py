@@ -1,5 +1,7 @@
 """Kubernetes' own Job, and the CronJob that makes one for each run."""
 
+from collections.abc import Iterator
+
 import attrs
 
 from accelsched._checks import shown
@@ -8,7 +10,7 @@ from accelsched.manifests._kinds import record
 from accelsched.manifests._kinds.pod import loose_pods
 from accelsched.manifests._reading import common_fields
 from accelsched.manifests._reading.applied import differs
-from accelsched.manifests._reading.common_fields import QUEUE_LABEL, descend
+from accelsched.manifests._reading.common_fields import API_SERVER, BOOLEANS, QUEUE_LABEL, WEBHOOK, descend
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
@@ -55,7 +57,34 @@ def _shape(job: Fields) -> record.JobShape:
         size = size._replace(removed=((*job.steps, "metadata", "annotations", _MIN_PARALLELISM),))
     template = common_fields.required_child(spec, "template")
     role = record.Role("main", count, template, least, COMPLETION_INDEX, size=size)
-    return record.JobShape((role,), refusals=refusals if cause else ())
+    return record.JobShape(
+        (role,), refusals=refusals if cause else (), at_creation=tuple(_at_creation(job, spec))
+    )
+
+
+def _at_creation(job: Fields, spec: Fields) -> Iterator[Fault]:
+    if len(job.child("metadata").text("name", "")) > 63:
+        yield Fault(API_SERVER, "a Job's name has at most 63 characters", "metadata.name")
+    if descend(spec, ("template", "spec")).text("restartPolicy", "") not in ("Never", "OnFailure"):
+        cause = "must be Never or OnFailure; a Job has no default for it"
+        yield Fault(API_SERVER, cause, "spec.template.spec.restartPolicy")
+    is_indexed = spec.text("completionMode", "") == "Indexed"
+    if is_indexed and spec.has("parallelism") and not spec.has("completions"):
+        yield Fault(API_SERVER, "is required in an Indexed Job", "spec.completions")
+    if spec.child("selector").data and not spec.boolean("manualSelector", False):
+        yield Fault(API_SERVER, "can be given only with manualSelector: true", "spec.selector")
+    text, path = (
+        common_fields.annotation(job, _COMPLETIONS_EQUAL),
+        f"metadata.annotations[{_COMPLETIONS_EQUAL}]",
+    )
+    if text is not None and text not in BOOLEANS:
+        yield Fault(WEBHOOK, f"{shown(text)} is not true or false", path)
+    elif (
+        text
+        and BOOLEANS[text]
+        and not (is_indexed and spec.integer("completions", 1) == spec.integer("parallelism", 1))
+    ):
+        yield Fault(WEBHOOK, "needs an Indexed Job whose completions equal its parallelism", path)
 
 
 def _queued_as(job: Fields, queue: str | None) -> record.Children | None:
@@ -112,7 +141,7 @@ JOB = record.JobKind(
     update=_update,
     start_order=record.all_at_once,
     progress=lambda job: record.by_conditions(job.child("status"), "Complete", job.child("spec")),
-    checks=("slice-size",),
+    checks=("built-in", "slice-size", "max-exec-time", "without-queue"),
     workload_per_replica=False,
     child_label=None,
     patch_paths=record.IN_TEMPLATE,

@@ -76,7 +76,7 @@ PYTORCH_JOB = record.JobKind(
     update=record.any_update,
     start_order=record.all_at_once,
     progress=_progress,
-    checks=("slice-size",),
+    checks=("slice-size", "max-exec-time", "not-elastic"),
     workload_per_replica=False,
     child_label=None,
     patch_paths=record.IN_TEMPLATE,
@@ -91,7 +91,7 @@ MPI_JOB = attrs.evolve(
     charged=_mpi_shape,
     real=_mpi_shape,
     start_order=_mpi_start_order,
-    checks=("slice-size", "pod-set-groups"),
+    checks=("slice-size", "pod-set-groups", "max-exec-time", "not-elastic"),
 )
 
 

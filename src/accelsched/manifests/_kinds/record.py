@@ -12,6 +12,16 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, is_true
 from accelsched.resources import Container, PodResources
 
+Check: TypeAlias = Literal[
+    "built-in",  # The API server checks its pod templates.
+    "container-names",  # Its schema refuses two containers of one name.
+    "slice-size",
+    "pod-set-groups",
+    "max-exec-time",
+    "not-elastic",
+    "without-queue",  # Kueue checks its topology and parallelism annotations even if it has no queue.
+    "any-namespace",  # With a queue label, it is managed whatever managedJobsNamespaceSelector says.
+]
 Path: TypeAlias = tuple[str, ...]
 Steps: TypeAlias = tuple[str | int, ...]
 
@@ -96,6 +106,7 @@ class JobShape(NamedTuple):
         replicas: How many times the whole gang is run.
         priority_class: The name and path of a PriorityClass outside the templates, which goes before theirs.
         refusals: Why Kueue would refuse a job that its own operator accepts. Paths start at the object.
+        at_creation: Why a cluster would refuse to create it, which does not keep it from being read.
         managed: False if Kueue passes the job over, even with a queue name.
         assumptions: What must be assumed of Kueue for this job.
     """
@@ -104,6 +115,7 @@ class JobShape(NamedTuple):
     replicas: int = 1
     priority_class: tuple[str, str] = ("", "")
     refusals: tuple[Fault, ...] = ()
+    at_creation: tuple[Fault, ...] = ()
     unmodelled: tuple[str, ...] = ()
     managed: bool = True
     assumptions: tuple[str, ...] = ()
@@ -205,7 +217,7 @@ class JobKind:
         start_order: Given a job and its real or charged roles, those whose pods do not all exist from the
             start, each with how many do. A gang that waited for the others would never start.
         progress: Reads a job's status. It has ended when Kueue's integration says that it has.
-        checks: The checks that Kueue's webhook makes on this kind, of those that it skips on some.
+        checks: Which of the checks at creation that differ by kind are made on this one.
         child_label: A label by which its pods and other children name it, in place of an owner reference.
     """
 
@@ -218,7 +230,7 @@ class JobKind:
     update: Callable[[Fields, Fields], Update]
     start_order: Callable[[Fields, Sequence[Role]], Mapping[str, int]]
     progress: Callable[[Fields], Progress]
-    checks: tuple[Literal["slice-size", "pod-set-groups"], ...]
+    checks: tuple[Check, ...]
     workload_per_replica: bool
     child_label: str | None
     patch_paths: PatchPaths

@@ -22,7 +22,7 @@ from accelsched.gang._internal import (
 )
 from accelsched.manifests._kinds import record
 from accelsched.manifests._pods.spec import Pod, read_affinity, read_resources, read_spread, read_tolerations
-from accelsched.manifests._reading.common_fields import KUEUE, required_child
+from accelsched.manifests._reading.common_fields import KUEUE, WEBHOOK, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container, Quantity
@@ -110,8 +110,19 @@ def _charged_shape(application: Fields) -> record.JobShape:
     return record.JobShape(
         (_charged_role(spec, "driver", 1), _charged_role(spec, "executor", min(max(count, 0), MAX_COUNT))),
         refusals=tuple(_refusals(application, spec)),
+        at_creation=tuple(_capital_suffixes(spec)),
         assumptions=_ASSUMPTIONS,
     )
+
+
+def _capital_suffixes(spec: Fields) -> Iterator[Fault]:
+    """Spark takes `4G` for `4g`, but Kueue's webhook cannot parse it."""
+    for role in map(spec.child, _ROLES):
+        for key in ("memory", "memoryLimit"):
+            suffix = _JVM_SUFFIX.search(text := role.text(key, "").strip())
+            if suffix and not suffix[0].islower():
+                cause = f"Kueue cannot read a suffix with a capital; write {text.lower()[:80]}"
+                yield Fault(WEBHOOK, cause, f"{role.path}.{key}")
 
 
 def _refusals(application: Fields, spec: Fields) -> Iterator[Fault]:
@@ -285,7 +296,7 @@ SPARK_APPLICATION = record.JobKind(
     update=record.any_update,
     start_order=lambda job, roles: {roles[1].name: 0},  # The driver makes the executors.
     progress=_progress,
-    checks=("slice-size",),
+    checks=("slice-size", "max-exec-time", "not-elastic"),
     workload_per_replica=False,
     child_label=None,
     patch_paths=record.PatchPaths(marks=(), scheduler=()),

@@ -1,7 +1,7 @@
 """Kueue's Configuration, bare or inside its ConfigMap."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -57,7 +57,7 @@ class Configuration:
 
     Attributes:
         source: The object that it came from.
-        frameworks: The job integrations that are on; empty if they are not listed.
+        frameworks: The job integrations that are on; empty if there is no Configuration.
         requeue_at_eviction: Whether a pods-ready timeout sends a Workload to the back of its queue.
         gates: The feature gates that are not at their default.
     """
@@ -69,6 +69,10 @@ class Configuration:
     frameworks: frozenset[str] = frozenset()
     requeue_at_eviction: bool = True
     gates: Mapping[Scope, tuple[str, ...]] = attrs.field(factory=dict)
+
+    def integrates(self, frameworks: Iterable[str | None]) -> bool:
+        """Whether one of these integrations is on. With no Configuration, all are taken to be."""
+        return not self.frameworks or not self.frameworks.isdisjoint(frameworks)
 
     def in_words(self) -> Iterator[tuple[str, str]]:
         """Each setting that is used, under Kueue's name for it."""
@@ -183,7 +187,7 @@ def _read_frameworks(integrations: Fields) -> frozenset[str]:
         if name not in _FRAMEWORKS and is_near_any(name[:80], _FRAMEWORKS):
             cause = f"Kueue has no integration {shown(name)}{hint(name[:80], _FRAMEWORKS)}"
             integrations.fault(f"frameworks[{index}]", "not-supported", cause)
-    return frozenset(names)
+    return frozenset(names or ["batch/job"])
 
 
 def _section(manifest: Fields, key: str, known: frozenset[str], old: bool) -> Fields | None:

@@ -9,15 +9,17 @@ import attrs
 from accelsched._checks import check_choice, shown
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
-from accelsched.manifests._pods.spec import Pod
+from accelsched.manifests._pods.spec import Pod, read_tolerations
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
+from accelsched.manifests._reading.complete import Completeness
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys, read_namespace_name
-from accelsched.resources import Container, PodResources, ResourceMap
+from accelsched.quota import Obstacle
+from accelsched.resources import Container, PodResources
 from accelsched.resources._internal import Bounds, LimitRange
 
-_AMOUNTS = ("min", "max", "default", "defaultRequest")
-_ITEM = frozenset({"type", *_AMOUNTS, "maxLimitRequestRatio"})
+_AMOUNTS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+_ITEM = frozenset({"type", *_AMOUNTS})
 
 
 def _read_limit_range(manifest: Fields) -> LimitRange:
@@ -59,11 +61,13 @@ class AdjustedPod:
     Attributes:
         violations: The LimitRange bounds that it breaks, with paths that start at its template.
         assumptions: What had to be assumed because an object is absent.
+        gaps: Its RuntimeClass, if that may exist outside the input.
     """
 
     shape: PodShape
     violations: tuple[Fault, ...] = ()
     assumptions: tuple[str, ...] = ()
+    gaps: tuple[Obstacle, ...] = ()
 
 
 def _read_priority(manifest: Fields) -> tuple[int, bool]:
@@ -71,18 +75,21 @@ def _read_priority(manifest: Fields) -> tuple[int, bool]:
     return manifest.require("value").integer("value", 0), manifest.boolean("globalDefault", False)
 
 
-def _read_overhead(manifest: Fields) -> ResourceMap:
-    overhead = manifest.no_typos(keys("overhead")).child("overhead").only(frozenset({"podFixed"}))
+def _read_runtime_class(manifest: Fields) -> PodShape:
+    """What a RuntimeClass adds to a pod."""
+    overhead = manifest.no_typos(keys("overhead scheduling")).child("overhead").only(frozenset({"podFixed"}))
     pod = overhead.build(
         PodResources, overhead=overhead.resource_map("podFixed"), renames={"overhead": "podFixed"}
     )
-    return (pod or PodResources()).overhead
+    scheduling = manifest.child("scheduling").only(keys("nodeSelector tolerations"))
+    selector, tolerations = scheduling.string_map("nodeSelector"), read_tolerations(scheduling)
+    return PodShape(pod or PodResources(), node_selector=selector, tolerations=tolerations)
 
 
 CONTEXT_KINDS: dict[tuple[str, str], Callable[[Fields], Any]] = {
     ("scheduling.k8s.io", "PriorityClass"): _read_priority,
     ("kueue.x-k8s.io", "WorkloadPriorityClass"): _read_priority,
-    ("node.k8s.io", "RuntimeClass"): _read_overhead,
+    ("node.k8s.io", "RuntimeClass"): _read_runtime_class,
     ("", "LimitRange"): _read_limit_range,
     ("kueue.x-k8s.io", "LocalQueue"): lambda manifest: None,
 }
@@ -95,9 +102,13 @@ class JobContext:
     Args:
         objects: Objects of any kind; all but the `CONTEXT_KINDS` are passed over.
         namespace: The namespace of the objects and jobs that name none.
+        complete: The kinds of which an absent object does not exist.
     """
 
-    def __init__(self, objects: Iterable[Fields] = (), namespace: str = "default") -> None:
+    def __init__(
+        self, objects: Iterable[Fields] = (), namespace: str = "default", complete: Completeness | None = None
+    ) -> None:
+        self.complete = complete or Completeness()
         self._namespace = namespace
         found = self._read(objects)
         self._priorities: dict[tuple[str, str], int] = {
@@ -111,7 +122,9 @@ class JobContext:
         self.default_priority_class = (
             PriorityClassRef("PriorityClass", min(defaults)[1]) if defaults else None
         )
-        self._overheads: dict[str, ResourceMap] = {name: v for (_, name), v in found["RuntimeClass"].items()}
+        self.runtime_classes: dict[str, PodShape] = {
+            name: v for (_, name), v in found["RuntimeClass"].items()
+        }
         self._with_default_queue = {space for space, name in found["LocalQueue"] if name == "default"}
         self._ranges: dict[str, LimitRange] = {}
         for (space, _), each in sorted(found["LimitRange"].items()):
@@ -168,10 +181,13 @@ class JobContext:
     def _adjust(self, pod: Pod, limit_range: LimitRange | None) -> AdjustedPod:
         resources = pod.shape.resources
         assumptions: tuple[str, ...] = ()
+        gaps: tuple[Obstacle, ...] = ()
         if pod.runtime_class and not resources.overhead:
-            if pod.runtime_class in self._overheads:
-                resources = attrs.evolve(resources, overhead=self._overheads[pod.runtime_class])
+            if runtime := self.runtime_classes.get(pod.runtime_class):
+                resources = attrs.evolve(resources, overhead=runtime.resources.overhead)
             else:
+                if not self.complete.has("RuntimeClass"):
+                    gaps = (Obstacle("runtime-class-absent", pod.runtime_class),)
                 assumptions = (
                     f"RuntimeClass {shown(pod.runtime_class)} is absent, and assumed to add no overhead",
                 )
@@ -181,5 +197,5 @@ class JobContext:
             pod.shape if resources is pod.shape.resources else attrs.evolve(pod.shape, resources=resources)
         )
         return AdjustedPod(
-            shape, tuple(limit_range.violations(resources)) if limit_range else (), assumptions
+            shape, tuple(limit_range.violations(resources)) if limit_range else (), assumptions, gaps
         )

@@ -14,7 +14,7 @@ from accelsched.manifests._pods.templates import outline, read_template
 from accelsched.manifests._reading.common_fields import MAX_POD_SETS, read_count
 from accelsched.manifests._reading.fields import Fields, memoized, present
 from accelsched.manifests._reading.schema import check_size, keys, reference, sized
-from accelsched.quota import Assignment, GroupAssignment
+from accelsched.quota import Assignment, GroupAssignment, Obstacle
 
 T = TypeVar("T")
 
@@ -37,6 +37,7 @@ class PodSets:
     violations: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     uses_claims: bool = False
+    gaps: tuple[Obstacle, ...] = ()
 
 
 def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
@@ -79,6 +80,7 @@ def _read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets
         ),
         tuple(text for pod in adjusted for text in pod.assumptions),
         any(pod.uses_claims for pod in pods),
+        tuple(dict.fromkeys(each for pod in adjusted for each in pod.gaps)),
     )
 
 

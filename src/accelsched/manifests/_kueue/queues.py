@@ -7,7 +7,7 @@ from accelsched import quota
 from accelsched._checks import check_unique
 from accelsched.manifests._documents import Object
 from accelsched.manifests._kueue.gates import Scope
-from accelsched.manifests._pods.spec import read_selector, read_taints, read_tolerations
+from accelsched.manifests._pods.spec import check_toleration, read_selector, read_taints, read_tolerations
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, conditions, is_true, keys, reference, sized
 from accelsched.quota._internal import (
@@ -56,7 +56,7 @@ def read_flavor(flavor: Object) -> quota.Flavor | None:
     if topology and not labels:
         spec.fault("nodeLabels", "required", "a flavor with a topology needs at least one node label")
     for each in spec.children("tolerations"):
-        _check_toleration(each)
+        check_toleration(each)
     return spec.build(
         quota.Flavor,
         flavor.name,
@@ -65,17 +65,6 @@ def read_flavor(flavor: Object) -> quota.Flavor | None:
         tolerations=read_tolerations(spec),
         topology=topology or None,
     )
-
-
-def _check_toleration(toleration: Fields) -> None:
-    exists = toleration.text("operator", "") == "Exists"
-    key, value = toleration.text("key", ""), toleration.text("value", "")
-    if not exists and not key:
-        toleration.fault("operator", "invalid", "must be Exists when there is no key")
-    if exists and value:
-        toleration.fault("value", "invalid", "must be empty when the operator is Exists")
-    if toleration.has("tolerationSeconds") and toleration.text("effect", "") != "NoExecute":
-        toleration.fault("effect", "invalid", "must be NoExecute when tolerationSeconds is set")
 
 
 def read_cluster_queue(queue: Object, gates: Mapping[Scope, tuple[str, ...]]) -> quota.ClusterQueue | None:
@@ -222,17 +211,14 @@ def has_status(each: Object) -> bool:
 
 
 def read_check(check: Object, *, assume_active: bool) -> quota.AdmissionCheck:
-    """Read an AdmissionCheck. `assume_active` decides for one that has no status."""
+    """Read an AdmissionCheck. `assume_active` decides for one with no status that no cluster has stored."""
     spec = _spec(
         check, keys("controllerName parameters") | keys("retryDelayMinutes" if check.is_v1beta1 else "")
     )
     if parameters := spec.child("parameters"):
         parameters.only(keys("apiGroup kind name")).require("apiGroup", "kind", "name")
-    active = (
-        is_true(conditions(check.manifest.child("status")).get("Active"))
-        if has_status(check)
-        else assume_active
-    )
+    reported = is_true(conditions(check.manifest.child("status")).get("Active"))
+    active = reported if has_status(check) or check.is_stored else assume_active
     controller = spec.require("controllerName").text("controllerName", "")
     return quota.AdmissionCheck(check.name, active=active, controller=controller)
 

@@ -8,7 +8,7 @@ from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import SliceLayer, TopologyRequest
 from accelsched.manifests._kinds.record import Role
-from accelsched.manifests._reading.common_fields import KUEUE, parse_integer
+from accelsched.manifests._reading.common_fields import BOOLEANS, KUEUE, parse_integer
 
 _REQUIRED = f"{KUEUE}podset-required-topology"
 _PREFERRED = f"{KUEUE}podset-preferred-topology"
@@ -26,10 +26,6 @@ _KEY_OF_FIELD = {
     "size": _SLICE_SIZE,
     "slices": _LAYERS,
 }
-_BOOLEANS = {
-    **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
-    **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
-}
 _NO_REQUEST = TopologyRequest()
 
 
@@ -46,7 +42,7 @@ def read_topology(role: Role) -> TopologyRequest | None:
     """The role's request, or None if it has no annotation and no index label, or has a fault."""
     given = role.template.child("metadata").string_map("annotations")
     unconstrained, group = given.get(_UNCONSTRAINED), given.get(_GROUP)
-    if unconstrained is not None and unconstrained not in _BOOLEANS:
+    if unconstrained is not None and unconstrained not in BOOLEANS:
         _note(role, _UNCONSTRAINED, f"{shown(unconstrained)} is not true or false")
     if group is not None and group.isdigit() and parse_integer(group) is not None:
         _note(role, _GROUP, f"{shown(group)} is a number, which a group's name must not be")
@@ -54,7 +50,7 @@ def read_topology(role: Role) -> TopologyRequest | None:
         request = TopologyRequest(
             required=given.get(_REQUIRED),
             preferred=given.get(_PREFERRED),
-            unconstrained=_BOOLEANS.get(unconstrained or ""),
+            unconstrained=BOOLEANS.get(unconstrained or ""),
             slices=_read_slices(role, given),
             slices_listed=_LAYERS in given,
             group=group,

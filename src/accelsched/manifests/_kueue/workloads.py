@@ -19,7 +19,7 @@ from accelsched.manifests._reading.spelling import hint, is_near_any
 from accelsched.quota import Obstacle, Reservation, Workload
 from accelsched.quota._internal import CheckState
 
-State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "unknown"]
+State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "refused", "unknown"]
 
 GATED_BY = f"{KUEUE}admission-gated-by"
 
@@ -91,6 +91,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         violations=sets.violations,
         terminating=_is_kept(metadata),
         unmodelled=unmodelled,
+        gaps=sets.gaps,
         renames=_WORKLOAD_PATHS,
     )
     reservation = None

@@ -118,6 +118,18 @@ def read_tolerations(owner: Fields, key: str = "tolerations") -> tuple[Toleratio
     )
 
 
+def check_toleration(toleration: Fields) -> None:
+    """Note what the API server refuses in a toleration."""
+    exists = toleration.text("operator", "") == "Exists"
+    key, value = toleration.text("key", ""), toleration.text("value", "")
+    if not exists and not key:
+        toleration.fault("operator", "invalid", "must be Exists when there is no key")
+    if exists and value:
+        toleration.fault("value", "invalid", "must be empty when the operator is Exists")
+    if toleration.has("tolerationSeconds") and toleration.text("effect", "") != "NoExecute":
+        toleration.fault("effect", "invalid", "must be NoExecute when tolerationSeconds is set")
+
+
 def read_taints(owner: Fields, key: str = "taints") -> tuple[Taint, ...]:
     """Read a list of taints."""
     return present(

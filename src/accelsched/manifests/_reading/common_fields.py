@@ -1,15 +1,46 @@
 """Small readers for the fields that objects of many kinds have."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 
 from accelsched._checks import check_count
+from accelsched.errors import Fault
 from accelsched.manifests._reading.fields import Fields
 
 KUEUE = "kueue.x-k8s.io/"
 QUEUE_LABEL = f"{KUEUE}queue-name"
 PRIORITY_LABEL = f"{KUEUE}priority-class"
 MAX_POD_SETS = 18
+BOOLEANS = {
+    **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
+    **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
+}
+"""The ways to write true and false in a label or annotation."""
+
+# The codes of faults that are a cluster's answer to a job, and not bad input.
+API_SERVER = "refused-by-api-server"
+WEBHOOK = "refused-by-kueue"
+NO_WORKLOAD = "no-workload"
+
+
+@contextmanager
+def set_aside(owner: Fields) -> Iterator[list[Fault]]:
+    """Keep the faults that a block notes out of the reading. Afterwards, the list holds them."""
+    faults, taken = owner.reading.faults, list[Fault]()
+    before = len(faults)
+    yield taken
+    taken += dict.fromkeys(faults[before:])
+    del faults[before:]
+
+
+@contextmanager
+def noted_as(code: str, owner: Fields) -> Iterator[None]:
+    """Give the faults that a block notes another code."""
+    faults = owner.reading.faults
+    before = len(faults)
+    yield
+    faults[before:] = [Fault(code, each.message, each.path, each.source) for each in faults[before:]]
 
 
 def read_count(owner: Fields, key: str, default: int = 1, least: int = 0) -> int:

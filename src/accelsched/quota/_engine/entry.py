@@ -65,9 +65,9 @@ class Entry:
             self.block = _first_block(workload, route, demand.above_limits)
         if self.block:
             self.doubts = ()
-        elif workload.unmodelled or self.plan.doubts:
+        elif workload.unmodelled or workload.gaps or self.plan.doubts:
             self.doubts += tuple(Obstacle("not-modelled", each, key) for each in workload.unmodelled)
-            self.doubts += self.plan.doubts
+            self.doubts += workload.gaps + self.plan.doubts
 
 
 def _first_block(workload: Workload, route: Route, above_limits: tuple[Obstacle, ...]) -> Block | None:

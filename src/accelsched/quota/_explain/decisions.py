@@ -16,6 +16,7 @@ from accelsched.quota._engine.ledger import fits
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._explain.diagnosis import Diagnosis
+from accelsched.quota._explain.gaps import COULD_CHANGE, absent_victims
 from accelsched.quota._reasons import NotCovered, Obstacle, Shortage
 from accelsched.quota._unmodelled import REACH, Reach
 from accelsched.quota._workload import Assignment
@@ -23,6 +24,7 @@ from accelsched.quota._workload import Assignment
 Known = Admit | Preempt | Wait | Never
 K = TypeVar("K", bound=Known)
 
+_MISSING = ("local-queue-missing", "queue-missing", "topology-missing")
 _BLOCK_CODES: dict[Cause, KueueCode] = {
     "FailedChecks": "PendingEvaluation",
     "CohortCycle": "Suspended",
@@ -47,7 +49,21 @@ def blocked(block: Block, passes: bool = False) -> Wait | Never:
     return (Wait if passes else Never)(block.reasons, cause=block.cause, code=_BLOCK_CODES.get(block.cause))
 
 
-def unqueued(state: State, record: Unqueued) -> Wait | Never:
+def unqueued(state: State, record: Unqueued) -> Wait | Never | Unknown:
+    """The decision for a workload that is in no queue. It is unknown if that may be for a gap alone."""
+    decision, config = _turned_away(state, record), state.hierarchy.config
+    queue = config.queues.get(config.queue_of(record.workload))
+    gaps = [
+        each
+        for each in (*record.workload.gaps, *(queue.gaps if queue else ()))
+        if each.kind == "queue-absent"
+    ]
+    if gaps and all(each.kind in _MISSING for each in record.block.reasons):
+        return Unknown(tuple(gaps), otherwise=decision)
+    return decision
+
+
+def _turned_away(state: State, record: Unqueued) -> Wait | Never:
     """A workload in backoff only has to wait, unless it would never be admitted anyway."""
     if record.block.cause != "Backoff":
         return blocked(record.block)
@@ -65,11 +81,15 @@ def doubted(entry: Entry, decision: K, *, has_rivals: bool = True) -> K | Unknow
     Args:
         has_rivals: Whether other workloads may take their turns before it.
     """
-    doubts = [each for each in entry.doubts if _could_change(each, entry, decision, has_rivals)]
+    possible = entry.doubts if entry.block else entry.doubts + entry.queue.spec.gaps
+    doubts = [each for each in possible if _could_change(each, entry, decision, has_rivals)]
+    doubts += absent_victims(decision)
     return Unknown(tuple(doubts), otherwise=decision) if doubts else decision
 
 
 def _could_change(doubt: Obstacle, entry: Entry, decision: Known, has_rivals: bool) -> bool:
+    if doubt.kind in COULD_CHANGE:
+        return COULD_CHANGE[doubt.kind](doubt, entry.queue.spec, decision)
     reach = REACH.get(doubt.subject) if doubt.kind == "not-modelled" else _REACH_OF_ABSENT.get(doubt.kind)
     if isinstance(decision, Never):
         on_quota = all(isinstance(each, Shortage | NotCovered) for each in decision.reasons)
