@@ -43,6 +43,14 @@ class Branch:
         for child in self.children:
             yield from child.lowest()
 
+    def most(self, column: int) -> int:
+        """The most that any one leaf below has free of a resource."""
+        most: int | None = self.memo.get(column)
+        if most is None:
+            amounts = [each.most(column) for each in self.children] if self.children else self.free[column]
+            most = self.memo[column] = max(amounts, default=0)
+        return most
+
     def has_room(self, needs: Needs, leaf: int, count: int) -> bool:
         """Whether so many pods fit one leaf."""
         if self.children:

@@ -32,6 +32,7 @@ class Leaves:
         depths: The depth in the tree of each level.
         root: The tree before anything is placed on it.
         scorers: The scorers made so far for these nodes, by the shape of pod that they count.
+        most_scorers: How many are remembered. Each takes memory in proportion to the number of leaves.
     """
 
     def __init__(self, levels: tuple[str, ...], nodes: Iterable[Node]) -> None:
@@ -50,6 +51,8 @@ class Leaves:
         self.columns = {name: index for index, name in enumerate(["pods", *sorted(names - {"pods"})])}
         self.root, self.depths = self._grow(rows)
         self.scorers: dict[object, Any] = {}
+        self.most_scorers = max(128, 2**18 // max(256, len(self.paths)))
+        self._needs: dict[ResourceMap, Needs] = {}
         self._taints = {taint for node in self.nodes for taint in node.taints}
         self._access: dict[object, Access] = {}
 
@@ -64,9 +67,11 @@ class Leaves:
 
     def needs(self, requests: ResourceMap) -> Needs:
         """What one pod takes of each resource that some node has, including one of `pods`."""
-        columns = self.columns
-        amounts = {**requests.amounts(), "pods": 1}
-        return tuple((columns[name], each) for name, each in amounts.items() if each > 0 and name in columns)
+        if (known := self._needs.get(requests)) is not None:
+            return known
+        columns, amounts = self.columns, {**requests.amounts(), "pods": 1}
+        needs = tuple((columns[name], each) for name, each in amounts.items() if each > 0 and name in columns)
+        return remember(self._needs, requests, needs, 1024)
 
     def lacking(self, requests: ResourceMap) -> str | None:
         """A requested resource that no node has."""

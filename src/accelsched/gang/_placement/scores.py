@@ -5,6 +5,7 @@ with its need: the number of whole slices that fit or, for workers with a leader
 fit beside the leader. It is `CANNOT_LEAD` where the leader does not fit.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple, TypeAlias
@@ -30,6 +31,12 @@ class Tally(NamedTuple):
     rooms_below: Sequence[int]
     pods_below: Sequence[int]
     distinct: dict[int, set[Score]]
+
+
+@functools.cache
+def _no_room(children: int, depths: int) -> Tally:
+    zeros = (0,) * children
+    return Tally(0, 0, zeros, zeros, {depth: {(0, 0)} for depth in range(depths)})
 
 
 def fitting(free: Columns, needs: Needs, allowed: bytes) -> list[int]:
@@ -63,13 +70,20 @@ class Scorer:
         self._leader_allowed = (
             nowhere if pod_sets.leader and leaves.lacking(pod_sets.leader.pod.requests) else allowed
         )
+        self._most = leaves.most_scorers
+        self._scarcest = min(self._needs, key=lambda need: leaves.root.most(need[0]) // need[1])
         self._size = pod_sets.slice_size
         self.slice_depth, self.steps = _slicing(leaves, pod_sets.request.slices)
 
     def tally(self, branch: Branch, depth: int) -> Tally:
         """The scores of a branch at this depth and of its children."""
         known: Tally | None = branch.memo.get(self)
-        return known or remember(branch.memo, self, self._count(branch, depth))
+        if known is not None:
+            return known
+        column, amount = self._scarcest
+        if branch.most(column) < amount and not self._leader:  # In a busy cluster most branches are full.
+            return remember(branch.memo, self, _no_room(len(branch.starts), len(self.steps)), self._most)
+        return remember(branch.memo, self, self._count(branch, depth), self._most)
 
     def _count(self, branch: Branch, depth: int) -> Tally:
         rooms: Sequence[int]
@@ -142,7 +156,7 @@ def scorer_for(leaves: Leaves, pod_sets: PodSetGroup, tolerations: tuple[Tolerat
         pod_sets.request.slices,
     )
     known: Scorer | None = leaves.scorers.get(key)
-    return known or remember(leaves.scorers, key, Scorer(leaves, pod_sets, tolerations))
+    return known or remember(leaves.scorers, key, Scorer(leaves, pod_sets, tolerations), leaves.most_scorers)
 
 
 def _slicing(leaves: Leaves, layers: tuple[SliceLayer, ...]) -> tuple[int, list[int]]:

@@ -22,8 +22,11 @@ def resolve(snapshot: Snapshot, heads: list[Head], usage: Usage) -> list[Head]:
     if len(heads) > 1 and not snapshot.fair:
         heads.sort(key=lambda head: (head.level, head.entry.order))
     for head in _tournament(heads, usage) if len(heads) > 1 and snapshot.fair else heads:
-        lost_nodes = nodes and nodes.crowd_out(head, taken)
-        if nodes and lost_nodes and fits(_without(cleared, head, taken), head.booking.charges):
+        if (
+            nodes
+            and fits(_without(cleared, head, taken), head.booking.charges)
+            and nodes.crowd_out(head, taken)
+        ):
             head = nodes.renominate(head, usage)
         handled.append(head)
         outcome, charges = head.outcome, head.booking.charges
@@ -68,7 +71,7 @@ def _may_shrink_in_place(head: Head) -> bool:
 
 def _without(usage: Usage, head: Head, gone: set[Run]) -> Usage:
     """The usage less the head's victims."""
-    usage = usage.copy()
+    usage = usage.copy() if head.victims else usage
     for run, _ in head.victims:
         if run not in gone:
             charge(usage, run.booking.charges, -1)

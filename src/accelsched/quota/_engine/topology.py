@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
+from accelsched._memo import remember
 from accelsched.gang import Node, NodeTree, Placement, PodShape, TaskGroup, Topology
 from accelsched.gang._internal import HOSTNAME, try_place, why_unplaced
 from accelsched.quota._config import Flavor
@@ -41,12 +42,13 @@ class FlavorNodes:
         with_unready: All the nodes of each flavor that has one that is not ready or is cordoned.
     """
 
-    __slots__ = ("_by_host", "_left_out", "_on_host", "_restored", "empty", "with_unready")
+    __slots__ = ("_by_host", "_if_empty", "_left_out", "_on_host", "_restored", "empty", "with_unready")
 
     def __init__(self, flavors: Iterable[tuple[Flavor, Topology]], nodes: Iterable[Node]) -> None:
         self.empty: dict[str, NodeTree] = {}
         self.with_unready: dict[str, list[Node]] = {}
         self._restored: FreeNodes | None = None
+        self._if_empty: dict[tuple[Want, ...], Mapping[str, Placement]] = {}
         self._by_host: set[str] = set()
         self._left_out: dict[str, tuple[LeftOut, ...]] = {}
         self._on_host: dict[str, tuple[str, ...]] = {}
@@ -93,6 +95,12 @@ class FlavorNodes:
         """Every group's placement, or `None` if some group has none."""
         placements, _, failed = self._place(free, wants)
         return None if failed else placements
+
+    def place_if_empty(self, wants: tuple[Want, ...]) -> Mapping[str, Placement]:
+        """Every group's placement with no workload running; empty if some group has none."""
+        if (known := self._if_empty.get(wants)) is not None:
+            return known
+        return remember(self._if_empty, wants, self.place(self.empty, wants) or {}, 1024)
 
     def why_not(self, free: FreeNodes, wants: tuple[Want, ...]) -> NoRoom | None:
         _, free, failed = self._place(free, wants)
@@ -145,25 +153,47 @@ def placed_pods(wants: Iterable[Want], placements: Mapping[str, Placement]) -> t
 class NodeTrial:
     """What is free on the nodes while a search removes victims to make room for `wants`."""
 
-    __slots__ = ("_flavor_nodes", "_start", "_wants", "free")
+    __slots__ = ("_flavor_nodes", "_free", "_in_use", "_moves", "_start", "_wants")
 
     def __init__(self, flavor_nodes: FlavorNodes, free: FreeNodes, wants: tuple[Want, ...]) -> None:
         self._flavor_nodes, self._start, self._wants = flavor_nodes, free, wants
-        self.free = free
+        self.restart()
 
     def restart(self) -> None:
-        self.free = self._start
+        self._free = self._start
+        # Most searches end without a look at the nodes, so pods are moved only when there is one.
+        self._moves: dict[int, tuple[tuple[PlacedPods, ...], int]] = {}
+        self._in_use: set[str] | None = None
 
     def remove(self, on_nodes: tuple[PlacedPods, ...]) -> None:
-        self.free = self._flavor_nodes.moved(self.free, on_nodes, -1, shared=False)
+        self._move(on_nodes, -1)
+
+    def _move(self, on_nodes: tuple[PlacedPods, ...], sign: int) -> None:
+        self._moves[id(on_nodes)] = on_nodes, self._moves.get(id(on_nodes), ((), 0))[1] + sign
 
     def spare(self, on_nodes: tuple[PlacedPods, ...]) -> bool:
         """Put pods back if there is still room then, and say whether there is."""
-        free = self._flavor_nodes.moved(self.free, on_nodes, 1, shared=False)
-        if self._flavor_nodes.place(free, self._wants) is None:
-            return False
-        self.free = free
-        return True
+        self._move(on_nodes, 1)
+        apart = self._in_use is not None and self._in_use.isdisjoint(_domains(on_nodes))
+        if apart or self.placements() is not None:
+            return True
+        self._move(on_nodes, -1)
+        return False
+
+    def _has_slices(self) -> bool:
+        return any(each.topology and each.topology.slices for want in self._wants for each in want.groups)
 
     def placements(self) -> dict[str, Placement] | None:
-        return self._flavor_nodes.place(self.free, self._wants)
+        for on_nodes, times in self._moves.values():
+            self._free = self._flavor_nodes.moved(self._free, on_nodes * abs(times), times, shared=False)
+        self._moves.clear()
+        found = self._flavor_nodes.place(self._free, self._wants)
+        # One plain group is placed whenever it can be, so it has room while these domains are left alone.
+        # That is not so for several, which are placed greedily.
+        if found is not None and len(found) == 1 and not self._has_slices():
+            self._in_use = {each.values[-1] for placement in found.values() for each in placement.domains}
+        return found
+
+
+def _domains(on_nodes: tuple[PlacedPods, ...]) -> list[str]:
+    return [each.values[-1] for placed in on_nodes for each in placed.placement.domains]

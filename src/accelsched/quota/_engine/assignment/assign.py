@@ -108,7 +108,7 @@ def _place(snapshot: Snapshot, head: Head, has_quota: bool, needed: Needed) -> H
         head.outcome = "NoFit"
     elif has_quota and (placements := flavor_nodes.place(snapshot.free, booking.wants)):
         head.booking = booking.placed(placements)
-    elif not (placements := flavor_nodes.place(flavor_nodes.empty, booking.wants)):
+    elif not (placements := flavor_nodes.place_if_empty(booking.wants)):
         head.outcome = "NoFit"
     else:
         placed = (group for group in booking.assignment.groups if group.name in placements)
