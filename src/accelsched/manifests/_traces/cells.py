@@ -15,6 +15,8 @@ Clock: TypeAlias = Literal["a time from the start", "a date with a time zone", "
 MAX_SECONDS = 10**9
 """The longest length of time, about 31 years. As a moment, a greater number is a Unix time."""
 
+TIME_UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
 _NUMBER = re.compile(r"[-+]?(?:[0-9]{1,30}(?:[.,][0-9]{0,30})?|[.,][0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED = re.compile(r"[-+]?[0-9]{1,3}(?:[.,'\u2019\s][0-9]{3})+(?:[.,][0-9]+)?")
@@ -64,6 +66,13 @@ def quantity(resource: str, text: str, marks: str = ",") -> Quantity:
     if is_in_bytes(resource, surely=True) and 0 < value.units < 2**20:
         raise _refusal(text, "would be less than 1Mi bytes; give a unit such as Mi or Gi", "ambiguous")
     return value
+
+
+def in_seconds(text: str, unit: str, marks: str) -> str:
+    """A bare number of some unit of time, rewritten as seconds."""
+    if (number := _plain_number(text, marks)) is None:
+        raise _refusal(text, f"is not a number, but its column has the unit {unit}")
+    return f"{float(number) * TIME_UNITS[unit]:.6f}"
 
 
 def _seconds(text: str, marks: str) -> float | None:

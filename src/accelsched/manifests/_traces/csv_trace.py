@@ -4,16 +4,20 @@ Files outlive releases. A column that is not known is refused, so a later releas
 without changing that of any file which is read today. `note` columns stay free for ever.
 """
 
+import math
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from accelsched._checks import check_count, check_label_value, check_qualified_name, shown, suggestion
-from accelsched._frozen import texts
+from accelsched._checks import check_count, check_label_value, check_qualified_name, shown
+from accelsched._frozen import EMPTY, FrozenMap, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.gang import Gang, PodShape, TaskGroup, Toleration
+from accelsched.gang import Gang, PodShape, TaskGroup, Toleration, TopologyRequest
 from accelsched.manifests._traces import cells as _cells
+from accelsched.manifests._traces.columns import GANG, REQUEST, SELECTOR, TIMES, Columns, find_columns
+from accelsched.manifests._traces.sacct import is_sacct, read_sacct
 from accelsched.manifests._traces.table import Table, read_table
 from accelsched.manifests._traces.trace import Trace
 from accelsched.quota import Arrival, Workload
@@ -22,16 +26,18 @@ T = TypeVar("T")
 
 MAX_FAULTS = 100
 
-_GANG = ("pods", "min_pods", "tolerates")
-_PLAIN = ("name", "namespace", "queue", "priority", "submitted", "duration", "started", "finished", *_GANG)
-_BUILT_IN = ("cpu", "memory", "ephemeral-storage")
-_REQUEST, _SELECTOR = "request:", "selector:"
-_NOTE = re.compile(r"(note|comment|remark)s?\s*(:|$)", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"[45][0-9]{4}([.,][0-9]*)?")
 
 
-def read_csv_trace(text: str, *, source: str = "", ignore_columns: Iterable[str] = ()) -> Trace:
-    r"""Read a trace from the text of a CSV file. Rows with the same pods share one `Gang`.
+def read_csv_trace(
+    text: str,
+    *,
+    source: str = "",
+    ignore_columns: Iterable[str] = (),
+    columns: Mapping[str, str] = EMPTY,
+    fill: Mapping[str, str] = EMPTY,
+) -> Trace:
+    r"""Read a trace from a CSV file, or the output of `sacct -P`. Rows with the same pods share one `Gang`.
 
     >>> [job] = read_csv_trace("name,queue,submitted,duration,cpu\ntrain,ml,90,2h,8")
     >>> job.workload.name, job.at, job.run
@@ -40,69 +46,40 @@ def read_csv_trace(text: str, *, source: str = "", ignore_columns: Iterable[str]
     Args:
         source: What faults call the file.
         ignore_columns: Headings to pass over rather than refuse.
+        columns: What the file's own headings stand for, with any unit after a colon:
+            `{"mem_mib": "memory:Mi"}`. Unknown headings are then passed over, and listed in `Trace.unread`.
+        fill: The value of every row for columns that the file lacks: `{"queue": "ml"}`.
 
     Raises:
         InvalidInputError: With the row and column of each fault, up to 100.
     """
     try:
-        table = read_table(text)
-        return _Reader(table, _columns(table, {each.lower() for each in texts(ignore_columns)})).trace()
+        ignored, skipped = {each.lower() for each in texts(ignore_columns)}, Counter[str]()
+        if is_sacct(text):
+            table, columns = read_sacct(text, columns, {*fill}, ignored, skipped)
+        else:
+            table = read_table(text)
+        table = table.with_constants(fill)
+        columns = {**columns, **{each: each for each in fill}} if columns else columns
+        return _Reader(
+            table, find_columns(table, ignored, columns), skipped, is_foreign=bool(columns)
+        ).trace()
     except InvalidInputError as error:
         raise InvalidInputError(*(fault.under(source=source) for fault in error.faults)) from None
 
 
-def _meaning(heading: str) -> str | None:
-    """What a heading stands for, such as `queue` or `request:cpu`; `None` if it is unknown."""
-    lower = heading.lower()
-    if (plain := re.sub(r"[-\s]+", "_", lower)) in _PLAIN:
-        return plain
-    if plain.replace("_", "-") in _BUILT_IN:
-        return _REQUEST + plain.replace("_", "-")
-    # The last part of a name may have capitals, but a capital before it shows that the case was changed.
-    lead = heading[: max(heading.rfind("/"), heading.rfind(":"), 0)]
-    heading = re.sub(r"\s*:\s*", ":", heading if lead == lead.lower() else lower)
-    if heading.startswith((_REQUEST, _SELECTOR)):
-        return heading
-    return _REQUEST + heading if "/" in heading or heading.startswith("hugepages-") else None
-
-
-def _columns(table: Table, ignored: Collection[str]) -> dict[str, int]:
-    """The index of each column that is read, by meaning."""
-    columns: dict[str, int] = {}
-    faults: list[Fault] = []
-    for index, heading in enumerate(table.header):
-        if not heading or heading.lower() in ignored or _NOTE.match(heading):
-            continue
-        path, meaning = f"row {table.header_row}, column {index + 1}", _meaning(heading)
-        if meaning is None:
-            fix = "; head a resource 'request:NAME', and what is not to be read 'note:NAME'"
-            hint = suggestion(heading, (*_PLAIN, *_BUILT_IN)) or fix
-            faults.append(Fault("unknown-field", f"{shown(heading)} is not a known column{hint}", path))
-        elif columns.setdefault(meaning, index) != index:
-            faults.append(Fault("duplicate", f"{shown(heading)} repeats column {columns[meaning] + 1}", path))
-        elif ":" in meaning:
-            faults += check_qualified_name(meaning.partition(":")[2], path)
-    lacking = (Fault("required", text, f"row {table.header_row}") for text in _lacking(columns))
-    refuse([*faults, *lacking])
-    return columns
-
-
-def _lacking(columns: Collection[str]) -> Iterator[str]:
-    yield from (
-        f"the header has no column {name!r}" for name in ("queue", "submitted") if name not in columns
-    )
-    if "duration" not in columns and not ("started" in columns and "finished" in columns):
-        yield "the header has no column 'duration', nor both 'started' and 'finished'"
-    if not any(name.startswith(_REQUEST) for name in columns):
-        yield "the header has no column for a resource, such as 'cpu' or 'nvidia.com/gpu'"
-
-
 class _Reader:
-    """Reads the rows. A bad cell is noted, and its row is dropped."""
+    """Reads the rows. A bad cell is noted, and its row is dropped.
 
-    def __init__(self, table: Table, columns: dict[str, int]) -> None:
-        self.table, self.columns = table, columns
-        self.of_gang = [index for name, index in columns.items() if name in _GANG or ":" in name]
+    A foreign table is another system's record. It may have jobs that never started or have not ended,
+    names that repeat, and queue names that Kubernetes would refuse.
+    """
+
+    def __init__(self, table: Table, found: Columns, skipped: Counter[str], *, is_foreign: bool) -> None:
+        self.table, self.skipped, self.is_foreign = table, skipped, is_foreign
+        self.columns, self.units, self.unread = columns, _, _ = found
+        self.turns = Counter[str]()
+        self.of_gang = [index for name, index in columns.items() if name in GANG or ":" in name]
         # An unnamed first column holds row numbers, as pandas and R write them.
         self.unnamed = [index for index, heading in enumerate(table.header) if index and not heading]
         self.faults: list[Fault] = []
@@ -123,12 +100,13 @@ class _Reader:
         refuse(self.faults[:MAX_FAULTS] or self.day_numbers())
         dated = jobs and "a time from the start" not in self.clocks
         start = min(at for _, at, _ in jobs) if dated else None
-        return Trace(tuple(Arrival(workload, at - (start or 0), run) for workload, at, run in jobs), start)
+        arrivals = tuple(Arrival(workload, at - (start or 0), run) for workload, at, run in jobs)
+        return Trace(arrivals, start, FrozenMap(self.skipped.most_common()), self.unread)
 
     def day_numbers(self) -> Iterator[Fault]:
         """A spreadsheet that has lost its date format writes days since 1900, which look like seconds."""
         times = self.parsed["submitted"]
-        if times and all(map(_DAY_NUMBER.fullmatch, times)):
+        if times and not self.units.get("submitted") and all(map(_DAY_NUMBER.fullmatch, times)):
             cause = f"times such as {min(times)[:30]} may be a spreadsheet's dates, in days"
             fix = "format them as 2026-03-02 08:00:00 or, if they are seconds, add 's'"
             yield Fault("ambiguous", f"{cause}; {fix}", f"row {min(self.rows_of.values())}, column submitted")
@@ -162,20 +140,32 @@ class _Reader:
         parsed: dict[str, T] = self.parsed[column]
         if text not in parsed:
             try:
-                parsed[text] = parse(text, self.table.marks)
+                parsed[text] = parse(self.with_unit(column, text), self.table.marks)
             except InvalidInputError as error:
                 self.fault(column, error.code, error.faults[0].message)
                 return None
         return parsed[text]
 
+    def with_unit(self, column: str, text: str) -> str:
+        if not (unit := self.units.get(column)):
+            return text
+        return _cells.in_seconds(text, unit, self.table.marks) if column in TIMES else text + unit
+
     def job(self) -> tuple[Workload, float, float] | None:
-        queue = self.value("queue", lambda text, _: text, required=True)
+        if self.is_foreign and "started" in self.columns and not self.text("started"):
+            self.skipped["never started"] += 1
+            return None
+        queue = self.value("queue", _object_name if self.is_foreign else lambda text, _: text, required=True)
+        limit = self.value("time_limit", _time_limit)
         priority = self.value("priority", _cells.whole_number) or 0
         at, run, gang = self.moment("submitted"), self.run(), self.gang()
         if queue is None or at is None or run is None or gang is None:
             return None
         name, namespace = self.text("name") or f"row-{self.number}", self.text("namespace") or None
-        workload = Workload(name, gang, queue, namespace=namespace, priority=priority)
+        if self.is_foreign:
+            self.turns[name] += 1
+            name += f"#{self.turns[name]}" * (self.turns[name] > 1)
+        workload = Workload(name, gang, queue, namespace=namespace, priority=priority, time_limit=limit)
         if (first := self.rows_of.setdefault(workload.key, self.number)) != self.number:
             self.fault("name", "duplicate", f"{shown(workload.key)} is in row {first} too")
         return workload, at, run
@@ -195,6 +185,8 @@ class _Reader:
         has_span = "started" in self.columns and "finished" in self.columns
         if not has_span or self.text("duration"):
             return self.value("duration", _cells.duration, required=True)
+        if self.is_foreign and not self.text("finished"):
+            return math.inf
         started, finished = self.moment("started"), self.moment("finished")
         if started is None or finished is None:
             return None
@@ -221,19 +213,25 @@ class _Reader:
 
     def new_gang(self) -> Gang | None:
         before = len(self.faults)
-        requests, selector = self.named(_REQUEST, _cells.quantity), self.named(_SELECTOR, _label)
+        requests, selector = self.named(REQUEST, _cells.quantity), self.named(SELECTOR, _label)
         count, least = self.value("pods", _count) or 1, self.value("min_pods", _count)
         tolerations = self.value("tolerates", _tolerations) or ()
+        required, preferred = (self.value(f"{each}_topology", _level) for each in ("required", "preferred"))
         if len(self.faults) > before:
             return None
         if not requests:
             self.fault(None, "required", "asks for no resource")
+        elif required and preferred:
+            self.fault("preferred_topology", "invalid", "a job has a required or a preferred level, not both")
         elif least is not None and least > count:
             self.fault("min_pods", "invalid", f"{least} is above the number of pods, {count}")
         else:
             try:
                 pod = PodShape(requests, node_selector=selector, tolerations=tolerations)
-                return Gang([TaskGroup("main", count, pod, min_count=least)])
+                topology = (
+                    TopologyRequest(required=required, preferred=preferred) if required or preferred else None
+                )
+                return Gang([TaskGroup("main", count, pod, min_count=least, topology=topology)])
             except InvalidInputError as error:
                 self.fault(None, error.code, error.faults[0].message)
         return None
@@ -243,6 +241,21 @@ def _count(text: str, marks: str) -> int:
     count = _cells.whole_number(text, marks)
     refuse(check_count(count, "", 1))
     return count
+
+
+def _object_name(text: str, marks: str) -> str:
+    return re.sub(r"[_\s]", "-", text.lower())
+
+
+def _time_limit(text: str, marks: str) -> float | None:
+    """Slurm and others write 0 for no limit."""
+    seconds = _cells.duration(text, marks)
+    return seconds if 0 < seconds < math.inf else None
+
+
+def _level(text: str, marks: str) -> str:
+    refuse(check_qualified_name(text, ""))
+    return text
 
 
 def _label(key: str, text: str, marks: str) -> str:

@@ -1,11 +1,12 @@
-"""A trace made of the Workloads that finished, from dumps taken over time."""
+"""A trace made of the Workloads that ran, from dumps taken over time."""
 
-from collections import Counter
-from collections.abc import Iterable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from accelsched._frozen import FrozenMap
-from accelsched.manifests._documents import Documents, Object, Objects
+from accelsched.manifests._documents import Document, Documents, Object, Objects
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.workloads import read_workload
@@ -15,6 +16,7 @@ from accelsched.manifests._reading.schema import conditions, is_true
 from accelsched.manifests._traces.trace import Trace
 from accelsched.quota import Arrival, Workload
 
+_WAITING = "never seen running"
 _SIZING = frozenset({("", "LimitRange"), ("node.k8s.io", "RuntimeClass")})
 
 
@@ -30,40 +32,63 @@ class _Dumps(Objects):
 
 
 class _Sighting(NamedTuple):
-    """A Workload in one dump. `lacks` says why it has no run time."""
+    """A Workload in one dump. `lacks` says why it has no run time, and `end` is infinite while it runs."""
 
     source: Object
     created: float
-    run: float = 0
-    finished: float = 0
+    start: float = 0
+    end: float = 0
     lacks: str = ""
+
+    @property
+    def identity(self) -> object:
+        return self.source.metadata.text("uid", "") or (self.source.key, self.created)
+
+    @property
+    def is_running(self) -> bool:
+        return self.end == math.inf
 
     @property
     def rank(self) -> tuple[bool, bool, float, float]:
         """Of several sightings of one Workload, the one of the highest rank is used."""
-        return not self.lacks, self.lacks != "not finished", self.finished, self.run
+        return not self.is_running and self.lacks != _WAITING, not self.lacks, self.end, self.start
 
 
 def _sighting(source: Object) -> _Sighting:
     created = source.metadata.require("name", "creationTimestamp").timestamp("creationTimestamp", 0.0)
     found = conditions(source.manifest.child("status"))
-    if not is_true(found.get("Finished")):
-        return _Sighting(source, created, lacks="not finished")
+    finished = is_true(found.get("Finished"))
     if not is_true(found.get("Admitted")):
-        return _Sighting(source, created, lacks="not admitted when it finished")
-    start, end = (found[kind].timestamp("lastTransitionTime", None) for kind in ("Admitted", "Finished"))
+        return _Sighting(source, created, lacks="not admitted when it finished" if finished else _WAITING)
+    start = found["Admitted"].timestamp("lastTransitionTime", None)
+    end = found["Finished"].timestamp("lastTransitionTime", None) if finished else math.inf
     if start is None or end is None or end < start:
         return _Sighting(source, created, lacks="times missing or out of order")
-    return _Sighting(source, created, end - start, end)
+    return _Sighting(source, created, start, end)
 
 
-def _merged(sources: Iterable[Object]) -> list[_Sighting]:
-    """The best sighting of each Workload, oldest first."""
-    best: dict[object, _Sighting] = {}
-    for each in map(_sighting, sources):
-        identity = each.source.metadata.text("uid", "") or (each.source.key, each.created)
-        if identity not in best or each.rank > best[identity].rank:
-            best[identity] = each
+def _merged(sightings: list[_Sighting], documents: list[object]) -> list[_Sighting]:
+    """The best sighting of each Workload, oldest first.
+
+    One that was last seen running ends with the next List that has Workloads of its namespace, if any does.
+    The time of a List is the latest that its Workloads record.
+    """
+    best = {each.identity: each for each in sorted(sightings, key=lambda each: each.rank)}
+    by_item = {id(each.source.manifest.data): each for each in sightings}
+    last_seen: dict[object, float] = {}
+    listed: defaultdict[str, set[float]] = defaultdict(set)
+    for data in (each.data if isinstance(each, Document) else each for each in documents):
+        items = data.get("items") if isinstance(data, Mapping) else None
+        seen = [by_item[id(each)] for each in items if id(each) in by_item] if isinstance(items, list) else []
+        time = max((max(e.created, e.start if e.is_running else e.end) for e in seen), default=0)
+        for each in seen:
+            listed[each.source.namespace].add(time)
+            if each.is_running:
+                last_seen[each.identity] = max(time, last_seen.get(each.identity, 0))
+    for identity, time in last_seen.items():
+        if (each := best[identity]).is_running:
+            later = (other for other in listed[each.source.namespace] if other > max(time, each.start))
+            best[identity] = each._replace(end=min(later, default=math.inf))
     return sorted(best.values(), key=lambda each: (each.created, each.source.key))
 
 
@@ -77,7 +102,8 @@ def read_dump_trace(
     """Read a trace from any number of dumps of Workloads, in any order. They are merged by uid.
 
     A job arrives when its Workload was created, and runs as long as it did from its last admission until it
-    finished. Of Workloads that had the same name in turn, the second is called `name#2`.
+    finished. One that has not finished keeps its quota until a dump lacks it, or else for ever. Of Workloads
+    that had the same name in turn, the second is called `name#2`.
 
     Args:
         context: Objects whose LimitRanges and RuntimeClasses count, in place of those of the same name among
@@ -87,23 +113,27 @@ def read_dump_trace(
         InvalidInputError: With every fault of every object.
     """
     reading = Reading(ignore_keys)
+    documents = list(documents) if isinstance(documents, Iterator) else documents
     dumps = _Dumps(documents, reading, namespace)
     sizing = {
         (each.kind, each.key): each for each in dumps.others + _Dumps(context, reading, namespace).others
     }
     job_context = JobContext((each.manifest for each in sizing.values()), namespace)
-    sightings = _merged(dumps.by_kind["Workload"])
+    lists: list[object] = list(documents) if isinstance(documents, list | tuple) else []
+    sightings = _merged([_sighting(each) for each in dumps.by_kind["Workload"]], lists)
     ran = [each for each in sightings if not each.lacks]
+    # A server that has run for months must not move the start back, and thin out every figure.
+    start = next((each.created for each in (*(e for e in ran if not e.is_running), *ran)), 0)
     configuration, turns = Configuration(), Counter[str]()
     arrivals = []
     for each in ran:
         if observed := read_workload(each.source, job_context, configuration):
             turns[each.source.key] += 1
             workload = _as_submitted(observed.workload, turns[each.source.key])
-            arrivals.append(Arrival(workload, each.created - ran[0].created, each.run))
+            arrivals.append(Arrival(workload, max(0, each.created - start), each.end - each.start))
     reading.finish()
     skipped = Counter(each.lacks for each in sightings if each.lacks)
-    return Trace(tuple(arrivals), ran[0].created if ran else None, FrozenMap(skipped.most_common()))
+    return Trace(tuple(arrivals), start if ran else None, FrozenMap(skipped.most_common()))
 
 
 def _as_submitted(workload: Workload, turn: int) -> Workload:
@@ -115,5 +145,6 @@ def _as_submitted(workload: Workload, turn: int) -> Workload:
         namespace=workload.namespace,
         priority=workload.priority,
         uid=workload.uid,
+        time_limit=workload.time_limit,
         unmodelled=workload.unmodelled,
     )

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,6 +27,18 @@ class Table(NamedTuple):
     header: list[str]
     rows: Iterator[tuple[int, list[str]]]
     marks: str
+
+    def with_constants(self, values: Mapping[str, str]) -> "Table":
+        """The table with more columns, each of which has one value in every row."""
+        if not values:
+            return self
+        width, extra = len(self.header), [each.strip() for each in values.values()]
+        rows = (
+            (number, cells[:width] + extra + cells[width:] if len(cells) >= width else cells)
+            for number, cells in self.rows
+            if cells != self.header
+        )
+        return self._replace(header=[*self.header, *values], rows=rows)
 
 
 def _is_comment(cells: list[str]) -> bool:

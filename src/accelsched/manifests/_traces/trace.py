@@ -14,12 +14,14 @@ class Trace:
 
     Attributes:
         start: The Unix time for which 0 stands; `None` if the input counted from 0 itself.
-        skipped: How many Workloads had no run time to replay, by cause.
+        skipped: How many jobs had no run time to replay, by cause.
+        unread: The headings of the columns that were passed over because their meaning was not given.
     """
 
     arrivals: tuple[Arrival, ...] = attrs.field(repr=False)
     start: float | None = None
     skipped: FrozenMap[str, int] = EMPTY
+    unread: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Arrival]:
         return iter(self.arrivals)
@@ -40,7 +42,8 @@ class Trace:
                 Arrival(each.workload, each.at + shift, each.run) if shift else each for each in part
             )
             skipped |= {cause: skipped.get(cause, 0) + count for cause, count in part.skipped.items()}
-        return Trace(tuple(arrivals), start, FrozenMap(skipped))
+        unread = dict.fromkeys(heading for part in parts for heading in part.unread)
+        return Trace(tuple(arrivals), start, FrozenMap(skipped), tuple(unread))
 
 
 def without_known(trace: Trace, cluster: Cluster) -> Trace:
