@@ -1,9 +1,12 @@
 """Text for people, as `str` gives it. The command only adds colour and wraps it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 Style: TypeAlias = Literal["", "bold", "dim", "red", "green", "yellow", "magenta"]
+
+_TIME_UNITS = ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"))
 
 
 class Paragraph(NamedTuple):
@@ -53,3 +56,18 @@ def columns(rows: Sequence[Sequence[str]], *, left: int = 1) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     layout = "  ".join(f"{{:{'<' if index < left else '>'}{width}}}" for index, width in enumerate(widths))
     return [layout.format(*row).rstrip() for row in rows]
+
+
+def span(seconds: float) -> str:
+    """A length of time, in its two largest units.
+
+    >>> [span(each) for each in (0, 0.25, 59.97, 5400, 90000, math.inf)]
+    ['0', '0.25s', '1m', '1h30m', '1d1h', 'never']
+    """
+    if math.isinf(seconds):
+        return "never"
+    if seconds < 59.5:
+        return f"{seconds:.2g}s" if seconds else "0"
+    large, name, small, part = next(each for each in _TIME_UNITS if round(seconds) >= each[0])
+    whole, rest = divmod(round(seconds / small), large // small)
+    return f"{whole}{name}{f'{rest}{part}' if rest else ''}"

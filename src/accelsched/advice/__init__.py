@@ -8,6 +8,9 @@ from accelsched.advice._explanation import Explanation, Outcome
 
 if TYPE_CHECKING:
     from accelsched.advice._lint.run import LintReport, lint
+    from accelsched.advice._planning.fits import Fit, fits
+    from accelsched.advice._planning.size import SizeTrial, Sizing, size
+    from accelsched.advice._planning.when import when
     from accelsched.advice._remedies.cluster_changes import (
         AllowPreemption,
         CoverResource,
@@ -31,7 +34,15 @@ if TYPE_CHECKING:
     )
     from accelsched.advice._remedies.remedy import Change, Remedy
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_remedies.remedy", "_remedies.find", "_lint.run")
+    __getattr__, __dir__ = on_demand(
+        __name__,
+        "_remedies.remedy",
+        "_remedies.find",
+        "_lint.run",
+        "_planning.when",
+        "_planning.fits",
+        "_planning.size",
+    )
 
 __all__ = [
     "Activate",
@@ -42,6 +53,7 @@ __all__ = [
     "Edit",
     "Explanation",
     "Finish",
+    "Fit",
     "LabelNamespace",
     "LintReport",
     "MoveQueue",
@@ -54,8 +66,13 @@ __all__ = [
     "SelectNamespace",
     "SetTopology",
     "Shrink",
+    "SizeTrial",
+    "Sizing",
     "Tolerate",
     "explain",
+    "fits",
     "lint",
     "remedies",
+    "size",
+    "when",
 ]

@@ -59,10 +59,10 @@ def explain(
     """
     jobs = select(inventory, names)
     cluster = inventory.cluster
-    batches = _batches(inventory, jobs)
+    batches = batches_of(inventory, jobs)
     decisions: dict[str, quota.Decision] = {}
     if together and batches:
-        cluster = _submitted(cluster, *batches)
+        cluster = submitted(cluster, *batches)
         decisions.update(quota.forecast(cluster))
     else:
         waiting = [job.workload for job in jobs if job.state == "waiting" and job.workload]
@@ -120,7 +120,7 @@ def _remedied(
     assert plain.decision is not None
     batch = batch_of.get(plain.judged.key)
     if batch and (batch.change or len(batch.workloads) > 1):
-        cluster = _submitted(cluster, batch)
+        cluster = submitted(cluster, batch)
     key, sources = plain.replica_of or plain.workload, inventory._sources
     source = (
         source_of_workload(plain.judged) if plain.kind == "Workload" else sources.jobs.get((plain.kind, key))
@@ -133,7 +133,7 @@ def _remedied(
     return attrs.evolve(plain, remedies=tuple(manifest.with_edits(each, case) for each in found))
 
 
-def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[_Batch]:
+def batches_of(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[_Batch]:
     """What each new or changed job submits. Naming one new replica of a job submits them all."""
     replicas: defaultdict[tuple[str, str], list[FoundJob]] = defaultdict(list)
     for job in inventory.jobs:
@@ -151,7 +151,7 @@ def _batches(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[_Batch]:
     ]
 
 
-def _submitted(cluster: quota.Cluster, *batches: _Batch) -> quota.Cluster:
+def submitted(cluster: quota.Cluster, *batches: _Batch) -> quota.Cluster:
     for batch in batches:
         cluster = batch.change.apply(cluster) if batch.change else cluster
     return cluster.submit(*(each for batch in batches for each in batch.workloads))
@@ -161,7 +161,7 @@ def _decide(cluster: quota.Cluster, batch: _Batch) -> dict[str, quota.Decision]:
     if len(batch.workloads) <= 1:
         cluster = batch.change.apply(cluster) if batch.change else cluster
         return {each.key: quota.predict(cluster, each) for each in batch.workloads}
-    forecast = quota.forecast(_submitted(cluster, batch))
+    forecast = quota.forecast(submitted(cluster, batch))
     return {each.key: forecast[each.key] for each in batch.workloads}
 
 

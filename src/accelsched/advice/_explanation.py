@@ -38,6 +38,7 @@ class Explanation:
         remedies: What would get in a job that must wait or can never start; `None` if that was not sought.
         warnings: Why a job that gets quota may still not run as meant, and labels that look mistyped.
         position: For a job that waits, its place in its cluster queue, counted from 1.
+        start: When it starts, if `advice.when` was asked; `None` for a job that never will, or has.
         replica_of: The key of the job, such as a Deployment, of which this is one of several replicas.
         change: What the manifest changes in the job that the cluster holds. Of replicas, the first has it.
         stopped: The keys of the job's own Workloads that this change ends.
@@ -55,6 +56,7 @@ class Explanation:
     replica_of: str | None = None
     change: str = ""
     stopped: tuple[str, ...] = ()
+    start: "quota.StartTime | None" = None
     _in_line: Position | None = None
     _placements: FrozenMap[str, Placement] = EMPTY
 
@@ -76,6 +78,8 @@ class Explanation:
         if self._in_line:
             queue, place, length = self._in_line
             yield Paragraph(f"{place} of {length} in cluster queue {queue}.", "Place in line: ")
+        if self.start and self.outcome in ("wait", "unknown"):
+            yield from self.start._paragraphs(verbose)
         yield from _remedies(self.remedies or (), verbose)
         if self.message:
             yield Paragraph(self.message, "Kueue says: ", "dim")

@@ -15,12 +15,14 @@ from accelsched.cli.output.terminal import Page
 COMMANDS = {
     "explain": "Say whether Kueue would admit each job and, if not, why.",
     "dump": "Save what is needed of a live cluster, without environment values or arguments.",
+    "fits": "Show the largest job that starts now, with preemption, and ever, on each flavor.",
     "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
     "lint": "Find queues, quotas and jobs that are valid but will not work as meant.",
     "partitions": "Say which Slurm GPU partitions take a batch script, and what to change if none does.",
     "status": "Show the tree of cohorts and queues, with usage against quota.",
     "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
     "compare": "Show who gains and who loses by a change to the configuration.",
+    "size": "Find the least extra quota, in whole nodes, with which a trace meets a target wait.",
     "tpu": "Describe a TPU slice, or check a job against its slice and show each worker's variables.",
 }
 

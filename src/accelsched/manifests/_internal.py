@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
     from accelsched.manifests._selection import ChosenJobs, PodDefaults, choose
     from accelsched.manifests._tpu.check import check_object, uses_tpus, variables_heading
-    from accelsched.manifests._traces.cells import duration
+    from accelsched.manifests._traces.cells import duration, moment, quantity
     from accelsched.manifests._traces.trace import without_known
 else:
     __getattr__, __dir__ = on_demand(

@@ -56,6 +56,8 @@ if TYPE_CHECKING:
     from accelsched.quota._replay.summary import Figures, ResourceUse, Summary, Waits, summarize
     from accelsched.quota._replay.timeline import Series, Timeline, timelines
     from accelsched.quota._replay.values import Arrival, JobHistory, Replay, Stint
+    from accelsched.quota._stored import restore_cluster, store_cluster
+    from accelsched.quota._whatif.start_times import Awaited, StartTime, start_times
 else:
     __getattr__, __dir__ = on_demand(
         __name__,
@@ -67,6 +69,8 @@ else:
         "_replay.summary",
         "_replay.overruns",
         "_replay.compare",
+        "_whatif.start_times",
+        "_stored",
     )
 
 __all__ = [
@@ -75,6 +79,7 @@ __all__ = [
     "Admit",
     "Arrival",
     "Assignment",
+    "Awaited",
     "CheckRule",
     "Cluster",
     "ClusterQueue",
@@ -124,6 +129,7 @@ __all__ = [
     "Settlement",
     "Share",
     "Shortage",
+    "StartTime",
     "Status",
     "Step",
     "Stint",
@@ -143,9 +149,12 @@ __all__ = [
     "decide",
     "forecast",
     "predict",
+    "restore_cluster",
     "schedule",
     "settle",
     "simulate",
+    "start_times",
+    "store_cluster",
     "summarize",
     "timelines",
 ]

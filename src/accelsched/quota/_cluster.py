@@ -355,7 +355,7 @@ class Cluster:
         return hash(self._contents())
 
     def __reduce__(self) -> tuple[Callable[..., "Cluster"], tuple[object, ...]]:
-        return _restore, (self._contents(), self._state.newest, self._state.now)
+        return restored, (self._contents(), self._state.newest, self._state.now)
 
     def __repr__(self) -> str:
         workloads = f"{len(self.running)} running, {len(self.waiting)} waiting"
@@ -373,7 +373,7 @@ def sealed(state: State) -> Cluster:
     return cluster
 
 
-def _restore(contents: tuple[Any, ...], newest: float, now: float) -> Cluster:
+def restored(contents: tuple[Any, ...], newest: float, now: float) -> Cluster:
     state = build(*contents)
     state.newest, state.now = newest, now
     return sealed(state)

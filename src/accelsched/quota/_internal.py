@@ -14,16 +14,18 @@ from accelsched.quota._config import (
     each_quota,
 )
 from accelsched.quota._engine.hierarchy import NAME_LABEL
+from accelsched.quota._engine.plans.demand import pod_charge
 from accelsched.quota._explain.position import Position, positions
 from accelsched.quota._unmodelled import DEVICE_COUNTERS, DEVICE_SELECTORS, USAGE_ORDER, changed_gate
 from accelsched.quota._workload import CheckState
 
 if TYPE_CHECKING:
+    from accelsched.quota._replay.model import ReplayOptions, latest_time
     from accelsched.quota._whatif.blockers import blockers
-    from accelsched.quota._whatif.figures import QuotaFigures, quota_holders, selects
+    from accelsched.quota._whatif.figures import QuotaFigures, queue_name_of, quota_holders, selects
     from accelsched.quota._whatif.raises import QuotaField, Raise, least_raises
     from accelsched.quota._whatif.trial import flavor_refusals, is_possible, least, on_quota, start
 else:
     __getattr__, __dir__ = on_demand(
-        __name__, "_whatif.figures", "_whatif.trial", "_whatif.raises", "_whatif.blockers"
+        __name__, "_whatif.figures", "_whatif.trial", "_whatif.raises", "_whatif.blockers", "_replay.model"
     )

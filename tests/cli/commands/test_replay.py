@@ -33,7 +33,7 @@ def test_simulate_as_json(run):
     assert (
         sum(len(each["preempted_by"]) for each in result.json["jobs"]) == result.json["total"]["preemptions"]
     )
-    assert result.json["trace"] == {"jobs": 24, "start": 1772442000, "skipped": {}}
+    assert result.json["trace"] == {"jobs": 24, "start": 1772442000, "skipped": {}, "unread": []}
 
 
 def test_times_left_by_name(run):
@@ -59,7 +59,7 @@ def test_times_left_by_name(run):
         (f"simulate {TRACE} --plot out.gif", "must end in"),
         (f"simulate {TRACE} --plot no/such/out.png", "folder does not exist"),
         ("simulate -f examples/jobs", "no ClusterQueue"),
-        (f"compare {CLUSTER}", "--apply --to is required"),
+        (f"compare {CLUSTER}", "with --apply, --to or --set"),
         (f"compare {CLUSTER} --apply examples/jobs", "the change has no ClusterQueue"),
     ],
 )
@@ -90,7 +90,7 @@ def test_history_counts_each_workload_once(run, file):
     now = [*queues(), workload("a", uid="a", status=holding())]
     result = run("simulate -f - --remaining 7 -o json --history", file("h.json", later), given=now)
     assert finishes(result) == {"default/a": 7, "default/b": 20}
-    assert "1 Workload with no run time to replay: 1 not finished" in str(result.json["assumptions"])
+    assert "1 job with no run time: 1 never seen running" in str(result.json["assumptions"])
 
 
 def test_compare_as_json(run):

@@ -182,13 +182,14 @@ def test_dumps_are_merged_by_uid_in_any_order():
     tuesday = [seen("a", "1", 10, 400), seen("b", "4", 50, 110), seen("d", "5", 0, 9, admitted=False)]
     trace = read_dump_trace([monday, tuesday, tuesday, seen("e", "6", 0, 99)])
     assert [(each.workload.name, each.at, each.run) for each in trace] == [
+        ("c", 0, 300),  # It was running on Monday, and gone by the end of Tuesday's dump.
         ("a", 0, 300),
         ("b", 10, 50),
         ("b#2", 40, 10),
     ]
     assert trace.start == 10
     assert trace.skipped == dict.fromkeys(
-        ("not finished", "not admitted when it finished", "times missing or out of order"), 1
+        ("not admitted when it finished", "times missing or out of order"), 1
     )
     assert read_dump_trace([tuesday, monday]).arrivals == trace.arrivals
     assert len({id(each.workload.gang) for each in trace}) == 1

@@ -24,9 +24,9 @@ def reclaiming():
 def test_usage_borrowing_and_lost_work():
     summary = summarize(reclaiming())
     a, b = summary.queues.values()
-    assert a.usage == (quota.ResourceUse(*GPU, 4, 80, 0, 0, 80 / 4 / 130),)
-    assert b.usage == (quota.ResourceUse(*GPU, 4, 660, 220, 60, 660 / 4 / 130),)
-    assert summary.total.usage == (quota.ResourceUse(*GPU, 8, 740, 220, 60, 740 / 8 / 130),)
+    assert a.usage == (quota.ResourceUse(*GPU, 4, 80, 0, 0, 80 / 4 / 130, 4),)
+    assert b.usage == (quota.ResourceUse(*GPU, 4, 660, 220, 60, 660 / 4 / 130, 6),)
+    assert summary.total.usage == (quota.ResourceUse(*GPU, 8, 740, 220, 60, 740 / 8 / 130, 6),)
     assert (b.preemptions, b.waits.max, a.waits.max) == (1, 20, 0)
     assert hash(pickle.loads(pickle.dumps(summary))) == hash(summary)
 
@@ -81,7 +81,7 @@ def test_cores_finished_pods_and_the_quota_of_cohorts():
     shrunk = quota.Workload("x", workload.gang, "a", reclaimable={"main": 1})
     cluster = cluster.reserve(shrunk, quota.decide(cluster, workload).assignment)
     summary = summarize(simulate(cluster, [], remaining=10))
-    assert summary.queues["a"].usage == (quota.ResourceUse("f", "cpu", 0, 15, 15, 0, None),)
+    assert summary.queues["a"].usage == (quota.ResourceUse("f", "cpu", 0, 15, 15, 0, None, 1.5),)
     assert summary.total.usage[0].utilisation == 0.75
 
 

@@ -154,7 +154,7 @@ def _raise_quotas(case: Case) -> Iterator[Remedy]:
 def _shrink(case: Case, group: TaskGroup, size: Size | None) -> Iterator[Remedy]:
     """The most pods that start now and, for a job that is too large, the most that ever can."""
     multiple, remainder = size.multiple if size else (1, 0)
-    step = math.lcm(_step(group), multiple, size.pods_each if size else 1)
+    step = math.lcm(step_of(group), multiple, size.pods_each if size else 1)
     if remainder and step != multiple:
         return
     most = (group.least - 1 - remainder) // step * step + remainder
@@ -175,7 +175,7 @@ def _shrink(case: Case, group: TaskGroup, size: Size | None) -> Iterator[Remedy]
         yield remedy
 
 
-def _step(group: TaskGroup) -> int:
+def step_of(group: TaskGroup) -> int:
     """Pods go in whole slices, or else in whole sub-groups, such as a JobSet's Jobs."""
     request = group.topology
     if request is not None and request.slices:

@@ -2,24 +2,37 @@
 
 import argparse
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from accelsched import manifests, quota
-from accelsched._checks import counted, first_few
+from accelsched._checks import check_choice, counted, first_few
+from accelsched._text import span
+from accelsched.advice._internal import set_quota, unseen_node_changes
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import read_documents, reading_options
-from accelsched.cli.input.replay import add_replay_options, read_input
+from accelsched.cli.input.replay import Input, add_replay_options, read_input
+from accelsched.cli.input.times import REPEATED, argument, pair
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
-from accelsched.cli.output.replay_text import ALL, Unit, span, verdict, write_list, write_table
+from accelsched.cli.output.replay_text import ALL, Unit, verdict, write_list, write_table
 from accelsched.cli.output.terminal import Page
+from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.quota._internal import QuotaField
+from accelsched.resources import Quantity
 
-_HEADER = ("QUEUE", "", "SOONER", "LATER", "STUCK", "P95 WAIT", "USED", "LOST")
+_HEADER = ("QUEUE", "", "SOONER", "LATER", "STUCK", "P95 WAIT", "PREEMPTED", "FLAVOR", "USED", "LOST")
+_FIELDS: dict[str, QuotaField] = {
+    "": "nominal",
+    "nominalQuota": "nominal",
+    "borrowingLimit": "borrowing_limit",
+    "lendingLimit": "lending_limit",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    change = parser.add_mutually_exclusive_group(required=True)
+    change = parser.add_mutually_exclusive_group()
     change.add_argument(
         "--apply",
         action="append",
@@ -32,24 +45,62 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="as --apply, but the Kueue objects that it lacks are removed",
     )
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        type=_setting,
+        metavar="QUEUE/FLAVOR[/RESOURCE][:LIMIT]=AMOUNT",
+        help="a new nominal quota, as in llm/h100=96, or a borrowingLimit or lendingLimit; may be repeated",
+        **REPEATED,
+    )
     add_replay_options(parser)
+
+
+@argument
+def _setting(text: str) -> tuple[str, str, str | None, QuotaField, Quantity | None]:
+    place, amount = pair(text)
+    path, _, field = place.partition(":")
+    refuse(check_choice(field, _FIELDS, ""))
+    if path.count("/") < 1:
+        raise InvalidInputError(Fault("syntax", "name the queue and the flavor, as in llm/h100=96"))
+    owner, flavor, resource = (*path.split("/", 2), "")[:3]
+    is_unset = amount == "none" and _FIELDS[field] != "nominal"
+    return owner, flavor, resource or None, _FIELDS[field], None if is_unset else Quantity.parse(amount)
+
+
+def _read_change(options: argparse.Namespace, given: Input) -> tuple[quota.Cluster, list[str]]:
+    """The changed configuration, and notes on the parts of the change that Kueue does not see."""
+    changed, notes = given.cluster, list[str]()
+    if paths := options.apply or options.to:
+        new = read_documents(paths)
+        changed = manifests.read_changed(
+            given.documents, new, prune=not options.apply, **reading_options(options)
+        )
+        if nodes := manifests.read_nodes(new, ignore_keys=options.ignore_keys):
+            before = manifests.read_nodes(given.documents, ignore_keys=options.ignore_keys)
+            notes += unseen_node_changes(changed, before, nodes)
+    for setting in options.settings:
+        try:
+            changed = set_quota(changed, *setting)
+        except InvalidInputError as error:
+            raise InvalidInputError(*(each.under(source="--set") for each in error.faults)) from None
+    return changed, notes
 
 
 def run(options: argparse.Namespace) -> Exit:
     """Replay under both configurations, and print what differs."""
+    if not (options.apply or options.to or options.settings):
+        raise InvalidInputError(Fault("required", "give the change, with --apply, --to or --set"))
     given = read_input(options, needs_times=bool(options.trace or options.history))
-    new = read_documents(options.apply or options.to)
-    changed = manifests.read_changed(
-        given.documents, new, prune=not options.apply, **reading_options(options)
-    )
+    changed, notes = _read_change(options, given)
     with replay_text.progress_line() as progress:
         comparison = quota.compare(
             given.cluster,
             changed,
             given.trace,
             remaining=given.remaining,
-            requeue_delay=options.requeue_delay,
             progress=progress,
+            **given.options,
         )
     unit = replay_text.unit_of(comparison.summaries, options.resource)
     unknown = sorted({*replay_text.undecided(comparison.before), *replay_text.undecided(comparison.after)})
@@ -58,12 +109,15 @@ def run(options: argparse.Namespace) -> Exit:
 
         draw(options.plot, {"before": comparison.before, "after": comparison.after}, unit)
     if options.output == "json":
-        members = _members(comparison) | {"unknown": unknown}
+        members = _members(comparison) | {"unknown": unknown, "notes": notes}
         show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
         page = Page()
         _write_queues(page, comparison, unit)
+        write_list(page, "What Kueue does not see of the change:", notes, str)
         _write_lists(page, comparison)
+        for when, summary in zip(("before", "after"), comparison.summaries, strict=True):
+            replay_text.write_storms(page, f"Preemption storms {when} the change:", summary, unit)
         write_list(page, "Not compared, since the input does not settle their fate:", unknown, str)
         write_basis(page, given.inventory)
         page.show()
@@ -99,39 +153,55 @@ def _members(comparison: quota.Comparison) -> dict[str, Any]:
     }
 
 
-def _cells(figures: quota.Figures | None, unit: Unit, end: float) -> tuple[str, ...]:
-    used, _, lost = replay_text.usage_cells(figures, unit, end)
-    return str(figures.stuck) if figures else "-", replay_text.wait_cells(figures)[1], used, lost
+def _cells(figures: quota.Figures | None) -> tuple[str, ...]:
+    return (
+        (str(figures.stuck), replay_text.wait_cells(figures)[1], str(figures.preemptions))
+        if figures
+        else ("-",) * 3
+    )
+
+
+def _contrast(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    return [was if was == now else f"{was} -> {now}" for was, now in zip(old, new, strict=True)]
+
+
+def _rows(
+    own: Sequence[str], old: quota.Figures | None, new: quota.Figures | None, unit: Unit
+) -> Iterator[Sequence[str]]:
+    before, after, absent = replay_text.usage_cells(old, unit), replay_text.usage_cells(new, unit), ("-",) * 4
+    flavors = {
+        name: _contrast(before.get(name, absent), after.get(name, absent))[::3] for name in before | after
+    }
+    return replay_text.with_flavors((*own, *_contrast(_cells(old), _cells(new))), flavors, 2)
 
 
 def _write_queues(page: Page, comparison: quota.Comparison, unit: Unit) -> None:
     before, after = comparison.summaries
-
-    def contrast(old: quota.Figures | None, new: quota.Figures | None) -> list[str]:
-        pairs = zip(_cells(old, unit, before.end), _cells(new, unit, after.end), strict=True)
-        return [was if was == now else f"{was} -> {now}" for was, now in pairs]
-
-    rows = [
-        (
-            name,
-            each.verdict,
-            str(each.sooner + each.freed),
-            str(each.later + each.stranded),
-            *contrast(before.queues.get(name), after.queues.get(name)),
-        )
-        for name, each in comparison.queues.items()
-        if each.sooner or each.later or each.freed or each.stranded
-    ]
+    rows: list[Sequence[str]] = []
+    same = 0
+    for name, each in comparison.queues.items():
+        old, new = before.queues.get(name), after.queues.get(name)
+        if (
+            each.sooner
+            or each.later
+            or each.freed
+            or each.stranded
+            or (old and new and old.preemptions != new.preemptions)
+        ):
+            own = name, each.verdict, str(each.sooner + each.freed), str(each.later + each.stranded)
+            rows += _rows(own, old, new, unit)
+        else:
+            same += 1
     later = sum(each.delay > 0 for each in comparison.jobs)
     sooner, jobs = len(comparison.jobs) - later, counted(before.total.jobs, "job")
     page.line((f"Of {jobs}, the change starts {sooner} sooner and {later} later.", "bold"))
-    if comparison.jobs:
+    if comparison.jobs or rows:
         page.line()
-        total = (ALL, "", str(sooner), str(later), *contrast(before.total, after.total))
-        write_table(page, _HEADER, [*rows, total], left=2)
+        total = _rows((ALL, "", str(sooner), str(later)), before.total, after.total, unit)
+        write_table(page, _HEADER, [*rows, *total], left=2)
         page.line()
         legend = f"USED is of the nominal quota. LOST is in hours of {unit.label}."
-        if same := len(comparison.queues) - len(rows):
+        if same:
             legend += f" No job gains or loses in {counted(same, 'other queue')}."
         page.paragraph(legend, style="dim")
 

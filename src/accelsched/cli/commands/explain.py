@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from accelsched import advice
+from accelsched import advice, manifests
 from accelsched._checks import check_choice, counted
 from accelsched.advice._internal import by_job, headline, replica_paragraphs, topics_of
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
+from accelsched.cli.input.times import add_times, read_history, times_left, with_present
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
 from accelsched.cli.output.terminal import STYLES, Page
@@ -50,6 +51,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="OUTCOMES",
         help="the outcomes that give exit code 1, with commas between, or none (default: wait,never)",
     )
+    parser.add_argument(
+        "--when", action="store_true", help="say when each waiting job will start, and why then"
+    )
+    add_times(parser, history="for --when, dumps of Workloads that show how long such jobs run")
     add_reading(parser)
 
 
@@ -63,11 +68,20 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
-    inventory = read_inventory(options)
-    explanations = _explain(inventory, options)
+    if not options.when and (options.history or options.remaining or options.now is not None):
+        raise InvalidInputError(Fault("invalid", "--history, --remaining and --now go with --when"))
+    documents = read_given(options)
+    inventory = manifests.read(documents, **reading_options(options))
+    explanations, now = _explain(inventory, options), {}
+    if options.when:
+        inventory, now["now"] = with_present(inventory, options)
+        explanations = _timed(explanations, inventory, read_history(options, documents), options, now["now"])
     if options.output == "json":
-        rows = Rows((_members(each), each.decision) for each in explanations)
-        show_json({"decisions": rows, **basis_members(inventory)})
+        rows = Rows(
+            (_members(each) | _start(each) if options.when else _members(each), each.decision)
+            for each in explanations
+        )
+        show_json({"decisions": rows, **now, **basis_members(inventory)})
     else:
         page = Page()
         _write_explanations(page, explanations, options.verbose)
@@ -97,6 +111,27 @@ def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advi
     if inventory.passed_over:
         cause += f" (passed over: {', '.join(inventory.passed_over)})"
     raise InvalidInputError(Fault("not-found", f"nothing to decide: {cause}"))
+
+
+def _timed(
+    explanations: Sequence[advice.Explanation],
+    inventory: Inventory,
+    history: "manifests.Trace",
+    options: argparse.Namespace,
+    now: float,
+) -> Sequence[advice.Explanation]:
+    keys = {
+        *inventory.cluster.running,
+        *(job.workload.key for job in inventory.jobs if job.workload and job.state != "finished"),
+    }
+    remaining = times_left(inventory, keys, options.remaining)
+    return advice.when(
+        inventory, explanations, together=options.together, remaining=remaining, history=history, now=now
+    )
+
+
+def _start(each: advice.Explanation) -> dict[str, Any]:
+    return {"start": each.start and fields(each.start)}
 
 
 def _lack_remedies(explanations: Sequence[advice.Explanation]) -> bool:

@@ -2,19 +2,34 @@
 
 import argparse
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from accelsched import quota
 from accelsched._checks import counted
+from accelsched._text import span
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.replay import add_replay_options, read_input
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
-from accelsched.cli.output.replay_text import ALL, Unit, span, verdict, write_list, write_table
+from accelsched.cli.output.replay_text import ALL, Unit, verdict, write_list, write_table
 from accelsched.cli.output.terminal import Page
 
-_HEADER = ("QUEUE", "JOBS", "STUCK", "P50", "P95", "MAX", "PREEMPTED", "USED", "BORROWED", "LOST")
+_HEADER = (
+    "QUEUE",
+    "JOBS",
+    "STUCK",
+    "P50",
+    "P95",
+    "MAX",
+    "PREEMPTED",
+    "FLAVOR",
+    "USED",
+    "PEAK",
+    "BORROWED",
+    "LOST",
+)
 
 configure = add_replay_options
 
@@ -27,8 +42,8 @@ def run(options: argparse.Namespace) -> Exit:
             given.cluster,
             given.trace,
             remaining=given.remaining,
-            requeue_delay=options.requeue_delay,
             progress=progress,
+            **given.options,
         )
     summary = quota.summarize(replay)
     unit = replay_text.unit_of([summary], options.resource)
@@ -42,17 +57,25 @@ def run(options: argparse.Namespace) -> Exit:
             "total": fields(summary.total),
             "queues": Rows(({"queue": name}, figures) for name, figures in summary.queues.items()),
             "jobs": Rows((_members(job), job.decision) for job in replay.jobs),
+            "storms": [fields(each) | {"lost": _lost(each)} for each in summary.storms],
             "endless": replay.endless,
         }
         show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
         page = Page()
         _write_figures(page, summary, unit)
+        replay_text.write_storms(
+            page, "Preemption storms, in which a job is preempted ten times an hour or more:", summary, unit
+        )
         _write_stuck(page, replay)
         write_basis(page, given.inventory)
         page.show()
     unknown = len(replay_text.undecided(replay))
     return Exit.NO if summary.total.stuck > unknown else Exit.UNKNOWN if unknown else Exit.YES
+
+
+def _lost(storm: quota.Storm) -> list[dict[str, Any]]:
+    return [{"flavor": flavor, "resource": name, "lost": lost} for (flavor, name), lost in storm.lost.items()]
 
 
 def _members(job: quota.JobHistory) -> dict[str, Any]:
@@ -73,24 +96,27 @@ def _write_figures(page: Page, summary: quota.Summary, unit: Unit) -> None:
     total = summary.total
     page.line((f"{total.finished} of {counted(total.jobs, 'job')} finished in {span(summary.end)}.", "bold"))
     page.line()
-    rows = (
-        (
-            name,
-            str(each.jobs),
-            str(each.stuck),
-            *replay_text.wait_cells(each),
-            str(each.preemptions),
-            *replay_text.usage_cells(each, unit, summary.end),
-        )
-        for name, each in (*summary.queues.items(), (ALL, total))
-    )
+    rows: list[Sequence[str]] = []
+    for name, each in (*summary.queues.items(), (ALL, total)):
+        own = name, str(each.jobs), str(each.stuck), *replay_text.wait_cells(each), str(each.preemptions)
+        rows += replay_text.with_flavors(own, replay_text.usage_cells(each, unit), 4)
     write_table(page, _HEADER, rows)
     page.line()
-    legend = "P50, P95 and MAX are waits. USED is of the nominal quota. BORROWED and LOST are in hours of"
+    legend = (
+        "P50, P95 and MAX are waits. USED and PEAK are of the nominal quota. BORROWED and LOST are "
+        "in hours of"
+    )
     page.paragraph(f"{legend} {unit.label}.", style="dim")
 
 
 def _write_stuck(page: Page, replay: quota.Replay) -> None:
+    stopped = [job for job in replay.jobs if job.fate == "timed-out"]
+    write_list(
+        page,
+        "Stopped at their time limits:",
+        stopped,
+        lambda e: f"{e.workload.key}, after {span(e.stints[-1].end)}",
+    )
     left = [(job.workload.key, job.decision) for job in replay.jobs if job.decision is not None]
     write_list(page, "Left waiting:", left, lambda each: f"{each[0]}: {verdict(each[1])}")
     write_list(page, "These preempt each other for ever, so their cohort stops here:", replay.endless, str)

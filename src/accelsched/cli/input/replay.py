@@ -1,28 +1,31 @@
-"""The options of `simulate` and `compare`, and the reading of what they name."""
+"""The options of `simulate`, `compare` and `size`, and the reading of what they name."""
 
 import argparse
 import importlib
 import math
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import attrs
 
 from accelsched import manifests, quota
 from accelsched._checks import counted, first_few, shown
-from accelsched.advice._internal import select
 from accelsched.cli.input.files import read_text
-from accelsched.cli.input.options import (
-    add_files,
-    add_output,
-    add_reading,
-    read_documents,
-    read_given,
-    reading_options,
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
+from accelsched.cli.input.times import (
+    REPEATED,
+    add_times,
+    length,
+    named_length,
+    pair,
+    read_history,
+    times_left,
+    with_present,
 )
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests._internal import duration, without_known
+from accelsched.manifests._internal import without_known
+from accelsched.quota._internal import ReplayOptions
 
 
 class Input(NamedTuple):
@@ -33,37 +36,57 @@ class Input(NamedTuple):
     cluster: quota.Cluster
     trace: manifests.Trace
     remaining: Mapping[str, float]
+    options: ReplayOptions
 
 
-def add_replay_options(parser: argparse.ArgumentParser) -> None:
-    """Add all that the two commands share."""
+def add_replay_options(parser: argparse.ArgumentParser, *, pictures: bool = True) -> None:
+    """Add all that the commands share."""
     add_files(parser)
-    lists: dict[str, Any] = {"action": "append", "default": []}
-    parser.add_argument("--trace", metavar="FILE", help="jobs to replay, as CSV; may be repeated", **lists)
-    parser.add_argument(
-        "--history", metavar="PATH", help="dumps whose finished Workloads to replay; may be repeated", **lists
+    add = parser.add_argument
+    add(
+        "--trace", metavar="FILE", help="jobs to replay, as CSV or from sacct -P; may be repeated", **REPEATED
     )
-    parser.add_argument(
-        "--remaining",
-        type=_remaining,
-        metavar="[NAME=]TIME",
-        help="how long the cluster's own workloads, or the named one, have yet to run: 2h, 90m or forever",
-        **lists,
+    add(
+        "--column",
+        type=pair,
+        metavar="THEIRS=OURS",
+        help="what a heading of the trace stands for, with any unit: mem_mib=memory:Mi; may be repeated",
+        **REPEATED,
     )
-    parser.add_argument("--from-empty", action="store_true", help="leave out the cluster's own workloads")
-    parser.add_argument(
+    add(
+        "--fill",
+        type=pair,
+        metavar="COLUMN=VALUE",
+        help="a column that the trace lacks: queue=ml",
+        **REPEATED,
+    )
+    add_times(parser, history="dumps whose Workloads to replay")
+    add("--from-empty", action="store_true", help="leave out the cluster's own workloads")
+    add(
         "--requeue-delay",
-        type=_duration,
+        type=length,
         default=30,
         metavar="TIME",
         help="how long a preempted job takes to be back in line (default: 30s)",
     )
-    parser.add_argument(
-        "--resource", metavar="NAME", help="the resource in the table and the picture (default: the busiest)"
+    add("--checkpoint", type=length, metavar="TIME", help="how often jobs save their work (default: never)")
+    add(
+        "--provisioning-delay",
+        type=named_length,
+        metavar="[FLAVOR=]TIME",
+        help="how long a job holds quota before its nodes are there (default: 0); may be repeated",
+        **REPEATED,
     )
-    parser.add_argument(
-        "--plot", type=_picture, metavar="FILE", help="draw usage and waiting jobs, as .png, .svg or .pdf"
-    )
+    parser.set_defaults(resource=None)
+    if pictures:
+        add(
+            "--resource",
+            metavar="NAME",
+            help="the resource in the table and the picture (default: the busiest)",
+        )
+        add(
+            "--plot", type=_picture, metavar="FILE", help="draw usage and waiting jobs, as .png, .svg or .pdf"
+        )
     add_output(parser)
     add_reading(parser)
 
@@ -78,20 +101,8 @@ def _picture(path: str) -> str:
     return path
 
 
-def _duration(text: str) -> float:
-    try:
-        return duration(text.strip())
-    except InvalidInputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _remaining(text: str) -> tuple[str, float]:
-    name, _, time = text.rpartition("=")
-    return name, _duration(time)
-
-
 def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
-    """Read cluster and trace. A workload with no `--remaining` is refused if `needs_times`, or never ends."""
+    """Read cluster and trace. A workload of unknown length is refused if `needs_times`, or never ends."""
     documents = read_given(options)
     inventory = manifests.read(documents, **reading_options(options))
     cluster = inventory.cluster
@@ -100,20 +111,34 @@ def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     _check_resource(cluster, options.resource)
     if options.from_empty:
         cluster = cluster.cancel(*cluster.waiting, *cluster.running)
-    keys = [*cluster.running, *cluster.waiting]
+    own = {**{key: each.workload for key, each in cluster.running.items()}, **cluster.waiting}
     whole = _read_trace(options, documents)
     trace = without_known(whole, cluster)
-    if not keys and not trace:
-        fix = "give --trace, or --history with Workloads that have finished"
+    if not own and not trace:
+        fix = "give --trace, or --history with Workloads that have run"
         raise InvalidInputError(Fault("not-found", f"nothing to replay: there is no job; {fix}"))
-    remaining = _times_left(inventory, keys, options.remaining)
-    untimed = [key for key in keys if key not in remaining]
+    remaining = times_left(inventory, own, options.remaining)
+    untimed = [key for key, each in own.items() if key not in remaining and each.time_limit is None]
     if untimed and needs_times:
         cause = f"the cluster has {counted(len(untimed), 'workload')} of unknown length, such as {untimed[0]}"
         raise InvalidInputError(Fault("required", f"{cause}; give --remaining TIME, or --from-empty"))
-    assumed = _assumptions(inventory, whole, len(whole) - len(trace), len(untimed))
+    assumed = [*_assumptions(inventory, whole, len(whole) - len(trace), len(untimed))]
+    if limited := len(own) - len(remaining) - len(untimed):
+        assumed.append(
+            f"With no --remaining, {counted(limited, 'workload')} of the cluster will run to the time limit"
+        )
     inventory = attrs.evolve(inventory, assumptions=(*inventory.assumptions, *assumed))
-    return Input(documents, inventory, cluster, trace, remaining | dict.fromkeys(untimed, math.inf))
+    now = options.now
+    if any(each.time_limit or each.backoff for each in own.values()):
+        inventory, now = with_present(inventory, options)
+    delays = dict(options.provisioning_delay)
+    model = ReplayOptions(
+        requeue_delay=options.requeue_delay,
+        checkpoint=options.checkpoint,
+        provisioning=(dict.fromkeys(cluster.flavors, delays.pop("")) if "" in delays else {}) | delays,
+        now=now,
+    )
+    return Input(documents, inventory, cluster, trace, dict.fromkeys(own, math.inf) | remaining, model)
 
 
 def _check_resource(cluster: quota.Cluster, name: str | None) -> None:
@@ -125,40 +150,19 @@ def _check_resource(cluster: quota.Cluster, name: str | None) -> None:
 
 
 def _read_trace(options: argparse.Namespace, context: list[manifests.Document]) -> manifests.Trace:
-    dumps = context if options.history == options.paths else read_documents(options.history)
-    parts = [
-        manifests.read_csv_trace(read_text(path), source=path, ignore_columns=options.ignore_keys)
-        for path in options.trace
-    ]
-    empty = (path for path, part in zip(options.trace, parts, strict=True) if not part)
-    refuse(Fault("empty", "has a header and no job", source=path) for path in empty)
-    if options.history:
-        history = manifests.read_dump_trace(
-            dumps, context=context, namespace=options.namespace, ignore_keys=options.ignore_keys
+    if (options.column or options.fill) and not options.trace:
+        raise InvalidInputError(
+            Fault("invalid", "--column and --fill describe the file of --trace, and none is given")
         )
-        if not history and not history.skipped:
-            raise InvalidInputError(Fault("not-found", "these files have no Workload", "--history"))
-        parts.append(history)
-    return manifests.Trace.join(parts)
-
-
-def _times_left(
-    inventory: manifests.Inventory, keys: list[str], given: list[tuple[str, float]]
-) -> dict[str, float]:
-    """The seconds that `--remaining` gives each workload. Names are looked up as `explain` looks them up."""
-    times = dict(given)
-    remaining = dict.fromkeys(keys, times.pop("")) if "" in times else {}
-    present = set(keys)
-    for name, time in times.items():
-        try:
-            meant = {job.workload.key for job in select(inventory, [name]) if job.workload} & present
-        except InvalidInputError as error:
-            raise InvalidInputError(*(each.under("--remaining") for each in error.faults)) from None
-        if not meant:
-            message = f"{shown(name)} neither runs nor waits in the replay"
-            raise InvalidInputError(Fault("not-found", message, "--remaining"))
-        remaining |= dict.fromkeys(sorted(meant), time)
-    return remaining
+    reading = {
+        "ignore_columns": options.ignore_keys,
+        "columns": dict(options.column),
+        "fill": dict(options.fill),
+    }
+    parts = [manifests.read_csv_trace(read_text(path), source=path, **reading) for path in options.trace]
+    empty = (path for path, part in zip(options.trace, parts, strict=True) if not part)
+    refuse(Fault("empty", "has a header and no job that ran", source=path) for path in empty)
+    return manifests.Trace.join([*parts, read_history(options, context)])
 
 
 def _assumptions(
@@ -166,8 +170,14 @@ def _assumptions(
 ) -> Iterator[str]:
     if trace.skipped:
         causes = ", ".join(f"{count} {cause}" for cause, count in trace.skipped.items())
-        skipped = counted(sum(trace.skipped.values()), "Workload")
-        yield f"The history has {skipped} with no run time to replay: {causes}"
+        skipped = counted(sum(trace.skipped.values()), "job")
+        yield f"The replay leaves out {skipped} with no run time: {causes}"
+    if trace.unread:
+        yield f"These columns of the trace are not read: {first_few(trace.unread, 12)}"
+    if endless := sum(each.run == math.inf for each in trace):
+        yield (
+            f"The trace has {counted(endless, 'job')} with no end; each keeps its quota up to any time limit"
+        )
     if known:
         yield f"The history has {counted(known, 'Workload')} that the cluster has too; each counts once"
     if untimed:

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -17,7 +17,7 @@ from accelsched.cli.output.replay_text import Unit
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.quota._internal import each_quota
 
-MAX_QUEUES = 5
+MAX_QUEUES, MAX_FLAVORS = 5, 4
 
 _COLOURS = {"": "#0072b2", "before": "#f0a860", "after": "#0072b2"}
 _TIME_UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
@@ -33,18 +33,22 @@ _STYLE = {
 
 
 class _Row(NamedTuple):
-    """What is drawn of one queue, or of all together, in one replay."""
+    """What is drawn of one queue, or of all together, in one replay. Amounts are by flavor."""
 
-    usage: quota.Series
-    nominal: float
+    usage: Mapping[str, quota.Series]
+    nominal: dict[str, float]
     waiting: quota.Series
 
 
 def _row(lines: Sequence[quota.Timeline], resource: str) -> _Row:
-    pairs = [(line, pair) for line in lines for pair in line.usage if pair[1] == resource]
+    by_flavor: dict[str, list[quota.Timeline]] = {}
+    for line in lines:
+        for flavor, name in line.usage:
+            if name == resource:
+                by_flavor.setdefault(flavor, []).append(line)
     return _Row(
-        quota.Series.total(line.usage[pair] for line, pair in pairs),
-        sum(line.nominal[pair] for line, pair in pairs),
+        {name: quota.Series.total(e.usage[name, resource] for e in own) for name, own in by_flavor.items()},
+        {name: sum(each.nominal[name, resource] for each in own) for name, own in by_flavor.items()},
         quota.Series.total(line.waiting for line in lines),
     )
 
@@ -72,20 +76,19 @@ def _rows(
     if len(names) != 1:
         whole = {label: _row(list(lines.values()), resource) for label, lines in runs.items()}
         for label, replay in replays.items():
-            quotas = (
-                each
-                for cohort in replay.cluster.cohorts.values()
-                for each in each_quota(cohort.resource_groups)
-            )
-            shared = sum(float(each.nominal) for _, name, each in quotas if name == resource)
-            whole[label] = whole[label]._replace(nominal=whole[label].nominal + shared)
+            groups = (group for cohort in replay.cluster.cohorts.values() for group in cohort.resource_groups)
+            for flavor, name, each in each_quota(groups):
+                if name == resource and flavor in whole[label].nominal:
+                    whole[label].nominal[flavor] += float(each.nominal)
         which = "wait most" if len(runs) == 1 else "change most"
         note = f" (below, the {MAX_QUEUES} of {len(names)} that {which})" if len(names) > MAX_QUEUES else ""
         rows.append((f"All queues{note}", whole))
     for name in names[:MAX_QUEUES]:
-        title = printable(name if len(name) <= 44 else f"{name[:26]}...{name[-15:]}")
         rows.append(
-            (title, {label: _row([lines[name]], resource) for label, lines in runs.items() if name in lines})
+            (
+                _short(name),
+                {label: _row([lines[name]], resource) for label, lines in runs.items() if name in lines},
+            )
         )
     return rows
 
@@ -96,29 +99,55 @@ def _line(axes: Any, steps: quota.Series, scales: tuple[int, int], end: float, *
     axes.plot(times, values, drawstyle="steps-post", **style)
 
 
+def _short(name: str) -> str:
+    return printable(name if len(name) <= 34 else f"{name[:20]}...{name[-11:]}")
+
+
+def _busiest(runs: Iterable[_Row], end: float) -> list[str]:
+    """The flavors, by how much of their quota is used."""
+    load: dict[str, float] = {}
+    for row in runs:
+        for flavor, usage in row.usage.items():
+            load[flavor] = max(load.get(flavor, 0), _area(usage, end) / (row.nominal[flavor] or 1))
+    return sorted(load, key=lambda flavor: -load[flavor])
+
+
 def _figure(replays: Mapping[str, quota.Replay], unit: Unit) -> Figure:
     end = max(replay.end for replay in replays.values()) * 1.02 or 1
     tick, tick_name = next((each for each in _TIME_UNITS if end >= 3 * each[0]), (1, "seconds"))
     rows = _rows(replays, unit.resource, end)
-    figure = Figure(figsize=(9, 0.9 + 1.45 * len(rows)), layout="constrained")
-    grid: Any = figure.subplots(len(rows), 2, sharex=True, squeeze=False, width_ratios=(3, 2))
-    for (title, runs), (left, right) in zip(rows, grid, strict=True):
+    busiest = _busiest(rows[0][1].values(), end) or [""]
+    flavors = sorted(busiest[:MAX_FLAVORS])
+    figure = Figure(figsize=(6.4 + 2.6 * len(flavors), 1.1 + 1.55 * len(rows)), layout="constrained")
+    widths = (*[3] * len(flavors), 2)
+    grid: Any = figure.subplots(len(rows), len(widths), sharex=True, squeeze=False, width_ratios=widths)
+    for (title, runs), (*panels, right) in zip(rows, grid, strict=True):
         for label, row in runs.items():
             style = {"color": _COLOURS[label], "linewidth": 2.2 if label == "before" else 1.2}
-            _line(left, row.usage, (tick, unit.size), end, label=f"in use {label}".strip(), **style)
+            dashes = {"linestyle": (0, (4, 3)), "linewidth": 0.9, "color": _COLOURS[label] if label else "k"}
             _line(right, row.waiting, (tick, 1), end, **style)
-            dashes = style | {
-                "linestyle": (0, (4, 3)),
-                "linewidth": 0.9,
-                "color": style["color"] if label else "k",
-            }
-            left.axhline(row.nominal / unit.size, label=f"nominal quota {label}".strip(), **dashes)
-        left.set_title(title, loc="left", fontweight="bold")
-        for axes in (left, right):
+            for flavor, axes in zip(flavors, panels, strict=True):
+                if flavor in row.usage:
+                    _line(
+                        axes,
+                        row.usage[flavor],
+                        (tick, unit.size),
+                        end,
+                        label=f"in use {label}".strip(),
+                        **style,
+                    )
+                    axes.axhline(
+                        row.nominal[flavor] / unit.size, label=f"nominal quota {label}".strip(), **dashes
+                    )
+                axes.set_title(_short(flavor), loc="right")
+        panels[0].set_title(title, loc="left", fontweight="bold")
+        for axes in (*panels, right):
             top = max(axes.dataLim.y1, 1) * 1.08
             axes.set(xlim=(0, end / tick), ylim=(-0.03 * top, top))
             axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        right.set_ylabel("jobs waiting")
+        right.set_title("jobs waiting", loc="right")
+    if len(busiest) > MAX_FLAVORS:
+        figure.supxlabel(f"The {MAX_FLAVORS} busiest of {len(busiest)} flavors", fontsize=9)
     for axes in grid[-1]:
         axes.set_xlabel(tick_name)
     figure.supylabel(printable(unit.label)[:60], fontsize=10)

@@ -1,16 +1,15 @@
 """What `simulate` and `compare` both print: times, one resource's figures, tables, lists and progress."""
 
 import contextlib
-import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from accelsched import quota
 from accelsched._checks import counted, first_few
-from accelsched._text import columns, printable
+from accelsched._text import columns, printable, span
 from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Trace
 from accelsched.resources._internal import is_in_bytes
@@ -21,22 +20,6 @@ MAX_LISTED = 10
 ALL = "(all)"
 
 _INTERVAL = 0.2
-_UNITS = ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s"))
-
-
-def span(seconds: float) -> str:
-    """A length of time, in its two largest units.
-
-    >>> [span(each) for each in (0, 0.25, 59.97, 5400, 90000, math.inf)]
-    ['0', '0.25s', '1m', '1h30m', '1d1h', 'never']
-    """
-    if math.isinf(seconds):
-        return "never"
-    if seconds < 59.5:
-        return f"{seconds:.2g}s" if seconds else "0"
-    large, name, small, part = next(each for each in _UNITS if round(seconds) >= each[0])
-    whole, rest = divmod(round(seconds / small), large // small)
-    return f"{whole}{name}{f'{rest}{part}' if rest else ''}"
 
 
 class Unit(NamedTuple):
@@ -48,27 +31,46 @@ class Unit(NamedTuple):
 
 
 def unit_of(summaries: Iterable[quota.Summary], resource: str | None) -> Unit:
-    """The given resource, or else the one with the highest utilisation over all its flavors."""
-    totals: dict[str, list[float]] = {}
-    for use in (use for summary in summaries for use in summary.total.usage):
-        total = totals.setdefault(use.resource, [0, 0])
-        total[0], total[1] = total[0] + use.used, total[1] + use.nominal
+    """The given resource, or else the one with the highest utilisation on any flavor."""
+    uses = (use for summary in summaries for use in summary.total.usage)
     # On a tie, as when nothing has run, a device goes before cpu and memory.
-    name = resource or max(
-        totals, key=lambda each: (totals[each][0] / (totals[each][1] or math.inf), "/" in each), default="cpu"
-    )
+    busiest = max(uses, key=lambda each: (each.utilisation or 0, "/" in each.resource), default=None)
+    name = resource or (busiest.resource if busiest else "cpu")
     return Unit(name, 2**30, f"Gi of {name}") if is_in_bytes(name) else Unit(name, 1, name)
 
 
-def usage_cells(figures: quota.Figures | None, unit: Unit, end: float) -> tuple[str, str, str]:
-    """Utilisation, and the hours borrowed and lost, over all flavors."""
-    uses = [each for each in figures.usage if each.resource == unit.resource] if figures else []
-    if not uses:
-        return "-", "-", "-"
-    offered = sum(each.nominal for each in uses) * end
-    hours = (sum(each.borrowed for each in uses), sum(each.lost for each in uses))
-    borrowed, lost = (_rounded(each / unit.size / 3600) for each in hours)
-    return f"{sum(each.used for each in uses) / offered:.0%}" if offered else "-", borrowed, lost
+def usage_cells(figures: quota.Figures | None, unit: Unit) -> dict[str, tuple[str, ...]]:
+    """Mean and peak use, and the hours borrowed and lost, by flavor. A sum would hide one that is full."""
+    return {
+        each.flavor: (
+            "-" if each.utilisation is None else f"{each.utilisation:.0%}",
+            f"{each.peak / each.nominal:.0%}" if each.nominal else "-",
+            _rounded(each.borrowed / unit.size / 3600),
+            _rounded(each.lost / unit.size / 3600),
+        )
+        for each in (figures.usage if figures else ())
+        if each.resource == unit.resource and (each.nominal or each.used)
+    }
+
+
+def with_flavors(
+    own: Sequence[str], flavors: Mapping[str, Sequence[str]], width: int
+) -> Iterator[Sequence[str]]:
+    """A row for each flavor, which has `width` cells. The queue's own cells stand in the first."""
+    for index, (flavor, cells) in enumerate((flavors or {"-": ["-"] * width}).items()):
+        yield (*([""] * len(own) if index else own), flavor, *cells)
+
+
+def write_storms(page: Page, heading: str, summary: quota.Summary, unit: Unit) -> None:
+    def text(storm: quota.Storm) -> str:
+        lost = sum(amount for (_, name), amount in storm.lost.items() if name == unit.resource)
+        return (
+            f"{first_few(storm.queues)}: {storm.preemptions} preemptions from {span(storm.start)} to "
+            f"{span(storm.end)}, among {first_few(storm.workloads)}. "
+            f"They lose {_rounded(lost / unit.size / 3600)} hours of {unit.label}"
+        )
+
+    write_list(page, heading, summary.storms, text)
 
 
 def _rounded(amount: float) -> str:
@@ -121,25 +123,36 @@ def undecided(replay: quota.Replay) -> list[str]:
 
 
 def trace_members(trace: Trace) -> dict[str, object]:
-    return {"trace": {"jobs": len(trace), "start": trace.start, "skipped": trace.skipped}}
+    return {
+        "trace": {"jobs": len(trace), "start": trace.start, "skipped": trace.skipped, "unread": trace.unread}
+    }
+
+
+@contextlib.contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Show the latest text on standard error, if that is a terminal. It is wiped at the end."""
+    is_seen = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    due, width = time.monotonic() + _INTERVAL, 0
+
+    def show(text: str) -> None:
+        nonlocal due, width
+        if is_seen and (now := time.monotonic()) >= due:
+            due, width = now + _INTERVAL, max(width, len(text))
+            print(f"\r{text:{width}}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if width:
+            print(f"\r{' ' * width}\r", end="", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def progress_line() -> Iterator[Callable[[int, int], None] | None]:
-    """A `progress` for `simulate` that shows a percentage on a terminal, unless the run is short."""
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        yield None
-        return
-    due, shown = time.monotonic() + _INTERVAL, ""
-
-    def report(done: int, total: int) -> None:
-        nonlocal due, shown
-        if (now := time.monotonic()) >= due:
-            due, shown = now + _INTERVAL, f"Replaying: {100 * done // max(total, 1)}%"
-            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield report
-    finally:
-        if shown:
-            print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)
+    """Give what `simulate` takes as `progress`."""
+    with status_line() as show:
+        yield (
+            (lambda done, total: show(f"Replaying: {100 * done // max(total, 1)}%"))
+            if sys.stderr.isatty()
+            else None
+        )

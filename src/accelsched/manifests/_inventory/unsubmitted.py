@@ -13,6 +13,7 @@ from accelsched.manifests._jobs import Job
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
+from accelsched.manifests._kueue.deadlines import time_limit_of_job
 from accelsched.manifests._kueue.workloads import State, admission_gates, gates_on
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._submission.outcome import submit
@@ -105,6 +106,7 @@ class Unsubmitted:
                 job.queue or "",
                 namespace=each.namespace,
                 priority=job.priority,
+                time_limit=time_limit_of_job(each.metadata),
                 violations=map(str, job.violations),
                 unmodelled=(*job.unmodelled, *gates_on(each, job.gang, configuration)),
                 gaps=job.gaps,

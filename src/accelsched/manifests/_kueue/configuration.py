@@ -10,6 +10,7 @@ from accelsched._checks import shown
 from accelsched.errors import InvalidInputError
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._kueue.deadlines import read_timeouts
 from accelsched.manifests._kueue.gates import Scope, changed_gates
 from accelsched.manifests._pods.spec import read_selector
 from accelsched.manifests._reading.duration import read_duration
@@ -149,19 +150,24 @@ def _read_configuration(manifest: Fields) -> Configuration:
     ready = _section(manifest, "waitForPodsReady", _PODS_READY, old)
     if manifest.child("featureGates").boolean("DisableWaitForPodsReady", False):
         ready = None
+    elif ready is None and not old:
+        ready = manifest.child("waitForPodsReady")  # In v1beta2 it is on, with its defaults, unless disabled.
     requeuing = None if ready is None else ready.child("requeuingStrategy").only(_REQUEUING)
     gates = changed_gates(manifest.child("featureGates"))
     unmodelled = [*gates.get("all", ()), *(gates.get("fair-sharing", ()) if strategies else ())]
     if manifest.child("resources").text("quotaCheckStrategy", "") == "IgnoreUndeclared":
         unmodelled += gates.get("undeclared", ())
     blocks = ready is not None and ready.boolean("blockAdmission", old)
+    timeouts = None if ready is None else read_timeouts(ready, is_v1beta1=old)
     integrations = manifest.child("integrations")
     integrations.only(
         keys("frameworks externalFrameworks labelKeysToCopy") | keys("podOptions" if old else "")
     )
     return Configuration(
         source=manifest.source,
-        settings=_read_settings(manifest, strategies, blocks, unmodelled),
+        settings=attrs.evolve(
+            _read_settings(manifest, strategies, blocks, unmodelled), pods_ready_timeouts=timeouts
+        ),
         manage_all=manifest.boolean("manageJobsWithoutQueueName", False),
         managed_namespaces=_read_managed_namespaces(manifest),
         frameworks=_read_frameworks(integrations),

@@ -11,8 +11,9 @@ from accelsched.gang import Gang
 from accelsched.manifests._documents import Object
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._kueue.deadlines import read_time_limit, read_timers
 from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
-from accelsched.manifests._reading.common_fields import KUEUE, MAX_POD_SETS, read_count
+from accelsched.manifests._reading.common_fields import KUEUE, MAX_POD_SETS
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference
 from accelsched.manifests._reading.spelling import hint, is_near_any
@@ -65,8 +66,6 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     sets = read_pod_sets(spec, source.namespace, context)
     if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
         spec.require("priority")
-    if "maximumExecutionTimeSeconds" in spec.data:
-        read_count(spec, "maximumExecutionTimeSeconds", least=1)
     reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
     unmodelled = _unmodelled(source, sets.uses_claims)
     if configuration.gates:
@@ -88,6 +87,8 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
         active=spec.boolean("active", True),
         backoff=is_false(found.get("Requeued")),
+        time_limit=read_time_limit(spec),
+        timers=read_timers(status, found),
         violations=sets.violations,
         terminating=_is_kept(metadata),
         unmodelled=unmodelled,

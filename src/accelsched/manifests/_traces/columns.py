@@ -27,7 +27,7 @@ class Columns(NamedTuple):
         unread: The headings that were passed over although the user did not name them.
     """
 
-    index: dict[str, int]
+    places: dict[str, int]
     units: dict[str, str]
     unread: tuple[str, ...]
 

@@ -78,7 +78,7 @@ def _merged(sightings: list[_Sighting], documents: list[object]) -> list[_Sighti
     last_seen: dict[object, float] = {}
     listed: defaultdict[str, set[float]] = defaultdict(set)
     for data in (each.data if isinstance(each, Document) else each for each in documents):
-        items = data.get("items") if isinstance(data, Mapping) else None
+        items = data.get("items") if isinstance(data, Mapping) else data
         seen = [by_item[id(each)] for each in items if id(each) in by_item] if isinstance(items, list) else []
         time = max((max(e.created, e.start if e.is_running else e.end) for e in seen), default=0)
         for each in seen:
@@ -120,17 +120,21 @@ def read_dump_trace(
     }
     job_context = JobContext((each.manifest for each in sizing.values()), namespace)
     lists: list[object] = list(documents) if isinstance(documents, list | tuple) else []
-    sightings = _merged([_sighting(each) for each in dumps.by_kind["Workload"]], lists)
+    seen = [_sighting(each) for each in dumps.by_kind["Workload"]]
+    sightings = _merged(seen, lists)
     ran = [each for each in sightings if not each.lacks]
     # A server that has run for months must not move the start back, and thin out every figure.
-    start = next((each.created for each in (*(e for e in ran if not e.is_running), *ran)), 0)
+    finished = [each for each in seen if not each.lacks and not each.is_running]
+    start = min((each.created for each in finished or ran), default=0)
     configuration, turns = Configuration(), Counter[str]()
     arrivals = []
     for each in ran:
         if observed := read_workload(each.source, job_context, configuration):
             turns[each.source.key] += 1
             workload = _as_submitted(observed.workload, turns[each.source.key])
-            arrivals.append(Arrival(workload, max(0, each.created - start), each.end - each.start))
+            arrivals.append(
+                Arrival(workload, max(0, each.created - start), max(0, each.end - max(each.start, start)))
+            )
     reading.finish()
     skipped = Counter(each.lacks for each in sightings if each.lacks)
     return Trace(tuple(arrivals), start if ran else None, FrozenMap(skipped.most_common()))

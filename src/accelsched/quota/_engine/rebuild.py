@@ -105,7 +105,7 @@ def park(state: State, entry: Entry) -> None:
     tree.mark_changed()
 
 
-ScanProgress: TypeAlias = tuple[str, bool, frozenset[object]]
+ScanProgress: TypeAlias = tuple[str, bool, frozenset[frozenset[tuple[str, Positions]]]]
 """For a tree where only bookmarks still move: one of its queues, and its state's `due` and `seen`."""
 
 

@@ -12,7 +12,7 @@ from accelsched.quota._engine.hierarchy import Block, Hierarchy
 from accelsched.quota._engine.ledger import Standing, Usage, charge
 from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.preemption.candidates import Snapshot
-from accelsched.quota._engine.queue_state import QueueState
+from accelsched.quota._engine.queue_state import Positions, QueueState
 from accelsched.quota._engine.topology import FreeNodes
 from accelsched.quota._engine.tree import Queue, ResourceNode, Tree
 from accelsched.quota._engine.usage_order import UsageOrderedQueue
@@ -92,7 +92,7 @@ class TreeState:
         self.freed = 0
         self.cycle: int = source.cycle if source else 0
         self.due: bool = source.due if source else False
-        self.seen: tuple[object, ...] = source.seen if source else ()
+        self.seen: tuple[frozenset[tuple[str, Positions]], ...] = source.seen if source else ()
 
     def view(self) -> Snapshot:
         """A snapshot with memos of its own, which is safe to use on a sealed state."""

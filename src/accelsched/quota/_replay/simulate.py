@@ -47,7 +47,7 @@ def simulate(
         progress: Called now and then with the number of jobs finished and the number in all.
     """
     model = Model.of(cluster, requeue_delay, checkpoint, provisioning, now)
-    return play(cluster, list(trace), _own_jobs(cluster, remaining), model, progress)
+    return play(cluster, list(trace), own_jobs(cluster, remaining), model, progress)
 
 
 def play(
@@ -65,7 +65,7 @@ def play(
         raise InvalidInputError(Fault("duplicate", f"there is more than one job {shown(key)}", "trace"))
 
     histories: dict[str, JobHistory] = {}
-    arriving, present = _by_tree(state, trace, present=False), _by_tree(state, own, present=True)
+    arriving, present = by_tree(state, trace, present=False), by_tree(state, own, present=True)
     outside = [*arriving.pop(None, ()), *present.pop(None, ())]
     report = (lambda: progress(len(histories), len(keys))) if progress else None
     players = []
@@ -85,7 +85,7 @@ def play(
     return Replay(cluster, jobs, end, endless, sum(each.heads_tried for each in players))
 
 
-def _own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -> list[Arrival]:
+def own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -> list[Arrival]:
     """The cluster's workloads, as if they had arrived at 0."""
     workloads = {key: record.workload for key, record in sorted(cluster._state.index.items())}
     given = dict.fromkeys(workloads, remaining) if isinstance(remaining, int | float) else remaining or {}
@@ -99,9 +99,9 @@ def _own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -
     return [Arrival(workload, 0, given[key]) for key, workload in workloads.items()]
 
 
-def _by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict[Tree | None, list[Arrival]]:
+def by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict[Tree | None, list[Arrival]]:
     """Group jobs by cohort tree. Those that reach no queue, or run in a deleted one, go under `None`."""
-    trees = defaultdict(list)
+    trees: defaultdict[Tree | None, list[Arrival]] = defaultdict(list)
     for job in jobs:
         workload = job.workload
         record = state.find(workload.key) if present else None
@@ -109,7 +109,7 @@ def _by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict
             queue = record.queue if isinstance(record, Run) else None
         else:
             queue = state.hierarchy.route(workload.namespace, workload.queue).queue
-        trees[queue and queue.tree].append(job)
+        trees[queue.tree if queue else None].append(job)
     return trees
 
 

@@ -1,6 +1,7 @@
 """The figures of a replay, queue by queue."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -41,6 +42,7 @@ class ResourceUse:
         lost: The part of `used` that went to stints which ended in preemption, and that no checkpoint saved.
         utilisation: `used` over `nominal` times the whole time. It is above 1 for a steady borrower,
             and `None` with no quota or no time.
+        peak: The most that was held at once.
     """
 
     flavor: str
@@ -50,6 +52,7 @@ class ResourceUse:
     borrowed: float
     lost: float
     utilisation: float | None
+    peak: float = 0
 
 
 @attrs.frozen
@@ -135,7 +138,7 @@ def summary_of(replay: Replay, held: timeline.Holdings, end: float) -> Summary:
     for cohort in replay.cluster.cohorts.values():
         unused = timeline.unused_quota(cohort.resource_groups)
         uses += (_use(pair, each, end) for pair, each in unused.items())
-    total = _figures(replay.jobs, waits.values(), endless, _sums(uses, end))
+    total = _figures(replay.jobs, waits.values(), endless, _sums(uses, held, end))
     return Summary(end, FrozenMap(queues), total, storms(replay))
 
 
@@ -173,20 +176,29 @@ def _use(pair: Pair, holding: timeline.Holding, end: float) -> ResourceUse:
         if amount > nominal:
             borrowed += (amount - nominal) * (stop - start)
     unit = timeline.per_unit(pair[1])
-    return _rated(pair, [each / unit for each in (nominal, used, borrowed, holding.lost)], end)
+    figures = [each / unit for each in (nominal, used, borrowed, holding.lost)]
+    return _rated(pair, figures, end, max(series.values) / unit)
 
 
-def _rated(pair: Pair, figures: Sequence[float], end: float) -> ResourceUse:
+def _rated(pair: Pair, figures: Sequence[float], end: float, peak: float) -> ResourceUse:
     nominal, used, borrowed, lost = figures
     return ResourceUse(
-        *pair, nominal, used, borrowed, lost, used / nominal / end if nominal and end else None
+        *pair, nominal, used, borrowed, lost, used / nominal / end if nominal and end else None, peak
     )
 
 
-def _sums(uses: Iterable[ResourceUse], end: float) -> tuple[ResourceUse, ...]:
+def _sums(uses: Iterable[ResourceUse], held: timeline.Holdings, end: float) -> tuple[ResourceUse, ...]:
     rows: dict[Pair, list[tuple[float, ...]]] = {}
     for use in uses:
         rows.setdefault((use.flavor, use.resource), []).append(
             (use.nominal, use.used, use.borrowed, use.lost)
         )
-    return tuple(_rated(pair, list(map(sum, zip(*each, strict=True))), end) for pair, each in rows.items())
+    sums = {pair: list(map(sum, zip(*each, strict=True))) for pair, each in rows.items()}
+    return tuple(_rated(pair, each, end, _peak(held, pair)) for pair, each in sums.items())
+
+
+def _peak(held: timeline.Holdings, pair: Pair) -> float:
+    changes: Counter[float] = Counter()
+    for pairs in held.values():
+        changes.update(pairs[pair].changes if pair in pairs else {})
+    return max(timeline.steps(changes).values) / timeline.per_unit(pair[1])

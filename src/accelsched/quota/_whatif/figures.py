@@ -11,6 +11,7 @@ from accelsched.quota._config import ClusterQueue, Cohort
 from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode
 from accelsched.quota._whatif.trial import upward
+from accelsched.quota._workload import Workload
 
 
 class QuotaFigures(NamedTuple):
@@ -106,3 +107,8 @@ def _holders(state: TreeState, open_queues: Collection[str]) -> Iterator[QuotaHo
 def selects(cluster: Cluster, selector: LabelSelector, namespace: str) -> bool | None:
     """Whether a namespace selector matches; `None` if that depends on labels that the cluster lacks."""
     return cluster._state.hierarchy._selects(selector, namespace)
+
+
+def queue_name_of(cluster: Cluster, workload: Workload) -> str:
+    """The cluster queue that a workload is sent to; empty if its local queue is missing."""
+    return cluster._state.hierarchy.config.queue_of(workload)

@@ -1,0 +1,197 @@
+"""`accelsched fits`."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from accelsched import advice, manifests, quota
+from accelsched._checks import counted, first_few, shown
+from accelsched.advice._internal import select
+from accelsched.cli.commands import Exit
+from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
+from accelsched.cli.input.times import REPEATED, amounts
+from accelsched.cli.output.basis import basis_members, write_basis
+from accelsched.cli.output.json import Rows, fields, show_json
+from accelsched.cli.output.replay_text import write_list, write_table
+from accelsched.cli.output.terminal import Page
+from accelsched.errors import Fault, InvalidInputError
+
+_EXAMPLE = "accelsched fits -f cluster.json -n vision --pod nvidia.com/gpu=8,cpu=96"
+
+_NAME = "accelsched-fits"
+_KUEUE = "kueue.x-k8s.io/"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = f"For example: {_EXAMPLE}. {parser.description}"
+    add_files(parser)
+    shape = parser.add_mutually_exclusive_group(required=True)
+    shape.add_argument("--pod", type=amounts, metavar="NAME=AMOUNT,...", help="what each pod asks for")
+    shape.add_argument("--like", metavar="JOB", help="a job or Workload of the input to imitate")
+    parser.add_argument(
+        "--queue",
+        dest="queues",
+        metavar="NAME",
+        help="a LocalQueue or ClusterQueue; may be repeated (default: the job's, or all of the namespace)",
+        **REPEATED,
+    )
+    parser.add_argument(
+        "--group", metavar="NAME", help="with --like, the pod set to resize (default: the largest)"
+    )
+    parser.add_argument("--priority", metavar="CLASS", help="a priority class, or a number")
+    parser.add_argument(
+        "--topology", metavar="LEVEL", help="with --pod, a level of which all pods share one domain"
+    )
+    parser.add_argument(
+        "--tolerate", metavar="KEY", help="with --pod, a taint to tolerate; may be repeated", **REPEATED
+    )
+    add_output(parser)
+    add_reading(parser)
+
+
+def run(options: argparse.Namespace) -> Exit:
+    """Print the largest job for each queue and flavor."""
+    if options.like and (options.topology or options.tolerate):
+        raise InvalidInputError(
+            Fault("invalid", "--topology and --tolerate go with --pod; --like has its own")
+        )
+    # The pods go in as a Job, so that they get their namespace's defaults as real ones would.
+    extra = [manifests.Document(_job(options), "--pod")] if options.pod else []
+    inventory = manifests.read([*read_given(options), *extra], **reading_options(options))
+    like = _imitated(inventory, options)
+    found = [
+        fit
+        for workload in _in_each_queue(inventory.cluster, like, options)
+        for fit in advice.fits(inventory.cluster, workload, group=options.group)
+    ]
+    if options.output == "json":
+        rows = Rows((_members(each), None) for each in found)
+        show_json({"fits": rows, **basis_members(inventory)})
+    else:
+        page = Page()
+        _write_fits(page, found)
+        write_basis(page, inventory)
+        page.show()
+    if any(each.unknown for each in found):
+        return Exit.UNKNOWN
+    return Exit.YES if any(each.preempting for each in found) else Exit.NO
+
+
+def _job(options: argparse.Namespace) -> dict[str, Any]:
+    asked = {name: str(amount) for name, amount in options.pod.items()}
+    pod = {
+        "restartPolicy": "Never",
+        "containers": [{"name": "main", "image": "any", "resources": {"requests": asked, "limits": asked}}],
+        "tolerations": [{"key": key, "operator": "Exists"} for key in options.tolerate],
+    }
+    marks = {f"{_KUEUE}podset-required-topology": options.topology} if options.topology else {}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": _NAME, "namespace": options.namespace, "labels": {f"{_KUEUE}queue-name": "any"}},
+        "spec": {"suspend": True, "template": {"metadata": {"annotations": marks}, "spec": pod}},
+    }
+
+
+def _imitated(inventory: manifests.Inventory, options: argparse.Namespace) -> quota.Workload:
+    jobs = select(inventory, [options.like or f"{options.namespace}/{_NAME}"])
+    like = next((job.workload for job in jobs if job.workload), None)
+    if like is None:
+        cause = "; ".join(map(str, jobs[0].reasons)) or jobs[0].note or f"it is {jobs[0].state}"
+        raise InvalidInputError(Fault("invalid", f"Kueue would queue no such job: {cause}"))
+    if options.priority is None:
+        return like
+    classes = inventory.priority_classes
+    try:
+        return attrs.evolve(
+            like, priority=classes[options.priority] if options.priority in classes else int(options.priority)
+        )
+    except ValueError:
+        message = (
+            f"{shown(options.priority)} is neither a number nor a class of the input "
+            f"({first_few(classes) or 'it has none'})"
+        )
+        raise InvalidInputError(Fault("not-found", message, "--priority")) from None
+
+
+def _in_each_queue(
+    cluster: quota.Cluster, like: quota.Workload, options: argparse.Namespace
+) -> Iterator[quota.Workload]:
+    """A ClusterQueue is reached through a LocalQueue, of the job's namespace if there is one."""
+    everywhere = sorted(
+        cluster.local_queues.values(), key=lambda each: (each.namespace != like.namespace, each.key)
+    )
+    own = [each.name for each in everywhere if each.namespace == like.namespace]
+    names = options.queues or ([like.queue] if options.like else own)
+    if not names:
+        others = first_few(sorted({each.namespace for each in everywhere}))
+        fix = f"give -n with one of {others}, or --queue" if others else "give --queue with a ClusterQueue"
+        raise InvalidInputError(
+            Fault("not-found", f"namespace {shown(like.namespace)} has no LocalQueue; {fix}")
+        )
+    for name in dict.fromkeys(names):
+        local = next((each for each in everywhere if each.cluster_queue == name), None)
+        if name in own or name not in cluster.queues or not options.queues:
+            yield attrs.evolve(like, queue=name)
+        else:
+            yield attrs.evolve(
+                like, queue=local.name if local else name, namespace=local.namespace if local else None
+            )
+
+
+def _members(fit: advice.Fit) -> dict[str, Any]:
+    members = {"namespace": fit.job.namespace, **fields(fit)}
+    del members["job"]
+    return members
+
+
+def _write_fits(page: Page, found: Sequence[advice.Fit]) -> None:
+    first = found[0]
+    pod = next(each.pod for each in first.job.gang.groups if each.name == first.group)
+    shape = ", ".join(f"{amount} {name}" for name, amount in pod.requests.items())
+    which = f" of pod set {first.group}" * (
+        len(first.job.gang.groups) > 1
+    ) + f", in steps of {first.step}," * (first.step > 1)
+    page.paragraph(f"The most pods{which} with {shape} each, at priority {first.job.priority}:", style="bold")
+    page.line()
+    rows = (
+        (
+            _queue(each),
+            each.flavor or "-",
+            *(f"{n}{'?' * bool(each.unknown)}" for n in (each.now, each.preempting, each.ever)),
+        )
+        for each in found
+    )
+    write_table(page, ("QUEUE", "FLAVOR", "NOW", "PREEMPTING", "EVER"), rows, left=2)
+    page.line()
+    page.paragraph(
+        "NOW and PREEMPTING are behind the workloads that wait. EVER is with nothing else running.",
+        style="dim",
+    )
+    write_list(
+        page,
+        "Notes:",
+        [f"{_queue(e)}{f' on {e.flavor}' if e.flavor else ''}: {note}" for e in found for note in _notes(e)],
+        str,
+    )
+
+
+def _queue(fit: advice.Fit) -> str:
+    return "/".join(filter(None, (fit.job.namespace, fit.queue)))
+
+
+def _notes(fit: advice.Fit) -> Iterator[str]:
+    if fit.unknown:
+        yield (
+            f"the figures marked ? hold only if this makes no difference: {'; '.join(map(str, fit.unknown))}"
+        )
+    if fit.victims:
+        yield (
+            f"a job of {counted(fit.preempting, 'pod')} stops "
+            f"{first_few(each.workload for each in fit.victims)}"
+        )
+    yield from map(str, fit.reasons[:2])
+    if not fit.selectable:
+        yield "no label tells this flavor from the queue's others, so Kueue may give the job one of those"

@@ -1,0 +1,185 @@
+"""`accelsched size`."""
+
+import argparse
+import contextlib
+import os
+import signal
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from itertools import count
+
+from accelsched import advice, manifests
+from accelsched._checks import counted, first_few
+from accelsched._text import span
+from accelsched.cli.commands import Exit
+from accelsched.cli.input.replay import add_replay_options, read_input
+from accelsched.cli.input.times import amounts, length
+from accelsched.cli.output import replay_text
+from accelsched.cli.output.basis import basis_members, write_basis
+from accelsched.cli.output.json import show_json
+from accelsched.cli.output.replay_text import write_table
+from accelsched.cli.output.terminal import Page
+
+_EXAMPLE = (
+    "accelsched size h100 -f cluster.json --from-empty --trace jobs.csv --target p95=1h --node "
+    "nvidia.com/gpu=8"
+)
+
+_STATISTICS = ("mean", "p50", "p90", "p95", "p99", "max")
+_WORTH_PROCESSES = 500
+_MAX_QUEUES, _MAX_TRIALS = 4, 12
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = f"For example: {_EXAMPLE}. {parser.description}"
+    parser.add_argument("flavor", metavar="FLAVOR", help="the flavor to add quota of")
+    parser.add_argument(
+        "--target",
+        type=_target,
+        required=True,
+        metavar="[STATISTIC=]TIME",
+        help=(
+            f"the wait that each queue must keep to; the statistic is one of {', '.join(_STATISTICS)} "
+            "(default: p95)"
+        ),
+    )
+    parser.add_argument(
+        "--node",
+        type=amounts,
+        metavar="NAME=AMOUNT,...",
+        help="what one node adds to the quota (default: what most of the flavor's Nodes in the input have)",
+    )
+    parser.add_argument(
+        "--queue",
+        dest="queues",
+        action="append",
+        metavar="NAME",
+        help="a ClusterQueue that must meet the target; may be repeated (default: all that have the flavor)",
+    )
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="replays to run at once (default: one for each core)"
+    )
+    parser.add_argument("-v", "--verbose", action="store_true", help="show every replay and every queue")
+    add_replay_options(parser, pictures=False)
+
+
+def _target(text: str) -> tuple[str, float]:
+    statistic, _, time = text.rpartition("=")
+    if (statistic := statistic.strip().lower() or "p95") not in _STATISTICS:
+        raise argparse.ArgumentTypeError(f"the statistic must be one of {', '.join(_STATISTICS)}")
+    return statistic, length(time)
+
+
+@contextlib.contextmanager
+def _processes(workers: int | None, jobs: int) -> Iterator[Executor | None]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores, 8) if workers is None and jobs >= _WORTH_PROCESSES else min(workers or 1, cores)
+    if workers <= 1:
+        yield None
+        return
+    # On Ctrl-C the workers end at once, and in silence.
+    with ProcessPoolExecutor(
+        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
+    ) as pool:
+        yield pool
+
+
+def run(options: argparse.Namespace) -> Exit:
+    """Search for the size, and print it with the waits at the sizes tried."""
+    given, (statistic, wait) = read_input(options, needs_times=True), options.target
+    cluster, done = given.cluster, count(1)
+    if options.node is None and not cluster.nodes:
+        cluster = cluster.add(*manifests.read_nodes(given.documents, ignore_keys=options.ignore_keys))
+    with _processes(options.workers, len(given.trace)) as pool, replay_text.status_line() as show:
+        sizing = advice.size(
+            cluster,
+            given.trace,
+            options.flavor,
+            wait=wait,
+            statistic=statistic,
+            node=options.node,
+            queues=options.queues,
+            remaining=given.remaining,
+            executor=pool,
+            progress=lambda each: show(
+                f"Replay {next(done)}: {counted(each.total, 'more node')} {_result(each)}"
+            ),
+            **given.options,
+        )
+    deciding = sizing.answer or sizing.trials[-1]
+    if options.output == "json":
+        members = {
+            "flavor": sizing.flavor,
+            "node": sizing.node,
+            "target": {"statistic": statistic, "wait": wait},
+            "nodes": sizing.answer and sizing.answer.total,
+            "answer": sizing.answer,
+            "trials": sizing.trials,
+        }
+        show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
+    else:
+        page = Page()
+        _write_answer(page, sizing, f"a {statistic} wait of {span(wait)}")
+        if deciding.undecided:
+            jobs = counted(deciding.undecided, "job")
+            page.paragraph(
+                f"This is not certain: the input does not settle the fate of {jobs}, taken as stuck."
+            )
+        _write_trials(page, sizing, statistic, every=options.verbose)
+        write_basis(page, given.inventory)
+        page.show()
+    return Exit.UNKNOWN if deciding.undecided else Exit.YES if sizing.answer else Exit.NO
+
+
+def _result(trial: advice.SizeTrial) -> str:
+    return "misses" if trial.missed else "meets"
+
+
+def _write_answer(page: Page, sizing: advice.Sizing, target: str) -> None:
+    answer, flavor = sizing.answer, sizing.flavor
+    if answer is None:
+        largest = sizing.trials[-1]
+        page.paragraph(
+            f"No amount of {flavor} was found that gives {first_few(largest.missed)} {target}.", style="bold"
+        )
+        page.paragraph(
+            f"With {counted(largest.total, 'more node')} there is room for every job as it "
+            "arrives, so these wait "
+            "for something else: another flavor, a resource that a node does not add, or a fault. "
+            "`accelsched simulate` shows why jobs are stuck."
+        )
+    elif not answer.total:
+        page.paragraph(f"The present quota of {flavor} already keeps to {target}.", style="bold")
+    else:
+        page.paragraph(f"For {target}, add {counted(answer.total, 'node')} of {flavor}:", style="bold")
+        for queue, nodes in answer.nodes.items():
+            if nodes:
+                quota = ", ".join(f"{amount} {name}" for name, amount in (sizing.node * nodes).items())
+                page.paragraph(f"{queue}: {counted(nodes, 'node')}, which is {quota} more", lead="  - ")
+        page.paragraph(
+            "Replays show that this is enough, and that one node less for any of these queues is not."
+        )
+
+
+def _write_trials(page: Page, sizing: advice.Sizing, statistic: str, *, every: bool) -> None:
+    """The present size, and those nearest to the answer."""
+    present, goal = sizing.trials[0], sizing.answer or sizing.trials[-1]
+    nearest = sorted(sizing.trials[1:], key=lambda each: (each is not goal, abs(each.total - goal.total)))
+    trials = [present, *sorted(nearest if every else nearest[: _MAX_TRIALS - 1], key=lambda each: each.total)]
+    queues = sorted(present.waits, key=lambda name: (-goal.nodes[name], name not in present.missed))
+    queues = sorted(queues if every else queues[:_MAX_QUEUES])
+    rows = (
+        (
+            str(each.total),
+            _result(each),
+            *(f"+{each.nodes[name]}: {span(getattr(each.waits[name], statistic))}" for name in queues),
+        )
+        for each in trials
+    )
+    page.line()
+    write_table(page, ("NODES", "TARGET", *queues), rows, left=2)
+    page.line()
+    legend = f"Each cell has a queue's extra nodes and its {statistic} wait."
+    if len(trials) < len(sizing.trials) or len(queues) < len(present.waits):
+        legend += f" -v shows all {len(sizing.trials)} replays and every queue."
+    page.paragraph(legend, style="dim")

@@ -1,0 +1,69 @@
+"""The fields from which a workload's deadlines follow: its time limit, its timers and Kueue's timeouts."""
+
+from collections.abc import Mapping
+
+from accelsched._checks import MAX_COUNT
+from accelsched.manifests._reading.common_fields import KUEUE, read_count
+from accelsched.manifests._reading.duration import read_duration
+from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.schema import is_false, is_true
+from accelsched.quota import PodsReadyTimeouts, Timers
+
+MAX_EXEC_TIME = f"{KUEUE}max-exec-time-seconds"
+
+_NO_TIMERS = Timers()
+
+
+def read_time_limit(spec: Fields) -> int | None:
+    """A Workload's time limit."""
+    key = "maximumExecutionTimeSeconds"
+    return read_count(spec, key, least=1) if spec.has(key) else None
+
+
+def time_limit_of_job(metadata: Fields) -> int | None:
+    """The time limit that a job's label asks for. Kueue accepts one beyond 32 bits, and then sets none."""
+    text = metadata.mapping("labels").get(MAX_EXEC_TIME)
+    is_number = isinstance(text, str) and text.isascii() and text.isdigit() and len(text) < 64
+    return int(str(text)) if is_number and 0 < int(str(text)) <= MAX_COUNT else None
+
+
+def read_timers(status: Fields, found: Mapping[str, Fields]) -> Timers:
+    """A Workload's timers. `found` has its conditions, by type."""
+    ready, admitted_at, unready_at = found.get("PodsReady"), None, None
+    if is_true(found.get("Admitted")):
+        admitted_at = found["Admitted"].timestamp("lastTransitionTime", None)
+        if ready is not None and is_false(ready) and ready.text("reason", "") == "WaitForRecovery":
+            unready_at = ready.timestamp("lastTransitionTime", None)
+    if not (status.has("requeueState") or status.has("accumulatedPastExecutionTimeSeconds")):
+        return _NO_TIMERS if admitted_at is None else Timers(admitted_at=admitted_at, unready_at=unready_at)
+    requeue = status.child("requeueState")
+    timers = status.build(
+        Timers,
+        used=status.integer("accumulatedPastExecutionTimeSeconds", 0),
+        admitted_at=admitted_at,
+        unready_at=unready_at,
+        requeues=requeue.integer("count", 0),
+        requeue_at=requeue.timestamp("requeueAt", None),
+        renames={"used": "accumulatedPastExecutionTimeSeconds", "requeues": "requeueState.count"},
+    )
+    return timers or _NO_TIMERS
+
+
+def read_timeouts(ready: Fields, *, is_v1beta1: bool) -> PodsReadyTimeouts | None:
+    """The times of `waitForPodsReady`, which is on."""
+    requeuing, usual = ready.child("requeuingStrategy"), PodsReadyTimeouts()
+    recovery = read_duration(ready, "recoveryTimeout", 0) if ready.has("recoveryTimeout") else None
+    return requeuing.build(
+        PodsReadyTimeouts,
+        timeout=read_duration(ready, "timeout", 300 if is_v1beta1 else usual.timeout),
+        recovery_timeout=recovery,
+        backoff_base=requeuing.integer("backoffBaseSeconds", usual.backoff_base),
+        backoff_max=requeuing.integer("backoffMaxSeconds", usual.backoff_max),
+        backoff_limit=requeuing.integer("backoffLimitCount", None),
+        requeue_at_eviction=requeuing.text("timestamp", "") != "Creation",
+        renames={
+            "backoff_base": "backoffBaseSeconds",
+            "backoff_max": "backoffMaxSeconds",
+            "backoff_limit": "backoffLimitCount",
+        },
+    )
