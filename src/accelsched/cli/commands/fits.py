@@ -25,7 +25,7 @@ _KUEUE = "kueue.x-k8s.io/"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"For example: {_EXAMPLE}. {parser.description}"
+    parser.description = f"Example: {_EXAMPLE}. {parser.description}"
     add_files(parser)
     shape = parser.add_mutually_exclusive_group(required=True)
     shape.add_argument("--pod", type=amounts, metavar="NAME=AMOUNT,...", help="what each pod asks for")

@@ -31,7 +31,7 @@ _MAX_QUEUES, _MAX_TRIALS = 4, 12
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"For example: {_EXAMPLE}. {parser.description}"
+    parser.description = f"Example: {_EXAMPLE}. {parser.description}"
     parser.add_argument("flavor", metavar="FLAVOR", help="the flavor to add quota of")
     parser.add_argument(
         "--target",

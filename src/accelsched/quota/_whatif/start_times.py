@@ -59,10 +59,8 @@ class Awaited:
             "undecided": "is ahead in line, and cannot be decided from this input",
         }[self.basis]
         if self.evicted_unless_ready is not None:
-            text += (
-                ". Its pods are not ready: unless they become so, it is evicted in "
-                f"{span(self.evicted_unless_ready)}"
-            )
+            text += ". Its pods are not recorded as ready; unless they become so, Kueue evicts it"
+            text += f" in {span(self.evicted_unless_ready)}"
         return f"{self.workload}, which {text}"
 
 
