@@ -124,7 +124,7 @@ def test_a_missing_namespace_has_only_its_name_label(labels, outcome):
 def test_a_missing_priority_class_spoils_only_its_job():
     inventory = read(o.job("a", pod={"priorityClassName": "high"}), o.job("b"))
     assert outcomes(inventory) == [("a", "unknown"), ("b", "admit")]
-    assert "'high'" in inventory.jobs[0].note
+    assert "PriorityClass high is not in the input" in str(advice.explain(inventory)[0].decision)
 
 
 def test_the_default_namespace_can_be_changed():
@@ -158,7 +158,7 @@ def test_managed_namespaces():
     assert states(read(o.job("a", namespace="kube-system"))) == [("kube-system/a", "unmanaged")]
     settings = o.configuration(managedJobsNamespaceSelector={"matchLabels": {"kueue": "on"}})
     assert states(read(settings, o.job("a"))) == [("a", "unknown")]
-    for value, state in (("on", "new"), ("off", "unmanaged")):
+    for value, state in (("on", "new"), ("off", "refused")):
         namespace = o.manifest("Namespace", "default", version="v1", labels={"kueue": value})
         assert states(read(settings, namespace, o.job("a"))) == [("a", state)]
 
@@ -192,7 +192,7 @@ def test_a_child_whose_owner_is_absent_is_unknown():
 
 
 def test_a_cron_jobs_job_is_a_job():
-    cron = o.manifest("CronJob", "c", {"jobTemplate": {"metadata": {"labels": o.QUEUE}}}, version="batch/v1")
+    cron = o.manifest("CronJob", "c", {"jobTemplate": {"spec": o.job("a")["spec"]}}, version="batch/v1")
     assert states(read(cron, o.job("a", **o.owned_by("CronJob", "c")))) == [("c", "unmanaged"), ("a", "new")]
 
 

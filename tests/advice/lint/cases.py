@@ -62,7 +62,7 @@ def check(name="c", controller="x", status=None):
 
 
 def asking(**requests):
-    return {"containers": [{"name": "c", "resources": {"requests": requests}}]}
+    return {"containers": [{"name": "c", "image": "i", "resources": {"requests": requests}}]}
 
 
 def limit_range(memory):
@@ -114,6 +114,7 @@ DEFAULT_QUEUE = manifest("LocalQueue", "default", {"clusterQueue": "cq"})
 CQ, LQ, JOB = "ClusterQueue/cq", "LocalQueue/default/lq", "Job/default/j"
 
 # The code, its severity in part of a cluster, the object, the field, the input and the near miss.
+ONLY_ML = {"matchLabels": {"kubernetes.io/metadata.name": "ml"}}
 CASES = [
     (
         "no-namespace-selector",
@@ -224,12 +225,44 @@ CASES = [
         alone(job("j", pod={"priorityClassName": "system-node-critical"})),
     ),
     (
+        "refused",
+        "error",
+        JOB,
+        "spec.template.spec.restartPolicy",
+        alone(job("j", pod={"restartPolicy": None})),
+        alone(job("j", pod={"restartPolicy": "OnFailure"})),
+    ),
+    (
+        "no-workload",
+        "error",
+        JOB,
+        "metadata.namespace",
+        alone(job("j"), configuration(managedJobsNamespaceSelector=ONLY_ML)),
+        alone(job("j", labels={}), configuration(managedJobsNamespaceSelector=ONLY_ML)),
+    ),
+    (
         "cohort-cycle",
         "error",
         "Cohort/a",
         "spec.parentName",
         [*pair(), cohort(parent="b"), cohort("b", parent="a"), cohort("a", parent="b")],
         [*pair(), cohort(parent="b"), cohort("c", parent="b")],
+    ),
+    (
+        "refused",
+        "error",
+        JOB,
+        "spec.template.spec.restartPolicy",
+        alone(job("j", pod={"restartPolicy": None})),
+        alone(job("j", pod={"restartPolicy": "OnFailure"})),
+    ),
+    (
+        "no-workload",
+        "error",
+        JOB,
+        "metadata.namespace",
+        alone(job("j"), configuration(managedJobsNamespaceSelector=ONLY_ML)),
+        alone(job("j", labels={}), configuration(managedJobsNamespaceSelector=ONLY_ML)),
     ),
     (
         "cohort-cycle",

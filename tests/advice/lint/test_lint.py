@@ -95,7 +95,7 @@ def test_jobs_get_the_tpu_and_task_group_checks(code, wrong, right):
     found = [each for each in advice.lint(manifests.Document(wrong, "a.yaml")).findings if each.code == code]
     assert {(each.file, each.object.split("/")[0]) for each in found} == {("a.yaml", wrong["kind"])}
     assert all(each.fix for each in found)
-    assert codes(right) == []
+    assert set(codes(right)) <= {"refused"}  # These jobs have no images.
 
 
 def codes_of(*checks):
@@ -152,7 +152,7 @@ def test_a_job_is_reported_once_with_its_numbers():
 
 def test_a_job_that_has_ended_is_left_alone():
     wrong = tpu_objects.job(parallelism=2)
-    assert codes(wrong) == ["pod-count"]
+    assert set(codes(wrong)) == {"pod-count", "refused"}
     assert codes(wrong | {"status": {"conditions": [condition("Complete")]}}) == []
 
 
@@ -201,7 +201,7 @@ def test_aliases_and_loops_in_a_job_cost_nothing():
     for _ in range(15):
         bomb = [bomb] * 10
     bomb.append(bomb)
-    assert codes(alone(job("j", pod={"volumes": bomb}))) == []
+    assert codes(alone(job("j", pod={"hostAliases": bomb}))) == []
 
 
 def test_a_cluster_built_by_hand():

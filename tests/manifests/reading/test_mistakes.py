@@ -203,7 +203,9 @@ def test_a_plain_pod_is_rounded_once_and_keeps_its_containers_hugepages():
     assert amounts == {"cpu": 1, "hugepages-2Mi": 4 * 2**20, "memory": 5}
 
 
-@pytest.mark.parametrize(("framework", "state"), [("pod", "new"), ("deployment", "unmanaged")])
+@pytest.mark.parametrize(
+    ("framework", "state"), [("pod", "new"), ("deployment", "refused"), ("batch/job", "unmanaged")]
+)
 def test_a_plain_pod_needs_the_pod_integration_itself(framework, state):
     given = [o.configuration(integrations={"frameworks": [framework]}), sound("Pod")]
     assert manifests.read(given).jobs[0].state == state
@@ -211,9 +213,9 @@ def test_a_plain_pod_needs_the_pod_integration_itself(framework, state):
 
 def test_a_gate_switches_off_waiting_for_pods():
     given = o.configuration(waitForPodsReady={"blockAdmission": True})
-    assert manifests.read_cluster([given]).settings.unmodelled
+    assert manifests.read_cluster([given]).settings.block_admission
     given["featureGates"] = {"DisableWaitForPodsReady": True}
-    assert not manifests.read_cluster([given]).settings.unmodelled
+    assert not manifests.read_cluster([given]).settings.block_admission
 
 
 def test_a_change_that_cannot_be_compared_is_refused():
