@@ -29,6 +29,8 @@ nav:
   - Start: index.md
   - Kueue:
       - reference/manifests.md
+      - What an answer rests on: reference/evidence.md
+      - Refused jobs: reference/refusals.md
       - reference/jobs.md
       - reference/quota.md
       - reference/cycles.md

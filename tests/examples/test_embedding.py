@@ -160,7 +160,7 @@ def test_a_sweep_on_a_dask_cluster(objects, tmp_path):
         ("llm", 2, "gpus", "starts after preempting "),
         ("vision", 3, "gpus", "waits: "),
         ("llm", 8, "gpus", "cannot run: "),
-        ("llm", 1, "", "is unmanaged"),
+        ("llm", 1, "", "cannot run: Kueue's webhook refuses it"),
     ],
 )
 def test_the_clients_jobs_are_judged_with_no_connection(
