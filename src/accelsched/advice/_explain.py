@@ -16,10 +16,7 @@ from accelsched.gang import Domain, Placement
 from accelsched.gang._internal import HOSTNAME
 from accelsched.manifests import FoundJob, Inventory, JobChange
 from accelsched.manifests._internal import choose
-from accelsched.quota._internal import Position, positions
-
-_FEW = 3
-"""Up to this many waiting workloads are predicted singly, which runs only their own cohort trees."""
+from accelsched.quota._internal import Position, positions, predict_each
 
 _OUTCOMES: Mapping[object, Outcome] = {
     quota.Admit: "admit",
@@ -65,13 +62,12 @@ def explain(
         cluster = submitted(cluster, *batches)
         decisions.update(quota.forecast(cluster))
     else:
-        waiting = [job.workload for job in jobs if job.state == "waiting" and job.workload]
-        if len(waiting) > _FEW:
-            decisions.update(quota.forecast(cluster))
-        else:
-            decisions.update({each.key: quota.predict(cluster, each) for each in waiting})
+        waiting = [job.workload.key for job in jobs if job.state == "waiting" and job.workload]
+        singles = [each.workloads[0] for each in batches if len(each.workloads) == 1 and not each.change]
+        decisions.update(predict_each(cluster, waiting, singles))
         for batch in batches:
-            decisions.update(_decide(cluster, batch))
+            if len(batch.workloads) != 1 or batch.change:
+                decisions.update(_decide(cluster, batch))
     queued = (job.workload for job in jobs if job.workload and job.state in ("new", "waiting"))
     places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
     levels = _Levels(cluster)

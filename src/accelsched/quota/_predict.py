@@ -28,15 +28,16 @@ def predict(cluster: Cluster, workload: Workload) -> Decision:
     known, workload = cluster.waiting.get(workload.key), cluster._state.dated(workload)
     if known != workload:
         cluster = (cluster if known is None else cluster.cancel(workload.key)).submit(workload)
-    return _forecast(cluster._state, [workload.key])[workload.key]
+    return forecast_of(cluster._state, [workload.key])[workload.key]
 
 
 def forecast(cluster: Cluster) -> FrozenMap[str, Decision]:
     """What `predict` says of every waiting workload, by key, from one run of the cycles."""
-    return FrozenMap(_forecast(cluster._state, cluster.waiting))
+    return FrozenMap(forecast_of(cluster._state, cluster.waiting))
 
 
-def _forecast(state: State, keys: Collection[str]) -> dict[str, Decision]:
+def forecast_of(state: State, keys: Collection[str]) -> dict[str, Decision]:
+    """The decisions for these waiting workloads. Only their trees are run."""
     decisions: dict[str, Decision] = {}
     by_tree: dict[Tree, list[Entry]] = {}
     for key in keys:
@@ -89,11 +90,18 @@ def run_until_admitted(
 
     Preempting is not enough: the victim may take the quota back first, or never give it up.
     """
+    return admissions(cycles(state, tree, state.now + 1, endless, despite_doubts=despite_doubts), keys)
+
+
+def admissions(
+    run: Iterable[list[Head]], keys: Iterable[str]
+) -> tuple[dict[str, Admit | Preempt], list[Head]]:
+    """Follow a run of cycles until these workloads hold quota. Return how they got it, and the last heads."""
     undecided = set(keys)
     preempted: dict[str, Preempt] = {}
     decisions: dict[str, Admit | Preempt] = {}
     heads: list[Head] = []
-    for heads in cycles(state, tree, state.now + 1, endless, despite_doubts=despite_doubts):
+    for heads in run:
         for head in heads:
             if head.is_granted and (key := head.entry.key) in undecided:
                 decision = _after(preempted[key], granted(head)) if key in preempted else granted(head)

@@ -1,6 +1,6 @@
 """Decide for one workload, run one cycle, or run cycles until nothing changes."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import repeat
 
 import attrs
@@ -12,7 +12,7 @@ from accelsched.quota._cluster import Cluster, sealed
 from accelsched.quota._decisions import Admit, Decision, Preempt
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import run_cycle
-from accelsched.quota._engine.entry import Run, Unqueued
+from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.lookahead import Lookahead
 from accelsched.quota._engine.loops import LoopWatch, fingerprint
 from accelsched.quota._engine.state import State, afresh
@@ -124,21 +124,30 @@ def settle(cluster: Cluster, now: float | None = None) -> Settlement:
 
 
 def cycles(
-    state: State, tree: Tree, now: float, endless: list[str], *, despite_doubts: bool = False
+    state: State,
+    tree: Tree,
+    now: float,
+    endless: list[str],
+    *,
+    despite_doubts: bool = False,
+    followed: Container[Entry] = (),
 ) -> Iterator[list[Head]]:
     """Run a tree's cycles until nothing changes, and yield the heads of each, but for hopeless ones.
 
     If workloads preempt each other for ever, their keys are added to `endless` and the cycles stop.
+    No cycle is skipped in which one of `followed` is a head.
     """
     if not state.trees[tree].offering and not state.trees[tree].evicted:
         return
     current, watch = state.tree(tree), LoopWatch(_PATIENCE)
-    lookahead = Lookahead(current)
+    lookahead = Lookahead(current, followed=followed)
     started: set[str] = set()
     while True:
         before, hopeless = current.cycle, lookahead.skip()
-        yield from repeat([], current.cycle - before)
-        now += current.cycle - before
+        if skipped := current.cycle - before:
+            now += skipped
+            state.now = max(state.now, now - 1)
+            yield from repeat([], skipped)
         heads = run_cycle(state, current, now, despite_doubts=despite_doubts, hopeless=hopeless)
         state.now, now = max(state.now, now), now + 1
         for run in list(current.evicted.values()):

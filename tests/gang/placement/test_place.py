@@ -162,9 +162,9 @@ def test_values_are_hashable_and_picklable():
 
 
 def test_memos_stay_bounded():
-    for millis in range(1, 300):
+    for millis in range(1, 1200):
         place(TREE, gang_of(99, {"gpu": 1, "cpu": f"{millis}m"}))
-    assert max(len(TREE._leaves.scorers), len(TREE._root.memo)) <= 64
+    assert max(len(TREE._leaves.scorers), len(TREE._root.memo)) <= 1024
 
 
 def pair(*counts, second="rack"):

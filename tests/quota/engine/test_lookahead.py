@@ -4,6 +4,7 @@ import math
 import random
 from unittest import mock
 
+import attrs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +12,7 @@ from accelsched import quota
 from accelsched.gang import Gang, Node, PodShape, TaskGroup, Topology
 from accelsched.quota._engine import cycle
 from accelsched.quota._engine.preemption import fair
+from accelsched.quota._whatif.newcomers import predict_each
 from tests.quota.building import job, queue
 
 FUNGIBILITIES = [
@@ -183,6 +185,19 @@ def test_a_replay_with_a_backlog_equals_driving_schedule_by_hand(seed):
 @given(st.integers(0, 2**32))
 def test_settling_a_backlog_equals_driving_schedule_by_hand(seed):
     check_settle(seed)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32))
+def test_newcomers_that_share_a_run_get_what_predict_gives_each(seed):
+    rng = random.Random(seed)
+    cluster, resources = busy_cluster(rng)
+    workloads = [each.workload for each in busy_trace(rng, cluster, resources, 36)]
+    cluster = quota.settle(cluster.submit(*workloads[:10])).cluster.submit(*workloads[10:30])
+    new = [attrs.evolve(each, created=None) for each in workloads[30:]]
+    expected = {**quota.forecast(cluster), **{each.key: quota.predict(cluster, each) for each in new}}
+    if all(getattr(each, "cause", "") != "EndlessPreemption" for each in expected.values()):
+        assert predict_each(cluster, cluster.waiting, new) == expected
 
 
 def test_a_backlog_that_cannot_start_is_counted_but_not_tried():

@@ -9,6 +9,7 @@ every head is hopeless does nothing but park them, and a run of such cycles is d
 import math
 import sys
 from bisect import insort
+from collections.abc import Container
 
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.plans.plan import Option
@@ -49,9 +50,10 @@ class _Backlog:
         reviewed: The number of the last change that it has been told of.
     """
 
-    __slots__ = ("_by_usage", "_queue", "_watches", "asks", "in_doubt", "reviewed")
+    __slots__ = ("_by_usage", "_followed", "_queue", "_watches", "asks", "in_doubt", "reviewed")
 
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Queue, followed: Container[Entry]) -> None:
+        self._followed = followed
         self._queue, self._by_usage = queue, queue.slot in queue.tree.by_usage
         self._watches: dict[tuple[Cell, int], _Watch] = {}
         self.asks: dict[Entry, list[tuple[_Watch, int]]] = {}
@@ -82,7 +84,7 @@ class _Backlog:
             return 0
         if self._queue.strict:
             return _EVER * self._leading(snapshot, queued, 1)
-        if not self.in_doubt and all(map(self.asks.__contains__, ready)):
+        if not self.in_doubt and not queued.bookmarks and all(map(self.asks.__contains__, ready)):
             return len(ready)
         return self._leading(snapshot, queued, most)
 
@@ -96,7 +98,7 @@ class _Backlog:
                         self._forget(entry)
                         asks = None
                         break
-            if asks is None and (entry.key in queued.bookmarks or not self._prove(snapshot, entry)):
+            if entry.key in queued.bookmarks or (asks is None and not self._prove(snapshot, entry)):
                 break
             count += 1
         return count
@@ -108,7 +110,7 @@ class _Backlog:
     def _prove(self, snapshot: Snapshot, entry: Entry) -> bool:
         """Whether a workload is sure to get no quota and to leave no bookmark. If so, watch it."""
         plan = entry.plan
-        if entry.block or entry.doubts:
+        if entry.block or entry.doubts or entry in self._followed:
             return False
         if plan.demand.slack:
             plan = plan.smallest()
@@ -151,10 +153,11 @@ class Lookahead:
         heads: How many heads Kueue would have tried in the cycles so far and in the next one.
     """
 
-    __slots__ = ("_backlogs", "_changes", "_is_off", "_snapshot", "_tree", "heads")
+    __slots__ = ("_backlogs", "_changes", "_followed", "_is_off", "_snapshot", "_tree", "heads")
 
-    def __init__(self, tree: TreeState, *, at_once: bool = False) -> None:
-        self._tree = tree
+    def __init__(self, tree: TreeState, *, at_once: bool = False, followed: Container[Entry] = ()) -> None:
+        """The `followed` workloads are never taken to be hopeless."""
+        self._tree, self._followed = tree, followed
         self._backlogs: dict[int, _Backlog] = {}
         self._snapshot: Snapshot | None = None
         self._changes = self.heads = 0
@@ -191,7 +194,7 @@ class Lookahead:
                 cycles = 0  # A newcomer to an empty queue most likely fits, and is not worth a proof.
                 continue
             if backlog is None:
-                backlog = self._backlogs[slot] = _Backlog(tree.tree.queues[slot])
+                backlog = self._backlogs[slot] = _Backlog(tree.tree.queues[slot], self._followed)
             if (missed := self._changes - backlog.reviewed) or backlog.in_doubt:
                 backlog.review(snapshot, 0 if not missed else grown if missed == 1 and grown else _ALL)
                 backlog.reviewed = self._changes

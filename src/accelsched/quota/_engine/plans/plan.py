@@ -85,7 +85,8 @@ class Plan:
     """
 
     __slots__ = (
-        "_bookings", "demand", "doubts", "incomplete", "pins", "possible", "queue", "scans", "undeclared",
+        "_bookings", "_pinned", "demand", "doubts", "incomplete", "pins", "possible", "queue", "scans",
+        "undeclared",
     )  # fmt: skip
 
     def __init__(self, queue: Queue, demand: Demand, pins: Pins | None = None) -> None:
@@ -100,6 +101,7 @@ class Plan:
             placed_now = sorted(open_to_it & queue.topology_flavors - queue.delayed_flavors)
             self.doubts = tuple(Obstacle("nodes-unknown", name) for name in placed_now)
         self.possible: bool | None = None
+        self._pinned: dict[Pins, Plan] = {}
         self._bookings: dict[object, Booking] = {}
 
     def _first_undeclared(self) -> tuple[str, bool]:
@@ -164,7 +166,7 @@ class Plan:
         pins = frozenset(
             (scan.pod_set, option.flavor) for scan, option in zip(self.scans, picks, strict=True)
         )
-        return Plan(self.queue, self.demand, pins)
+        return self._pinned.get(pins) or remember(self._pinned, pins, Plan(self.queue, self.demand, pins))
 
     def booking(self, picks: tuple[Option, ...], level: int) -> Booking:
         """The booking for one option of each scan, or of the first pod sets' scans only."""
