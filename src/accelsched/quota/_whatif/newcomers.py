@@ -57,7 +57,7 @@ def _is_shareable(tree: TreeState) -> bool:
 class _SharedRun:
     def __init__(self, start: State, tree: Tree, newcomers: list[Entry]) -> None:
         self._start, self._state, self._tree = start.trees[tree], start.only(tree), tree
-        self._newcomers = newcomers  # Those that have not been a head yet.
+        self._newcomers = newcomers.copy()  # Those that have not been a head yet.
         self._decisions: dict[str, Known] = {}
         for entry in newcomers:
             self._state.tree(tree).push(entry)
