@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from accelsched.manifests._gangs.yunikorn_check import check_task_groups
     from accelsched.manifests._gangs.yunikorn_json import read_task_groups
     from accelsched.manifests._inventory.changed import read_changed
-    from accelsched.manifests._tpu.check import check_tpus
     from accelsched.manifests._tpu.lws import lws_pods
     from accelsched.manifests._tpu.lws_pod import (
         leader_tpu_annotations,
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
         with_tpu_env,
     )
     from accelsched.manifests._tpu.report import SliceUse, TpuPod, TpuReport
+    from accelsched.manifests._tpu_jobs import check_tpus
     from accelsched.manifests._traces.csv_trace import read_csv_trace
     from accelsched.manifests._traces.dump_trace import read_dump_trace
     from accelsched.manifests._traces.trace import Trace
@@ -43,7 +43,7 @@ else:
         "_tpu.lws_pod",
         "_tpu.lws",
         "_tpu.report",
-        "_tpu.check",
+        "_tpu_jobs",
         "_gangs.job",
         "_gangs.plan",
         "_gangs.yunikorn_json",

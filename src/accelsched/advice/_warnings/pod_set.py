@@ -55,10 +55,8 @@ class PodSet:
 
     @property
     def tolerations(self) -> tuple[Toleration, ...]:
-        return (
-            *self.group.pod.tolerations,
-            *(each for flavor in self.flavors for each in flavor.tolerations),
-        )
+        added = (each for flavor in self.flavors for each in flavor.tolerations)
+        return (*self.group.pod.tolerations, *added, *(self.role.tolerations if self.role else ()))
 
     @property
     def required(self) -> list[Requirement]:

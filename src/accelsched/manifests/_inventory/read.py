@@ -1,6 +1,6 @@
 """A dump of a cluster, or a Git repository that holds part of one, read as a whole."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -10,6 +10,7 @@ from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, Inventory
 from accelsched.manifests._inventory.owners import Owners, submitted_jobs
+from accelsched.manifests._inventory.read_sources import read_sources
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
@@ -50,17 +51,30 @@ def take_inventory(
     """The rest of `read`, for a caller that keeps the objects. It finishes the reading."""
     owners = Owners(objects.others, objects.by_kind["Workload"])
     rest = Unsubmitted(setup, owners)
-    jobs = (
-        *submitted_jobs(setup.workloads, owners),
-        *(job for each in objects.others for job in rest.read(each)),
-    )
+    jobs = list(submitted_jobs(setup.workloads, owners))
+    topics: dict[str, tuple[str, ...]] = {}
+    about_jobs: defaultdict[str, list[str]] = defaultdict(list)
+    for each in objects.others:
+        before = len(rest.assumptions)
+        jobs += rest.read(each)
+        for text in rest.assumptions[before:]:
+            about_jobs[text].append(f"{each.kind} {each.key}")
     reading.finish()
+
+    def about(texts: Iterable[str], *own: str) -> list[str]:
+        listed = list(texts)
+        topics.update(dict.fromkeys(listed, own))
+        return listed
+
     assumed = [
-        *_about_settings(setup),
-        *_about_absent_objects(setup, objects, jobs, assume_checks_active),
-        *_about_nodes(setup, objects),
+        *about(_about_settings(setup), "sharing", "management", "charging"),
+        *about(_about_checks(objects, assume_checks_active), "checks"),
+        *about(_about_namespaces(setup, jobs), "namespace-labels"),
+        *about(_about_nodes(setup, objects), "nodes"),
         *([repeats_in_words(chain(*objects.repeated_keys.values()))] if objects.repeated_keys else ()),
-        *_listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted),
+        *about(
+            _listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted), "namespaces"
+        ),
         *_listed(
             "These jobs run but have no Workload in the input, so their quota is not counted", rest.uncounted
         ),
@@ -71,13 +85,15 @@ def take_inventory(
     unread_nodes = Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})
     return Inventory(
         cluster=setup.cluster(),
-        jobs=jobs,
+        jobs=tuple(jobs),
         namespace=namespace,
         assumptions=tuple(dict.fromkeys(assumed)),
         configuration=setup.configuration.source,
         settings=FrozenMap(setup.configuration.in_words()),
         priority_classes=FrozenMap(_priority_classes(setup, objects)),
         passed_over=FrozenMap(sorted((rest.passed_over + unread_nodes).items())),
+        sources=read_sources(reading, objects, setup, jobs),
+        topics=FrozenMap(topics | {text: tuple(keys) for text, keys in about_jobs.items()}),
         listed_at=setup.complete.listed_at,
     )
 
@@ -93,15 +109,16 @@ def _about_settings(setup: Setup) -> Iterator[str]:
         yield "There is no Kueue Configuration in the input, so Kueue's default settings are used"
 
 
-def _about_absent_objects(
-    setup: Setup, objects: Objects, jobs: Iterable[FoundJob], assume_active: bool
-) -> Iterator[str]:
+def _about_checks(objects: Objects, assume_active: bool) -> Iterator[str]:
     silent = (
         each.name
         for each in objects.by_kind["AdmissionCheck"]
         if assume_active and not (has_status(each) or each.is_stored)
     )
     yield from _listed("AdmissionChecks with no status are assumed to be active", silent)
+
+
+def _about_namespaces(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
     used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}
     yield from _listed(
         "Namespaces that are not in the input have only their name label", used - set(setup.namespaces)

@@ -4,7 +4,7 @@ import attrs
 
 from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.findings import Finding
-from accelsched.gang import Node
+from accelsched.gang import Node, Toleration
 from accelsched.manifests._kinds.record import Size, Steps
 from accelsched.manifests._kueue.resource_quotas import ResourceQuota
 from accelsched.resources import PodResources
@@ -20,6 +20,7 @@ class RoleSource:
         real: The resources of each pod, once the API server has created it.
         is_template: Whether its containers are written out, so that their limits are known.
         has_deadline: Whether its pods set `activeDeadlineSeconds`.
+        tolerations: Those that its RuntimeClass adds.
     """
 
     marks: Steps | None
@@ -30,6 +31,7 @@ class RoleSource:
     is_template: bool = True
     priority_class: str = ""
     has_deadline: bool = False
+    tolerations: tuple[Toleration, ...] = ()
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)

@@ -129,6 +129,7 @@ class JobContext:
         self._ranges: dict[str, LimitRange] = {}
         for (space, _), each in sorted(found["LimitRange"].items()):
             self._ranges[space] = self._ranges.get(space, LimitRange()).merged(each)
+        self._defaulted: dict[Pod, Pod] = {}
         self._adjusted: dict[tuple[Pod, LimitRange | None], AdjustedPod] = {}
 
     def _read(self, objects: Iterable[Fields]) -> dict[str, dict[tuple[str, str], Any]]:
@@ -177,6 +178,13 @@ class JobContext:
         if adjusted is None:
             adjusted = self._adjusted[key] = self._adjust(*key)
         return adjusted
+
+    def as_created(self, pod: Pod, namespace: str) -> AdjustedPod:
+        """A real pod. The API server lets limits stand in for requests before it applies any LimitRange."""
+        if pod not in self._defaulted:
+            shape = attrs.evolve(pod.shape, resources=pod.shape.resources.with_api_defaults())
+            self._defaulted[pod] = attrs.evolve(pod, shape=shape)
+        return self.adjust(self._defaulted[pod], namespace)
 
     def _adjust(self, pod: Pod, limit_range: LimitRange | None) -> AdjustedPod:
         resources = pod.shape.resources

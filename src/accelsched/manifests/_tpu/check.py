@@ -1,21 +1,20 @@
-"""Every job that uses TPUs, checked against the slice that its selectors name."""
+"""One job that uses TPUs, checked against the slice that its selectors name."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from accelsched.errors import InvalidInputError
-from accelsched.manifests._documents import Document, Documents, Object, Objects
-from accelsched.manifests._inventory.owners import top_level
+from accelsched.manifests._documents import Object
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
 from accelsched.manifests._kinds.trainjob import runtime_of
 from accelsched.manifests._reading.common_fields import descend
-from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.walk import mappings
 from accelsched.manifests._tpu import check_jobs
 from accelsched.manifests._tpu.check_lws import check_lws
 from accelsched.manifests._tpu.report import TpuReport, warning
 from accelsched.manifests._tpu.templates import Check, host_list_too_long
 from accelsched.tpu import Generation
-from accelsched.tpu._internal import ACCELERATOR_LABEL, RESOURCE, own_generations
+from accelsched.tpu._internal import ACCELERATOR_LABEL, RESOURCE
 
 _BY_HAND = "What each worker needs, from GKE or from you"
 _SCHEMES: Mapping[str, tuple[Callable[[Check, Fields], object], str]] = {
@@ -28,32 +27,6 @@ _SCHEMES: Mapping[str, tuple[Callable[[Check, Fields], object], str]] = {
     "one-pod": (check_jobs.check_roles, _BY_HAND),
 }
 """For each scheme of `TpuHosts`: its check, and a heading that says where the pods' variables come from."""
-
-
-def check_tpus(
-    documents: Documents | Mapping[str, object] | Document,
-    *,
-    namespace: str = "default",
-    generations: Iterable[Generation] = (),
-    ignore_keys: Iterable[str] = (),
-) -> tuple[TpuReport, ...]:
-    """Check each job that asks for TPUs, or selects their nodes, against the slice that it names.
-
-    Args:
-        documents: One manifest or many, as `read` takes them. An object whose owner is among them
-            is left to that owner.
-        namespace: The namespace of whatever names none.
-        generations: The caller's own, which go before the built-in ones.
-        ignore_keys: Unknown keys to pass over rather than refuse.
-
-    Raises:
-        InvalidInputError: If a field of such a job is malformed. A job that cannot run is a finding.
-    """
-    reading, own = Reading(ignore_keys), own_generations(generations)
-    objects = Objects(documents, reading, namespace).others  # type: ignore[arg-type]
-    reports = [check_object(each, own) for each in top_level(objects) if uses_tpus(each)]
-    reading.finish()
-    return tuple(each for each in reports if each.slices or each.findings)
 
 
 def uses_tpus(found: Object) -> bool:

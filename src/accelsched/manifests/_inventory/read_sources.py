@@ -1,0 +1,149 @@
+"""What warnings and remedies need from the manifests, beyond what Kueue's decision does.
+
+An inventory keeps no documents, so this is taken from them while they are read. It is only done for jobs
+that have not started. A fault that is met here and nowhere else costs a warning, and is not raised.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from accelsched._frozen import FrozenMap
+from accelsched.findings import Finding
+from accelsched.gang import Node
+from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._inventory.found import FoundJob
+from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
+from accelsched.manifests._jobs import read_pod
+from accelsched.manifests._kinds.record import JobKind, Role, Steps
+from accelsched.manifests._kinds.registry import JOB_KINDS
+from accelsched.manifests._kueue.near_misses import near_misses
+from accelsched.manifests._kueue.nodes import nodes_with
+from accelsched.manifests._kueue.resource_quotas import ResourceQuota, read_resource_quota
+from accelsched.manifests._reading.common_fields import QUEUE_LABEL, descend
+from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.resources import PodResources
+
+_TPU = "google.com/tpu"
+
+
+def read_sources(reading: Reading, objects: Objects, setup: Setup, jobs: Sequence[FoundJob]) -> Sources:
+    """Read the manifests of the jobs that have not started, and what could keep their pods from running."""
+    quotas: dict[str, tuple[ResourceQuota, ...]] = {}
+    for each in objects.by_kind["ResourceQuota"]:
+        quotas[each.namespace] = (*quotas.get(each.namespace, ()), read_resource_quota(each))
+    reading.finish()
+    pending = {
+        (job.kind, job.replica_of or job.key): job for job in jobs if job.state not in ("running", "finished")
+    }
+    aside = Reading(reading.ignore)
+    aside.namespace, aside.referenced = reading.namespace, reading.referenced
+    sources = {
+        (each.kind, each.key): _job(_reopened(each, aside), job, setup)
+        for each in objects.others
+        if each.is_job and (job := pending.get((each.kind, each.key)))
+    }
+    nodes: Iterable[Node] = setup.nodes
+    if pending and not nodes:
+        nodes = nodes_with((_reopened(each, aside) for each in objects.by_kind["Node"]), ())
+    return Sources(
+        jobs=FrozenMap(sources),
+        nodes=tuple(nodes),
+        resource_quotas=FrozenMap(quotas),
+        has_workload_classes=bool(objects.by_kind["WorkloadPriorityClass"]),
+    )
+
+
+def _reopened(each: Object, reading: Reading) -> Object:
+    manifest = reading.open(each.manifest.data)
+    return Object(each.version, each.kind, each.namespace, each.name, manifest, manifest.child("metadata"))
+
+
+def _job(each: Object, job: FoundJob, setup: Setup) -> JobSource:
+    kind, manifest = JOB_KINDS[each.version, each.kind], each.manifest
+    shape = kind.charged(manifest)
+    written = [role for role in shape.roles if role.is_written and _is_in(role, manifest)]
+    templates = [role.template for role in written if role.pod is None]
+    findings = list(near_misses(manifest, templates, is_queued=bool(job.workload and job.workload.queue)))
+    if job.workload is None:
+        return JobSource(findings=tuple(findings))
+    if any(_TPU in group.pod.requests for group in job.workload.gang.groups):
+        findings += _tpu_errors(each)
+    real = {role.name: role for role in (shape if kind.real is kind.charged else kind.real(manifest)).roles}
+    roles = {
+        role.name: _role(
+            role,
+            real.get(role.name) or real.get(f"spark-{role.name}", role),
+            role in written,
+            kind,
+            each,
+            setup,
+        )
+        for role in shape.roles
+    }
+    named, path = shape.priority_class
+    return JobSource(
+        findings=tuple(findings),
+        roles=FrozenMap(roles),
+        labels=_queue_labels(manifest),
+        priority_class=tuple(path.split(".")) if named else (),
+    )
+
+
+def _queue_labels(manifest: Fields) -> Steps:
+    """The labels that name the job's queue: its own or, failing that, those of its one template."""
+    for steps in (
+        (),
+        ("spec", "jobTemplate"),
+        ("spec", "template"),
+        ("spec", "jobTemplate", "spec", "template"),
+    ):
+        if QUEUE_LABEL in descend(manifest, (*steps, "metadata")).mapping("labels"):
+            return (*steps, "metadata", "labels")
+    return ("metadata", "labels")
+
+
+def _is_in(role: Role, manifest: Fields) -> bool:
+    """Whether the role's template is at its own path in the job's manifest, where an edit can reach it."""
+    found: Any = manifest.data
+    try:
+        for step in role.template.steps:
+            found = found[step]
+    except (LookupError, TypeError):
+        return False
+    return role.pod is not None or found is role.template.data
+
+
+def _tpu_errors(each: Object) -> Iterator[Finding]:
+    from accelsched.manifests._tpu.check import check_object  # Most inputs have no TPUs.
+
+    before = len(each.manifest.reading.faults)
+    findings = check_object(each).findings
+    if len(each.manifest.reading.faults) == before:
+        yield from (found for found in findings if found.severity == "error")
+
+
+def _role(
+    charged: Role, real: Role, is_written: bool, kind: JobKind, job: Object, setup: Setup
+) -> RoleSource:
+    pod, steps = read_pod(real, keep_labels=False), charged.template.steps
+    resources: PodResources = setup.context.as_created(pod, job.namespace).shape.resources
+    # The init containers that operators add are too small to warn of.
+    own = len(read_pod(charged, keep_labels=False).shape.resources.init_containers)
+    if len(resources.init_containers) > own:
+        resources = attrs.evolve(resources, init_containers=resources.init_containers[:own])
+    default = setup.context.default_priority_class
+    runtime = setup.context.runtime_classes.get(pod.runtime_class)
+    return RoleSource(
+        tolerations=runtime.tolerations if runtime else (),
+        marks=(*steps, *kind.patch_paths.marks) if is_written else None,
+        spec=(*steps, *kind.patch_paths.scheduler) if is_written else None,
+        size=charged.size,
+        real=resources,
+        real_count=real.count,
+        is_template=charged.pod is None,
+        priority_class=pod.priority_class or (default.name if default else ""),
+        has_deadline="activeDeadlineSeconds" in charged.template.mapping("spec"),
+    )
