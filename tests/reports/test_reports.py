@@ -5,6 +5,8 @@ from tests.reports import assert_answered, group
 GROUPS = [
     "files",
     "layout",
+    "reasons",
+    "warnings",
 ]
 
 
