@@ -254,10 +254,8 @@ class _Search:
             ample = tuple(2 * each for each in ample)
             if self._try([ample])[0].missed:
                 return None
-        nodes = self._topped_up(self._narrowed(present, ample), ample)
-        while (fewer := self._trimmed(self._smallest_that_meets(nodes))) != nodes:
-            nodes = fewer
-        return self.trials[nodes]
+        self._top_up(self._narrowed(present, ample), ample)
+        return self.trials[self._trimmed()]
 
     def _narrowed(self, present: SizeTrial, ample: _Nodes) -> _Nodes:
         """Search the range of every queue at once, each by its own waits."""
@@ -275,7 +273,7 @@ class _Search:
                         (low if name in trial.missed else high)[index] = nodes[index]
         return tuple(high)
 
-    def _topped_up(self, nodes: _Nodes, ample: _Nodes) -> _Nodes:
+    def _top_up(self, nodes: _Nodes, ample: _Nodes) -> None:
         """Add to the queues that miss the target, in growing steps, until none does."""
         step = 1
         while missed := self._try([nodes])[0].missed:
@@ -284,29 +282,24 @@ class _Search:
                 for name, count, most in zip(self._problem.queues, nodes, ample, strict=True)
             )
             nodes, step = ample if more == nodes else more, step * 2
-        return nodes
 
-    def _smallest_that_meets(self, nodes: _Nodes) -> _Nodes:
-        """A trial made on the way may be smaller than the one that the search ended with."""
-        return min((nodes, *(each for each, trial in self.trials.items() if not trial.missed)), key=sum)
+    def _trimmed(self) -> _Nodes:
+        """Take nodes from the smallest size that meets the target, until no queue can spare one.
 
-    def _trimmed(self, nodes: _Nodes) -> _Nodes:
-        """Take as much as can be from one queue that can spare a node, if there is one."""
-        owners = [index for index, count in enumerate(nodes) if count]
-        trials = self._try([_with(nodes, index, nodes[index] - 1) for index in owners])
-        spare = [index for index, trial in zip(owners, trials, strict=True) if not trial.missed]
-        if not spare:
-            return nodes
-        index = max(spare, key=nodes.__getitem__)
-        low, high = -1, nodes[index] - 1
-        while high - low > 1:
-            counts = _between(low, high)
-            for count, trial in zip(
-                counts, self._try([_with(nodes, index, each) for each in counts]), strict=True
-            ):
-                if low < count < high:
-                    low, high = (count, high) if trial.missed else (low, count)
-        return _with(nodes, index, high)
+        A queue's step doubles while it can spare that many. One that could spare none is asked again last.
+        """
+        steps = dict.fromkeys(range(len(self._problem.queues)), 1)
+        while True:
+            nodes = min((each for each, trial in self.trials.items() if not trial.missed), key=sum)
+            owners = [at for at in steps if nodes[at] and _fewer(nodes, at, 1) not in self.trials][:_AT_ONCE]
+            if not owners:
+                return nodes
+            trials = self._try([_fewer(nodes, at, steps[at]) for at in owners])
+            for at, trial in zip(owners, trials, strict=True):
+                if trial.missed and steps[at] == 1:
+                    steps[at] = steps.pop(at)
+                else:
+                    steps[at] = 1 if trial.missed else 2 * steps[at]
 
 
 def _between(low: int, high: int) -> list[int]:
@@ -316,5 +309,5 @@ def _between(low: int, high: int) -> list[int]:
     return [max(low + 1, low + (high - low) * part // (_AT_ONCE + 1)) for part in range(1, _AT_ONCE + 1)]
 
 
-def _with(nodes: _Nodes, index: int, count: int) -> _Nodes:
-    return (*nodes[:index], count, *nodes[index + 1 :])
+def _fewer(nodes: _Nodes, index: int, step: int) -> _Nodes:
+    return (*nodes[:index], max(0, nodes[index] - step), *nodes[index + 1 :])
