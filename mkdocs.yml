@@ -29,6 +29,7 @@ nav:
   - Start: index.md
   - Kueue:
       - reference/manifests.md
+      - reference/live.md
       - What an answer rests on: reference/evidence.md
       - Refused jobs: reference/refusals.md
       - reference/jobs.md
@@ -36,6 +37,7 @@ nav:
       - reference/cycles.md
       - reference/remedies.md
       - reference/lint.md
+      - reference/review.md
       - reference/replay.md
       - reference/placement.md
   - Other domains:

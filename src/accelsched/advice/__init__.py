@@ -33,12 +33,14 @@ if TYPE_CHECKING:
         Tolerate,
     )
     from accelsched.advice._remedies.remedy import Change, Remedy
+    from accelsched.advice._review import JobMove, QuotaMove, Review, review
 else:
     __getattr__, __dir__ = on_demand(
         __name__,
         "_remedies.remedy",
         "_remedies.find",
         "_lint.run",
+        "_review",
         "_planning.when",
         "_planning.fits",
         "_planning.size",
@@ -54,15 +56,18 @@ __all__ = [
     "Explanation",
     "Finish",
     "Fit",
+    "JobMove",
     "LabelNamespace",
     "LintReport",
     "MoveQueue",
     "Outcome",
     "PreferTopology",
+    "QuotaMove",
     "RaisePriority",
     "RaiseQuota",
     "Remedy",
     "Resume",
+    "Review",
     "SelectNamespace",
     "SetTopology",
     "Shrink",
@@ -73,6 +78,7 @@ __all__ = [
     "fits",
     "lint",
     "remedies",
+    "review",
     "size",
     "when",
 ]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from accelsched.manifests._dump.collect import Dump, Item, Resource, collect
     from accelsched.manifests._gangs.plan import wanted_fields
     from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
+    from accelsched.manifests._inventory.changed import PRUNED_KINDS, Side, sides_of
     from accelsched.manifests._selection import ChosenJobs, PodDefaults, choose
     from accelsched.manifests._tpu.check import check_object, uses_tpus, variables_heading
     from accelsched.manifests._traces.cells import duration, moment, quantity
@@ -32,6 +33,7 @@ else:
     __getattr__, __dir__ = on_demand(
         __name__,
         "_selection",
+        "_inventory.changed",
         "_traces.cells",
         "_traces.trace",
         "_gangs.plan",

@@ -60,7 +60,7 @@ def test_times_left_by_name(run):
         (f"simulate {TRACE} --plot no/such/out.png", "folder does not exist"),
         ("simulate -f examples/jobs", "no ClusterQueue"),
         (f"compare {CLUSTER}", "with --apply, --to or --set"),
-        (f"compare {CLUSTER} --apply examples/jobs", "the change has no ClusterQueue"),
+        (f"compare {CLUSTER} --apply examples/cluster/running.yaml", "the change has no queue"),
     ],
 )
 def test_bad_input(run, line, message):

@@ -218,14 +218,6 @@ def test_a_gate_switches_off_waiting_for_pods():
     assert not manifests.read_cluster([given]).settings.block_admission
 
 
-def test_a_change_that_cannot_be_compared_is_refused():
-    high = o.manifest("WorkloadPriorityClass", "high") | {"value": 1}
-    old, limits = [*o.queues(), high], o.manifest("LimitRange", "a", {}, version="v1")
-    assert list(manifests.read_changed(old, old).queues) == ["cq"]
-    for change in (high | {"value": 2}, limits):
-        assert faults(manifests.read_changed, old, [o.cluster_queue(), change]) == [("", "not-supported")]
-
-
 @pytest.mark.parametrize(("key", "value"), [("type", "quotaReserved"), ("status", "true")])
 def test_a_mistyped_condition_is_refused(key, value):
     path = f"status.conditions[0].{key}"

@@ -244,5 +244,5 @@ def test_changes_take_the_place_of_objects_with_their_names():
     assert (list(changed.local_queues), list(changed.waiting)) == (["default/lq"], [])
     pruned = read_changed([*queues(), fair], [cluster_queue(1, "new")], prune=True)
     assert (list(pruned.queues), list(pruned.flavors), pruned.settings) == (["new"], [], changed.settings)
-    with pytest.raises(InvalidInputError, match="the change has no ClusterQueue"):
+    with pytest.raises(InvalidInputError, match="the change has no queue"):
         read_changed(old, [workload("b")])

@@ -3,9 +3,10 @@
 import argparse
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
-from accelsched import manifests, quota
+from accelsched import advice, manifests, quota
 from accelsched._checks import check_choice, counted, first_few
 from accelsched._text import span
 from accelsched.advice._internal import set_quota, unseen_node_changes
@@ -16,7 +17,9 @@ from accelsched.cli.input.times import REPEATED, argument, pair
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
+from accelsched.cli.output.markdown import MarkdownPage
 from accelsched.cli.output.replay_text import ALL, Unit, verdict, write_list, write_table
+from accelsched.cli.output.review_text import review_members, write_review
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.quota._internal import QuotaField
@@ -53,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a new nominal quota, as in llm/h100=96, or a borrowingLimit or lendingLimit; may be repeated",
         **REPEATED,
     )
-    add_replay_options(parser)
+    add_replay_options(parser, formats=("markdown",))
 
 
 @argument
@@ -68,35 +71,36 @@ def _setting(text: str) -> tuple[str, str, str | None, QuotaField, Quantity | No
     return owner, flavor, resource or None, _FIELDS[field], None if is_unset else Quantity.parse(amount)
 
 
-def _read_change(options: argparse.Namespace, given: Input) -> tuple[quota.Cluster, list[str]]:
-    """The changed configuration, and notes on the parts of the change that Kueue does not see."""
-    changed, notes = given.cluster, list[str]()
-    if paths := options.apply or options.to:
-        new = read_documents(paths)
-        changed = manifests.read_changed(
-            given.documents, new, prune=not options.apply, **reading_options(options)
-        )
-        if nodes := manifests.read_nodes(new, ignore_keys=options.ignore_keys):
-            before = manifests.read_nodes(given.documents, ignore_keys=options.ignore_keys)
-            notes += unseen_node_changes(changed, before, nodes)
-    for setting in options.settings:
+def _review(options: argparse.Namespace, given: Input) -> tuple[advice.Review, list[str]]:
+    """The review, and notes on the parts of the change that Kueue does not see."""
+
+    def with_settings(cluster: quota.Cluster) -> quota.Cluster:
         try:
-            changed = set_quota(changed, *setting)
+            return reduce(lambda changed, setting: set_quota(changed, *setting), options.settings, cluster)
         except InvalidInputError as error:
             raise InvalidInputError(*(each.under(source="--set") for each in error.faults)) from None
-    return changed, notes
+
+    paths = options.apply or options.to
+    new = read_documents(paths) if paths else None
+    review = advice.review(
+        given.documents, new, prune=bool(options.to), adjust=with_settings, **reading_options(options)
+    )
+    if new and (nodes := manifests.read_nodes(new, ignore_keys=options.ignore_keys)):
+        before = manifests.read_nodes(given.documents, ignore_keys=options.ignore_keys)
+        return review, list(unseen_node_changes(review.after, before, nodes))
+    return review, []
 
 
 def run(options: argparse.Namespace) -> Exit:
-    """Replay under both configurations, and print what differs."""
+    """Review the change, replay under both configurations, and print what differs."""
     if not (options.apply or options.to or options.settings):
         raise InvalidInputError(Fault("required", "give the change, with --apply, --to or --set"))
-    given = read_input(options, needs_times=bool(options.trace or options.history))
-    changed, notes = _read_change(options, given)
+    given = read_input(options, needs_times=bool(options.trace or options.history), needs_jobs=False)
+    review, notes = _review(options, given)
     with replay_text.progress_line() as progress:
         comparison = quota.compare(
             given.cluster,
-            changed,
+            review.after,
             given.trace,
             remaining=given.remaining,
             progress=progress,
@@ -109,11 +113,14 @@ def run(options: argparse.Namespace) -> Exit:
 
         draw(options.plot, {"before": comparison.before, "after": comparison.after}, unit)
     if options.output == "json":
-        members = _members(comparison) | {"unknown": unknown, "notes": notes}
+        members = review_members(review) | _members(comparison) | {"unknown": unknown, "notes": notes}
         show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
-        page = Page()
-        _write_queues(page, comparison, unit)
+        page = MarkdownPage() if options.output == "markdown" else Page()
+        write_review(page, review)
+        if comparison.before.jobs:
+            page.line()
+            _write_queues(page, comparison, unit)
         write_list(page, "What Kueue does not see of the change:", notes, str)
         _write_lists(page, comparison)
         for when, summary in zip(("before", "after"), comparison.summaries, strict=True):
@@ -122,9 +129,11 @@ def run(options: argparse.Namespace) -> Exit:
         write_basis(page, given.inventory)
         page.show()
     stranded = any(each.delay == math.inf for each in comparison.jobs)
-    if stranded or any(isinstance(each.after, quota.Never) for each in comparison.outcomes):
+    if review.breaks or stranded or any(isinstance(each.after, quota.Never) for each in comparison.outcomes):
         return Exit.NO
-    return Exit.UNKNOWN if unknown else Exit.YES
+    return (
+        Exit.UNKNOWN if unknown or any(each.after.outcome == "unknown" for each in review.jobs) else Exit.YES
+    )
 
 
 def _members(comparison: quota.Comparison) -> dict[str, Any]:

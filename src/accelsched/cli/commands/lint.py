@@ -4,7 +4,7 @@ import argparse
 
 from accelsched import advice
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.files import only_manifests
+from accelsched.cli.input.files import only_manifests, read_text
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
 from accelsched.cli.output.basis import write_section
 from accelsched.cli.output.findings_text import totals, write_findings
@@ -48,7 +48,7 @@ def run(options: argparse.Namespace) -> Exit:
         report = _lint(options)
     except InvalidInputError as error:
         if options.output == "github":
-            Annotations(page := Page()).faults(error.faults)
+            Annotations(page := Page(), read_text).faults(error.faults)
             page.show()
         raise
     if options.output == "json":
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> Exit:
         rows = {name: [fields(each) for each in found] for name, found in lists.items()}
         show_json({**rows, "assumptions": report.assumptions})
     elif options.output == "github":
-        Annotations(page := Page()).findings(report.findings)
+        Annotations(page := Page(), read_text).findings(report.findings)
         page.line(totals(report.findings))
         page.show()
     else:

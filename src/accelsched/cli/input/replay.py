@@ -39,7 +39,9 @@ class Input(NamedTuple):
     options: ReplayOptions
 
 
-def add_replay_options(parser: argparse.ArgumentParser, *, pictures: bool = True) -> None:
+def add_replay_options(
+    parser: argparse.ArgumentParser, *, pictures: bool = True, formats: tuple[str, ...] = ()
+) -> None:
     """Add all that the commands share."""
     add_files(parser)
     add = parser.add_argument
@@ -87,7 +89,7 @@ def add_replay_options(parser: argparse.ArgumentParser, *, pictures: bool = True
         add(
             "--plot", type=_picture, metavar="FILE", help="draw usage and waiting jobs, as .png, .svg or .pdf"
         )
-    add_output(parser)
+    add_output(parser, *formats)
     add_reading(parser)
 
 
@@ -101,12 +103,12 @@ def _picture(path: str) -> str:
     return path
 
 
-def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
+def read_input(options: argparse.Namespace, *, needs_times: bool, needs_jobs: bool = True) -> Input:
     """Read cluster and trace. A workload of unknown length is refused if `needs_times`, or never ends."""
     documents = read_given(options)
     inventory = manifests.read(documents, **reading_options(options))
     cluster = inventory.cluster
-    if not cluster.queues:
+    if needs_jobs and not cluster.queues:
         raise InvalidInputError(Fault("not-found", "nothing to replay: the input has no ClusterQueue"))
     _check_resource(cluster, options.resource)
     if options.from_empty:
@@ -114,7 +116,7 @@ def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     own = {**{key: each.workload for key, each in cluster.running.items()}, **cluster.waiting}
     whole = _read_trace(options, documents)
     trace = without_known(whole, cluster)
-    if not own and not trace:
+    if needs_jobs and not own and not trace:
         fix = "give --trace, or --history with Workloads that have run"
         raise InvalidInputError(Fault("not-found", f"nothing to replay: there is no job; {fix}"))
     remaining = times_left(inventory, own, options.remaining)
@@ -122,7 +124,7 @@ def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     if untimed and needs_times:
         cause = f"the cluster has {counted(len(untimed), 'workload')} of unknown length, such as {untimed[0]}"
         raise InvalidInputError(Fault("required", f"{cause}; give --remaining TIME, or --from-empty"))
-    assumed = [*_assumptions(inventory, whole, len(whole) - len(trace), len(untimed))]
+    assumed = [*_assumptions(inventory, whole, len(whole) - len(trace), len(untimed))] if own or trace else []
     if limited := len(own) - len(remaining) - len(untimed):
         assumed.append(
             f"With no --remaining, {counted(limited, 'workload')} of the cluster will run to the time limit"

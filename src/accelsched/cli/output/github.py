@@ -3,11 +3,10 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from accelsched._text import printable
-from accelsched.cli.input.files import read_text
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.findings import Finding
@@ -22,7 +21,7 @@ def _escaped(text: str, special: str = "%") -> str:
     return "".join(f"%{ord(each):02X}" if each in special else each for each in printable(text))
 
 
-def _root_nodes(path: str) -> dict[int, Any]:
+def _root_nodes(path: str, read_text: Callable[[str], str]) -> dict[int, Any]:
     """The documents of a file by first line, as PyYAML's nodes, which know where they stand."""
     try:
         import yaml
@@ -63,9 +62,9 @@ def _objects(root: Any) -> dict[str, Any]:
 class Annotations:
     """Writes one command for each finding or fault, on the line of its field."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, read_text: Callable[[str], str]) -> None:
         self._page = page
-        self._roots = functools.cache(_root_nodes)
+        self._roots = functools.cache(lambda path: _root_nodes(path, read_text))
         self._objects = functools.cache(_objects)
 
     def findings(self, findings: Iterable[Finding]) -> None:

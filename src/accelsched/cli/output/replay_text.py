@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from accelsched import quota
 from accelsched._checks import counted, first_few
-from accelsched._text import columns, printable, span
+from accelsched._text import span
 from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Trace
 from accelsched.resources._internal import is_in_bytes
@@ -84,10 +84,7 @@ def wait_cells(figures: quota.Figures | None) -> tuple[str, str, str]:
 
 
 def write_table(page: Page, header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
-    first, *rest = columns([header, *([printable(row[0]), *row[1:]] for row in rows)], left=left)
-    page.line((first, "dim"))
-    for line in rest:
-        page.line(line)
+    page.table(header, rows, left=left)
 
 
 def write_list(page: Page, heading: str, items: Sequence[T], text: Callable[[T], str]) -> None:

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TextIO, TypeAlias
 
-from accelsched._text import Paragraph, Style, printable
+from accelsched._text import Paragraph, Style, columns, printable
 
 Span: TypeAlias = str | tuple[str, Style]
 
@@ -78,6 +78,13 @@ class Page:
                 self.paragraph(text, lead=lead, style=style)
             else:
                 self.line(lead, (text, style))
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
+        """Add aligned rows: the first `left` columns to the left, and the rest to the right."""
+        first, *rest = columns([header, *([*map(printable, row)] for row in rows)], left=left)
+        self.line((first, "dim"))
+        for line in rest:
+            self.line(line)
 
     def show(self) -> None:
         """Write the lines out."""

@@ -8,7 +8,7 @@ from accelsched.manifests._documents import Objects
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kueue.configuration import embedded_keys
 from accelsched.manifests._reading.fields import Reading
-from accelsched.manifests._reading.kept import has_pods, kept_part
+from accelsched.manifests._reading.kept import TRIMMED, has_pods, kept_part
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP, group_of
 from accelsched.manifests._reading.schema import keys
 
@@ -34,6 +34,8 @@ def trimmed(given: Mapping[str, Any]) -> dict[str, Any]:
     elif kind == "ConfigMap":
         kept["data"] = {key: _settings(text, key) for key, text in configuration_texts(given).items()}
     elif (version, kind) in JOB_KINDS:
+        if kind != "Pod":  # Its changes are judged by kept fields alone, and there are many.
+            kept["metadata"].setdefault("annotations", {})[TRIMMED] = "true"
         _drop_other_components(kept.get("spec") or {})
         if any((given.get("status") or {}).values()) and not any(kept["status"].values()):
             kept["status"]["trimmed"] = True  # Any status at all shows that some kinds have started.

@@ -11,6 +11,7 @@ from typing import Any
 from accelsched.errors import InvalidInputError
 from accelsched.manifests._reading.common_fields import annotation
 from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.kept import TRIMMED, kept_part
 from accelsched.manifests._reading.walk import plain_copy
 from accelsched.resources import Quantity
 
@@ -24,9 +25,10 @@ _NEVER_ADDED = frozenset(
 
 
 def differs(stored: Fields, manifest: Fields, path: Iterable[str]) -> bool:
-    """Compare the two at a path of keys."""
+    """Compare the two at a path of keys. Against a dump, only the fields that it keeps can be compared."""
     path, applied = tuple(path), _last_applied(stored)
-    new = stored.build(plain_copy, _at(manifest.data, path))
+    new = stored.build(plain_copy, manifest.data)
+    new = _at(kept_part(new) if annotation(stored, TRIMMED) else new, path)
     if applied is not None and _at(applied, path) == new:
         return False
     # kubectl removes only what an earlier manifest set.

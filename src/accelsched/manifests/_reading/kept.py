@@ -53,8 +53,11 @@ WHOLE = keys(
 )
 """Kept with all that is in them."""
 
-WITHHELD = keys("command args volumes volumeMounts selector manualSelector")
+WITHHELD = keys("command args volumes volumeMounts selector manualSelector volumeClaimTemplates")
 """Read only in a manifest that has yet to be submitted."""
+
+TRIMMED = "accelsched/trimmed"
+"""An annotation on a job that has only the fields that are kept."""
 
 _ANNOTATION = re.compile(
     r"(?!provreq\.).*(?:kueue|queue-name).*|accelsched/.*|ray\.io/ft-enabled"
