@@ -67,7 +67,7 @@ class Explanation:
     def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
         """All that stands below the outcome. What matters most comes first."""
         yield from self._change_paragraphs()
-        warnings = [line for each in self.warnings for line in _warning(each)]
+        warnings = list(_warnings(self.warnings))
         is_refused = self.outcome in ("wait", "never", "unknown")
         yield from () if is_refused else warnings
         if self.decision is not None:
@@ -106,9 +106,14 @@ def _decision(
     return tuple(decision._paragraphs(verbose, placements))
 
 
-def _warning(finding: Finding) -> Iterator[Paragraph]:
-    yield Paragraph(f"{finding.message} [{finding.code}].", "Warning: ", "yellow")
-    yield Paragraph(f"{finding.fix}.", "  Fix: ")
+def _warnings(findings: Sequence[Finding]) -> Iterator[Paragraph]:
+    """A fault that shows in several fields is told once, with the fix for each."""
+    fixes: dict[str, list[str]] = {}
+    for each in findings:
+        fixes.setdefault(f"{each.message} [{each.code}].", []).append(each.fix)
+    for message, own in fixes.items():
+        yield Paragraph(message, "Warning: ", "yellow")
+        yield Paragraph(f"{'; '.join(dict.fromkeys(own))}.", "  Fix: ")
 
 
 def _remedies(remedies: "Sequence[Remedy]", verbose: bool) -> Iterator[Paragraph]:

@@ -52,7 +52,8 @@ def test_priority_classes_come_from_the_input(run):
     }
     documents = [*queues, job("segment")]
     assert "priority class" not in run(line, given=documents).out
-    assert "priority class pods (5). It then preempts vision/" in run(line, given=[*documents, pods]).out
+    said = 'pods (5) (spec.template.spec.priorityClassName: "pods"). It then preempts vision/'
+    assert said in run(line, given=[*documents, pods]).out
     both = [*documents, pods, *example("cluster/priorities.yaml")]
     assert "priority class high (1000)" in run(line, given=both).out
 

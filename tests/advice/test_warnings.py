@@ -1,0 +1,303 @@
+"""Each warning appears in `explain` and in `lint`, and a sound job beside it gets none."""
+
+import pickle
+
+import pytest
+import yaml
+
+from accelsched import advice, manifests
+from accelsched.findings import CODES
+from tests.manifests.objects import KUEUE, QUEUE, condition, configuration, job, manifest
+
+GPU, TPU = "nvidia.com/gpu", "google.com/tpu"
+SLICE = {"cloud.google.com/gke-tpu-accelerator": "tpu-v6e-slice", "cloud.google.com/gke-tpu-topology": "4x4"}
+BROKEN = {"key": "broken", "effect": "NoSchedule"}
+
+
+def flavor(name, **spec):
+    return manifest("ResourceFlavor", name, spec)
+
+
+def group(resources, *flavors):
+    quotas = [{"name": each, "nominalQuota": "1000Gi" if each == "memory" else 64} for each in resources]
+    return {
+        "coveredResources": resources,
+        "flavors": [{"name": each, "resources": quotas} for each in flavors],
+    }
+
+
+def queues(*groups, **spec):
+    spec = {"namespaceSelector": {}, "resourceGroups": list(groups), **spec}
+    return [manifest("ClusterQueue", "cq", spec), manifest("LocalQueue", "lq", {"clusterQueue": "cq"})]
+
+
+def node(name, *, labels=(), taints=(), **sizes):
+    status = {"allocatable": {"cpu": 64, "pods": 9, **sizes}, "conditions": [condition("Ready")]}
+    return manifest(
+        "Node",
+        name,
+        {"taints": list(taints)},
+        version="v1",
+        status=status,
+        labels={"pool": "a", **dict(labels)},
+    )
+
+
+def asking(resources=None, count=1, *, marks=None, **pod):
+    resources = {"requests": {"cpu": 4}} if resources is None else resources
+    given = job("j", pod={"containers": [{"name": "c", "image": "i", "resources": resources}], **pod})
+    given["spec"]["parallelism"] = count
+    given["spec"]["template"]["metadata"] = marks or {}
+    return given
+
+
+def gpus(count):
+    return {"limits": {GPU: count}}
+
+
+def ceiling(hard, used=None, **spec):
+    return manifest(
+        "ResourceQuota", "cap", {"hard": hard, **spec}, version="v1", status=used and {"used": used}
+    )
+
+
+def marked(**metadata):
+    return job("j") | {"metadata": {"name": "j", **metadata}}
+
+
+POOL = flavor("f", nodeLabels={"pool": "a"})
+BASE = [POOL, *queues(group(["cpu", GPU], "f"))]
+RACKS = [
+    manifest("Topology", "t", {"levels": [{"nodeLabel": "rack"}]}),
+    flavor("f", nodeLabels={"pool": "a"}, topologyName="t"),
+    *queues(group(["cpu"], "f")),
+    node("n1", labels={"rack": "r"}, cpu=4),
+]
+TWO_GROUPS = [POOL, *queues(group(["cpu"], "f"), group([GPU], "g")), asking({"limits": {"cpu": 1, GPU: 1}})]
+H100 = [flavor("h100", nodeLabels={"gpu": "h100"}), *queues(group(["cpu"], "f", "h100"))]
+BY_AFFINITY = {
+    "nodeAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": {
+            "nodeSelectorTerms": [
+                {"matchExpressions": [{"key": "gpu", "operator": "In", "values": ["h100"]}]}
+            ]
+        }
+    }
+}
+DEFAULT_REQUEST = manifest(
+    "LimitRange", "r", {"limits": [{"type": "Container", "defaultRequest": {"cpu": 1}}]}, version="v1"
+)
+MULTIPLIED = {"input": "cpu", "multiplyBy": "a.io/n", "outputs": {GPU: 1}}
+TIMES_TWO = asking({"limits": {"cpu": 1, "a.io/n": 2}})
+TPUS = [flavor("f", nodeLabels=SLICE), *queues(group([TPU], "f"))]
+RACK = {f"{KUEUE}podset-required-topology": "rack"}
+
+
+def indexed(count):
+    given = asking({"limits": {TPU: 4}}, count, nodeSelector=SLICE, subdomain="s")
+    given["spec"] |= {"completions": count, "completionMode": "Indexed"}
+    return given
+
+
+def scoped(name):
+    test = {"scopeName": "PriorityClass", "operator": "In", "values": [name]}
+    high = manifest("PriorityClass", "high", version="scheduling.k8s.io/v1") | {"value": 1}
+    return [
+        high,
+        ceiling({"cpu": 1}, scopeSelector={"matchExpressions": [test]}),
+        asking(priorityClassName="high"),
+    ]
+
+
+CASES = [
+    ("pod-larger-than-nodes", [*BASE, node("n", **{GPU: 4})], [asking(gpus(8))], [asking(gpus(4))]),
+    ("pod-larger-than-nodes", [*BASE, asking(gpus(1))], [node("n")], [node("n", labels={"pool": "other"})]),
+    (
+        "pod-larger-than-nodes",
+        [*RACKS, node("n2", labels={"rack": "r"}, cpu=4)],
+        [asking({"limits": {"cpu": 6}})],
+        [asking()],
+    ),
+    (
+        "taint-not-counted",
+        [*BASE, node("n", taints=[BROKEN])],
+        [asking()],
+        [asking(tolerations=[{"operator": "Exists"}])],
+    ),
+    (
+        "taint-not-counted",
+        [*BASE, asking(gpus(1))],
+        [node("n", taints=[BROKEN], **{GPU: 1})],
+        [node("n", taints=[BROKEN | {"key": GPU}], **{GPU: 1})],
+    ),
+    (
+        "taint-not-counted",
+        [*RACKS, node("n2", labels={"rack": "r"}, taints=[BROKEN], cpu=4)],
+        [asking(count=2)],
+        [asking()],
+    ),
+    (
+        "flavor-labels-clash",
+        TWO_GROUPS,
+        [flavor("g", nodeLabels={"pool": "b"})],
+        [flavor("g", nodeLabels={"pool": "a"})],
+    ),
+    (
+        "selector-ignored",
+        [*H100, asking(nodeSelector={"gpu": "h100"})],
+        [flavor("f")],
+        [flavor("f", nodeLabels={"gpu": "t4"})],
+    ),
+    (
+        "selector-ignored",
+        [*H100, flavor("f")],
+        [asking(affinity=BY_AFFINITY)],
+        [asking(nodeSelector={"kubernetes.io/os": "linux"})],
+    ),
+    (
+        "selector-ignored",
+        [*BASE, node("n"), asking(nodeSelector={"disk": "ssd"})],
+        [node("m", labels={"pool": "b", "disk": "ssd"})],
+        [node("m", labels={"disk": "ssd"})],
+    ),
+    ("no-flavor", [POOL, asking({})], queues(group(["cpu"], "f")), queues(group(["cpu", "pods"], "f"))),
+    (
+        "resource-quota",
+        [*BASE, asking(count=2)],
+        [ceiling({"requests.cpu": 7})],
+        [ceiling({"requests.cpu": 8})],
+    ),
+    (
+        "resource-quota",
+        [*BASE, asking(count=2)],
+        [ceiling({"count/pods": 1})],
+        [ceiling({"pods": 2, "services": 0})],
+    ),
+    ("resource-quota", [*BASE, ceiling({"limits.cpu": 8})], [asking()], [asking({"limits": {"cpu": 8}})]),
+    (
+        "resource-quota",
+        [*BASE, asking(gpus(2))],
+        [ceiling({f"requests.{GPU}": 1})],
+        [ceiling({f"limits.{GPU}": 1})],
+    ),
+    (
+        "resource-quota",
+        [*BASE, asking()],
+        [ceiling({"cpu": 1}, scopes=["NotTerminating"])],
+        [ceiling({"cpu": 1}, scopes=["Terminating"])],
+    ),
+    ("resource-quota", BASE, scoped("high"), scoped("low")),
+    ("undercharged", [*BASE, DEFAULT_REQUEST], [asking({"limits": {"cpu": 3}})], [asking({})]),
+    (
+        "multiplier-excluded",
+        [POOL, *queues(group(["cpu", GPU, "a.io/n"], "f")), TIMES_TWO],
+        [configuration(resources={"transformations": [MULTIPLIED], "excludeResourcePrefixes": ["a.io/"]})],
+        [configuration(resources={"transformations": [MULTIPLIED]})],
+    ),
+    ("pod-count", TPUS, [indexed(3)], [indexed(4)]),
+    ("pod-count", TPUS, [asking({"limits": {TPU: 4}}, 3)], [asking({"limits": {TPU: 4}}, 4)]),
+    ("misplaced-key", BASE, [marked(annotations=QUEUE)], [marked(annotations=QUEUE, labels=QUEUE)]),
+    (
+        "misplaced-key",
+        BASE,
+        [marked(labels=QUEUE, annotations={f"{KUEUE}priority-class": "high"})],
+        [marked(labels=QUEUE)],
+    ),
+    ("misplaced-key", RACKS, [marked(labels=QUEUE, annotations=RACK)], [asking(marks={"annotations": RACK})]),
+    (
+        "mistyped-key",
+        BASE,
+        [marked(labels={f"{KUEUE}queue_name": "lq"})],
+        [marked(labels={f"{KUEUE}job-uid": "a"})],
+    ),
+    (
+        "mistyped-key",
+        BASE,
+        [marked(labels={"kueue.k8s.io/queue-name": "lq"})],
+        [marked(labels={"example.com/queue-name": "lq"})],
+    ),
+    (
+        "mistyped-key",
+        RACKS,
+        [asking(marks={"annotations": {f"{KUEUE}podset-require-topology": "rack"}})],
+        [asking()],
+    ),
+    ("queue-in-other-namespace", BASE, [marked(labels=QUEUE, namespace="other")], [marked(labels=QUEUE)]),
+]
+
+
+def warnings(documents):
+    (explanation,) = advice.explain(manifests.read(documents))
+    return explanation.warnings
+
+
+def linted(documents):
+    return {each.code for each in advice.lint(documents).findings}
+
+
+@pytest.mark.parametrize(("code", "around", "wrong", "sound"), CASES, ids=[each[0] for each in CASES])
+def test_explain_and_lint_warn_alike(code, around, wrong, sound):
+    assert {each.code for each in warnings([*around, *wrong])} == {code}
+    assert code in linted([*around, *wrong])
+    assert warnings([*around, *sound]) == ()
+    assert code not in linted([*around, *sound])
+
+
+def test_a_flavor_that_tolerates_its_own_taint():
+    rest = queues(group(["cpu"], "f"))
+    assert linted([flavor("f", nodeTaints=[BROKEN], tolerations=[{"operator": "Exists"}]), *rest]) == {
+        "own-taint-tolerated"
+    }
+    assert (
+        linted([flavor("f", nodeTaints=[BROKEN], tolerations=[{"key": "b", "operator": "Exists"}]), *rest])
+        == set()
+    )
+
+
+def test_every_code_has_a_case():
+    assert {code for code, check in CODES.items() if check == "pods"} <= {
+        "own-taint-tolerated",
+        *(each[0] for each in CASES),
+    }
+
+
+def test_only_explain_counts_what_a_resource_quota_has_in_use():
+    documents = [*BASE, ceiling({"cpu": 8}, used={"cpu": 5}), asking()]
+    assert [str(each.short) for each in warnings(documents)] == ["1"]
+    assert linted(documents) == set()
+
+
+def test_an_admission_check_may_bring_other_nodes():
+    check = manifest("AdmissionCheck", "c", {"controllerName": "example.com/c"})
+    checked = queues(group([GPU], "f"), admissionChecksStrategy={"admissionChecks": [{"name": "c"}]})
+    assert warnings([POOL, check, *checked, node("n"), asking(gpus(8))]) == ()
+
+
+def test_a_warning_is_the_first_line_and_outlasts_the_documents():
+    documents = [*BASE, node("n", **{GPU: 4}), asking(gpus(8), nodeSelector={})]
+    inventory = manifests.read(documents)
+    documents[-1]["spec"].clear()
+    (explanation,) = advice.explain(pickle.loads(pickle.dumps(inventory)))
+    heading, first, *_ = str(explanation).splitlines()
+    assert heading == "Job default/j: admit"
+    assert first.startswith(
+        f"  Warning: each pod of main needs 8 {GPU}, and no node of flavor f has more than 4"
+    )
+
+
+def test_published_jobs_get_no_false_warning_on_published_queues(samples):
+    def load(path):
+        return [each for each in yaml.safe_load_all(path.read_text()) if each]
+
+    warned = set()
+    for setup in sorted(samples.glob("kueue/*.yaml")):
+        queues = load(setup)
+        local = next((each["metadata"] for each in queues if each["kind"] == "LocalQueue"), None)
+        for path in sorted([*samples.glob("jobs/*.yaml"), *samples.glob("tpu/*.yaml")]) if local else ():
+            jobs = load(path)
+            for each in jobs:
+                each["metadata"]["namespace"] = local.get("namespace", "default")
+                each["metadata"].setdefault("labels", {})[f"{KUEUE}queue-name"] = local["name"]
+            found = advice.explain(manifests.read([*queues, *jobs]))
+            warned.update((path.name, warning.code) for each in found for warning in each.warnings)
+    assert warned == {("jobset-paralleljobs.yaml", "no-flavor")}  # It requests nothing at all.
