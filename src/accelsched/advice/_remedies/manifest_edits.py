@@ -64,20 +64,21 @@ class JobManifest:
 
     def with_edits(self, remedy: Remedy, case: Case) -> Remedy:
         """The remedy with its edits, or with none if some field that must change is not in the input."""
-        cluster, workload, edits = case.cluster, case.workload, list[Edit]()
-        try:
-            for change in remedy.changes:
-                if isinstance(change, JobChange):
-                    before, workload = workload, change.apply(workload)
-                    edits += self._of_job(change, before, workload)
-                else:
-                    cluster = (
-                        change.apply(cluster) if not isinstance(change, by_administrator.Finish) else cluster
-                    )
-                    edits += _of_cluster(change, cluster)
-        except _NoFieldError:
-            return remedy
-        return attrs.evolve(remedy, edits=tuple(dict.fromkeys(edits)))
+        cluster, workload, edits = case.cluster, case.workload, dict[Edit, None]()
+        counts = []
+        for change in remedy.changes:
+            known = len(edits)
+            if isinstance(change, JobChange):
+                before, workload = workload, change.apply(workload)
+                try:
+                    edits |= dict.fromkeys(self._of_job(change, before, workload))
+                except _NoFieldError:
+                    return remedy
+            elif not isinstance(change, by_administrator.Finish):
+                cluster = change.apply(cluster)
+                edits |= dict.fromkeys(_of_cluster(change, cluster))
+            counts.append(len(edits) - known)
+        return attrs.evolve(remedy, edits=tuple(edits), edit_counts=tuple(counts))
 
     def _edit(self, path: Steps, value: Any = None, action: Any = "set") -> Edit:
         return Edit(f"{self.kind}/{self.key}", path, value, "remove" if value is None else action)
@@ -177,7 +178,7 @@ def _tests(tests: Iterable[Requirement]) -> list[dict[str, Any]]:
 
 
 def _of_cluster(change: ClusterChange, changed: Cluster) -> Iterator[Edit]:
-    """The edits that lead to the changed cluster. To let workloads finish takes none."""
+    """The edits that lead to the changed cluster."""
     match change:
         case by_administrator.RaiseQuota(field, owner, flavor, to):
             kind, pool = (

@@ -1,6 +1,7 @@
 """A remedy: changes that have been tried together, and the decision that they give."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice, repeat
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -65,6 +66,8 @@ class Remedy:
     decision: Decision
     actor: Actor = attrs.field(init=False)
     edits: tuple[Edit, ...] = attrs.field(default=(), kw_only=True)
+    _edit_counts: tuple[int, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """How many of the edits each change makes."""
 
     @actor.default
     def _actor(self) -> Actor:
@@ -75,13 +78,13 @@ class Remedy:
         return applied(self.changes, cluster, workload)
 
     def __str__(self) -> str:
-        """The changes, and then their edits, unless the changes name their fields themselves."""
-        are_named = all(
-            isinstance(each, SelectNamespace | LabelNamespace | Resume | AllowPreemption)
-            for each in self.changes
-        )
-        edits = f" ({first_few(self.edits, 4)})" if self.edits and not are_named else ""
-        return ", and ".join(map(str, self.changes)) + edits
+        """Each change and then its edits, unless it names its field itself."""
+        edits, parts = iter(self.edits), []
+        for change, count in zip(self.changes, self._edit_counts or repeat(0), strict=False):
+            own = list(islice(edits, count))
+            is_named = isinstance(change, SelectNamespace | LabelNamespace | Resume | AllowPreemption)
+            parts.append(f"{change} ({first_few(own, 3)})" if own and not is_named else str(change))
+        return ", and ".join(parts)
 
 
 class Case(NamedTuple):

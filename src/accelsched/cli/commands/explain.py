@@ -17,7 +17,7 @@ from accelsched.cli.output.json import Rows, fields, plain, show_json
 from accelsched.cli.output.terminal import STYLES, Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
-from accelsched.quota import Never, Wait
+from accelsched.quota import Decision, Never, Rejection, Wait
 
 _FEW = 10
 
@@ -137,9 +137,15 @@ def _start(each: advice.Explanation) -> dict[str, Any]:
 def _lack_remedies(explanations: Sequence[advice.Explanation]) -> bool:
     return any(
         all(each.remedies is None for each in job)
-        and any(isinstance(each.decision, Wait | Never) and each.decision.cause != "OnHold" for each in job)
+        and any(each.decision is not None and _may_have_remedies(each.decision) for each in job)
         for job in by_job(explanations)
     )
+
+
+def _may_have_remedies(decision: Decision) -> bool:
+    if not isinstance(decision, Wait | Never) or decision.cause == "OnHold":
+        return False
+    return not any(isinstance(each, Rejection) for each in decision.reasons)
 
 
 def _members(each: advice.Explanation) -> dict[str, Any]:

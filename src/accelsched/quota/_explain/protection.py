@@ -49,9 +49,8 @@ def _of_borrowers(
     if snapshot.fair or snapshot.usage[cell.index] + asked <= cell.quota:
         return
     threshold = policy.max_priority_threshold
+    below = entry.priority if threshold is None else min(entry.priority, threshold + 1)
     if policy.borrow_within_cohort == "Never":
         yield Protection("borrow-never", names)
-    elif has_any(reclaims_below(entry)):
-        below = entry.priority if threshold is None else min(entry.priority, threshold + 1)
-        if not has_any(below):
-            yield Protection("borrow-priority", names, below)
+    elif has_any(reclaims_below(entry)) and not has_any(below):
+        yield Protection("borrow-priority", names, below)
