@@ -71,6 +71,8 @@ class Workload:
         timers: How much of that it has used, and the times from which its other deadlines count.
         violations: How it breaks its namespace's LimitRanges. With any, it is never admitted.
         unusable_claims: Why Kueue cannot count its resource claims. With any, it is never queued.
+        replaces: The key of the running workload that it takes over from, when an elastic job grows. It
+            must keep that one's flavors, and needs quota only for the difference.
         terminating: Whether it is being deleted but is kept by a finalizer. It then keeps its quota even
             when it is preempted.
         unmodelled: Features that it uses and this library does not model. Its decision is `Unknown`.
@@ -93,6 +95,7 @@ class Workload:
     timers: Timers = attrs.field(default=NO_TIMERS, kw_only=True)
     violations: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    replaces: str | None = attrs.field(default=None, kw_only=True)
     terminating: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)

@@ -42,6 +42,7 @@ def run_cycle(
             started = _positions(queued, entry, tree.cycle) if queued.bookmarks else ()
             heads.append(nominate(snapshot, entry, entry.plan, started))
     changed = moved = False
+    replaced: tuple[str, ...] = ()
     if hopeless:
         if bearing := _bearing_on(heads, hopeless, snapshot):
             entries = (tree.by_queue[slot].head() for slot in bearing)
@@ -57,10 +58,15 @@ def run_cycle(
     for head in heads:
         if head.outcome == "Admitted":
             _admit(state, tree, head, now, at_once)
+            if head.entry.workload.replaces:
+                replaced += (head.entry.workload.replaces,)
             changed = True
         else:
             changed |= _put_back(state, tree, head)
             moved |= head.resume != head.started
+    for key in replaced:
+        if isinstance(old := state.find(key), Run) and old.queue.tree is tree.tree:
+            state.stop(old)
     if changed:
         tree.mark_changed()
     elif moved:
@@ -107,8 +113,8 @@ def _wait_for_pods(tree: TreeState, heads: list[Head]) -> None:
 
 def _admit(state: State, tree: TreeState, head: Head, now: float, at_once: bool) -> None:
     entry, booking = head.entry, head.booking
-    if head.plan is not entry.plan and entry.workload.reclaimable:
-        # A shrunk gang's finished pods are booked for this cycle only.
+    if head.plan is not entry.plan and (entry.workload.reclaimable or entry.workload.replaces):
+        # The cycle has booked a shrunk gang's finished pods too, and for a new slice only the difference.
         booking = booking_for(entry.queue, entry.workload, booking.assignment)
         charge(tree.usage, head.booking.charges, -1)
         charge(tree.usage, booking.charges)

@@ -60,6 +60,8 @@ class Entry:
         self.shape = demand.shapes.get(priority) or remember(
             demand.shapes, priority, (priority, demand.shape)
         )
+        if workload.replaces:  # It needs less than an equal gang does, so is parked alone.
+            self.shape = priority, key
         _, self.block, self.unselected, self.doubts = route
         if workload.checks is not EMPTY or workload.violations or demand.above_limits:
             self.block = _first_block(workload, route, demand.above_limits)

@@ -110,7 +110,7 @@ class _Backlog:
     def _prove(self, snapshot: Snapshot, entry: Entry) -> bool:
         """Whether a workload is sure to get no quota and to leave no bookmark. If so, watch it."""
         plan = entry.plan
-        if entry.block or entry.doubts or entry in self._followed:
+        if entry.block or entry.doubts or entry.workload.replaces or entry in self._followed:
             return False
         if plan.demand.slack:
             plan = plan.smallest()

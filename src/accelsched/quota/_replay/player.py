@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Hashable, Iterator
 from heapq import heappop, heappush
+from typing import Literal
 
 import attrs
 
 from accelsched.quota._deadlines import admitted_at, time_allowed
 from accelsched.quota._engine.assignment.assign import Head
+from accelsched.quota._engine.assignment.slices import SlicePlan
 from accelsched.quota._engine.cycle import run_cycle
 from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.lookahead import Lookahead
@@ -153,15 +155,15 @@ class Player:
             self._come_back(job, *job.away)
         elif isinstance(run := self._state.find(job.key), Run):
             self._state.stop(run)
-            self._watch = None
-            del self._jobs[job.key]
-            self._histories[job.key] = JobHistory(
-                job.arrival.workload,
-                run.queue.name,
-                job.arrival.at,
-                job.stints_until(now, run),
-                "finished" if job.left <= job.allowed else "timed-out",
-            )
+            self._end(job, run, now, "finished" if job.left <= job.allowed else "timed-out")
+
+    def _end(self, job: _Job, run: Run, now: float, how: Literal["finished", "timed-out"]) -> None:
+        self._watch, job.due = None, math.inf
+        del self._jobs[job.key]
+        stints = job.stints_until(now, run)
+        self._histories[job.key] = JobHistory(
+            job.arrival.workload, run.queue.name, job.arrival.at, stints, how
+        )
 
     def _come_back(self, job: _Job, workload: Workload, created: float) -> None:
         job.away, job.due = None, math.inf
@@ -174,6 +176,8 @@ class Player:
             if head.outcome == "Admitted":
                 job = self._jobs[head.entry.key]
                 job.started = self.now = now
+                if type(head.plan) is SlicePlan and head.plan.old.key in self._jobs:
+                    self._end(self._jobs[head.plan.old.key], head.plan.old, now, "finished")
                 if self._model.provisioning:
                     job.provisioning = self._model.provisioning_of(head.booking.assignment)
                 self._set_timer(job, now + job.provisioning + max(0, min(job.left, job.allowed)))

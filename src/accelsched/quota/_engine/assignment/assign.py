@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from accelsched.quota._decisions import Cause
 from accelsched.quota._engine.assignment.flavor_scan import FIT, choose_flavor, search
+from accelsched.quota._engine.assignment.slices import slice_plan
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.plans.plan import Option, Plan, totals
@@ -66,6 +67,8 @@ def nominate(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -
 
 def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
     """Choose flavors for each pod set in turn, then victims if some flavor lacks room."""
+    if entry.workload.replaces:
+        plan = slice_plan(snapshot, entry, plan)
     scans = plan.scans
     picks: tuple[Option, ...] = ()
     resume: Positions = ()
