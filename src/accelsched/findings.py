@@ -27,7 +27,8 @@ _CODES_BY_CHECK = {
         no-subdomain not-indexed pod-count port-clash separate-slices slice-count
         subgroup-topology-without-policy tpu-init-container tpu-limit unchecked-kind unequal-templates
         uneven-subgroups unknown-accelerator""",
-    "task-groups": """gang-parameter-ignored no-application-id placeholder-name placeholder-placement
+    "task-groups": """gang-parameter-ignored no-application-id not-one-gang operator-writes-gang
+        placeholder-label several-application-ids placeholder-name placeholder-placement
         placeholder-too-small task-group-count task-group-not-joined task-groups-invalid task-groups-not-first
         task-groups-overwritten""",
     "files": "repeated-key",

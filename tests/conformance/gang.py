@@ -1,4 +1,4 @@
-"""JVM sizes, and a SparkApplication's task groups for YuniKorn."""
+"""JVM sizes, a SparkApplication's task groups for YuniKorn, and whether a gang fits its queue."""
 
 import json
 
@@ -25,3 +25,20 @@ def spark_yunikorn(case):
         for role in ("driver", "executor")
     }
     return {"task_groups": json.loads(annotation), "annotation": annotation, **roles}
+
+
+def queue_fit(case):
+    documents = case["documents"]
+    job = [each for each in documents if each.get("metadata", {}).get("name") == "train"][-1]
+    (fit,) = manifests.check_queue(job, documents)
+    if fit.verdict != "never":
+        return {"verdict": fit.verdict}
+    return {
+        "verdict": fit.verdict,
+        "limit": {"queue": fit.ceilings[0].queue, "resource": fit.ceilings[0].resource},
+    }
+
+
+def comparable(kind, answer, case):
+    is_excused = case.get("may_be_unknown") and answer == {"verdict": "unknown"}
+    return answer, answer if is_excused else case["expect"]

@@ -5,6 +5,7 @@ from tests.reports import assert_answered, group
 GROUPS = [
     "files",
     "layout",
+    "gangs",
     "reasons",
     "warnings",
 ]

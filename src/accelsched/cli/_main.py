@@ -23,6 +23,7 @@ COMMANDS = {
     "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
     "compare": "Show who gains and who loses by a change to the configuration.",
     "size": "Find the least extra quota, in whole nodes, with which a trace meets a target wait.",
+    "task": "Say what a Flyte task is launched with, and whether it registers.",
     "tpu": "Describe a TPU slice, or check a job against its slice and show each worker's variables.",
 }
 

@@ -12,13 +12,15 @@ from accelsched.gang._placement.room import largest_gangs
 from accelsched.gang._placement.tree import NodeTree
 
 if TYPE_CHECKING:
+    from accelsched.gang._queues.fit import Ceiling, QueueFit
     from accelsched.gang._spark.application import spark_gang
     from accelsched.gang._spark.conf import parse_jvm_size
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_spark.conf", "_spark.application")
+    __getattr__, __dir__ = on_demand(__name__, "_spark.conf", "_spark.application", "_queues.fit")
 
 __all__ = [
     "Affinity",
+    "Ceiling",
     "Domain",
     "Exclusion",
     "Gang",
@@ -29,6 +31,7 @@ __all__ = [
     "Placed",
     "Placement",
     "PodShape",
+    "QueueFit",
     "Requirement",
     "Room",
     "SliceLayer",

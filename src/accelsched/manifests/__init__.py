@@ -14,13 +14,16 @@ from accelsched.manifests._kueue.nodes import read_nodes
 from accelsched.manifests._pods.templates import read_pod_resources
 
 if TYPE_CHECKING:
+    from accelsched.manifests._flyte import read_flyte
     from accelsched.manifests._gangs.job import read_gang
     from accelsched.manifests._gangs.plan import GangPlan, PodSettings
     from accelsched.manifests._gangs.pod_groups import for_coscheduling, for_volcano
+    from accelsched.manifests._gangs.spark_submit import read_spark_submit
     from accelsched.manifests._gangs.yunikorn import for_yunikorn
     from accelsched.manifests._gangs.yunikorn_check import check_task_groups
     from accelsched.manifests._gangs.yunikorn_json import read_task_groups
     from accelsched.manifests._inventory.changed import read_changed
+    from accelsched.manifests._queues.check import check_queue
     from accelsched.manifests._tpu.lws import lws_pods
     from accelsched.manifests._tpu.lws_pod import (
         leader_tpu_annotations,
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
         with_tpu_env,
     )
     from accelsched.manifests._tpu.report import SliceUse, TpuPod, TpuReport
+    from accelsched.manifests._tpu.starters import tpu_manifests
     from accelsched.manifests._tpu_jobs import check_tpus
     from accelsched.manifests._traces.csv_trace import read_csv_trace
     from accelsched.manifests._traces.dump_trace import read_dump_trace
@@ -50,6 +54,10 @@ else:
         "_gangs.yunikorn",
         "_gangs.yunikorn_check",
         "_gangs.pod_groups",
+        "_gangs.spark_submit",
+        "_queues.check",
+        "_tpu.starters",
+        "_flyte",
     )
 
 __all__ = [
@@ -65,6 +73,7 @@ __all__ = [
     "TpuPod",
     "TpuReport",
     "Trace",
+    "check_queue",
     "check_task_groups",
     "check_tpus",
     "for_coscheduling",
@@ -77,12 +86,15 @@ __all__ = [
     "read_cluster",
     "read_csv_trace",
     "read_dump_trace",
+    "read_flyte",
     "read_gang",
     "read_job",
     "read_nodes",
     "read_pod_resources",
+    "read_spark_submit",
     "read_task_groups",
     "requested_tpus",
     "tpu_env",
+    "tpu_manifests",
     "with_tpu_env",
 ]

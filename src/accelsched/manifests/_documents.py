@@ -110,9 +110,8 @@ class Objects:
         self._seen: dict[tuple[str, str, str, str], Object] = {}
         self._kinds: dict[tuple[str, str], _Kind] = {}
         unnamed = []
-        lone = isinstance(documents, Mapping | Document | str | bytes) or not isinstance(documents, Iterable)
         flattener = known_kinds.Flattener(reading)
-        for each in _with_sources([documents] if lone else documents):
+        for each in with_sources(documents):
             if each.repeated_keys:
                 self.repeated_keys[each.source] = each.repeated_keys
             for manifest in flattener.open([each.data], each.source):
@@ -186,8 +185,10 @@ def _content(each: Object) -> dict[str, Any]:
     return {**each.manifest.data, "metadata": {**each.metadata.data, "namespace": each.namespace}}
 
 
-def _with_sources(documents: Iterable[Any]) -> Iterator[Document]:
-    for given in documents:
+def with_sources(documents: Any) -> Iterator[Document]:
+    """Each of the documents, or the lone one, as a `Document`."""
+    lone = isinstance(documents, Mapping | Document | str | bytes) or not isinstance(documents, Iterable)
+    for given in [documents] if lone else documents:
         for each in given if isinstance(given, list) else [given]:
             yield each if isinstance(each, Document) else Document(each)
 

@@ -23,8 +23,10 @@ from accelsched.manifests._reading.walk import mappings
 if TYPE_CHECKING:
     from accelsched.manifests._dump.collect import Dump, Item, Resource, collect
     from accelsched.manifests._gangs.plan import wanted_fields
+    from accelsched.manifests._gangs.spark_submit import SPARK_OPTIONS
     from accelsched.manifests._gangs.yunikorn import TASK_GROUPS
     from accelsched.manifests._inventory.changed import PRUNED_KINDS, Side, sides_of
+    from accelsched.manifests._queues.check import GangQueues, with_bare_files
     from accelsched.manifests._selection import ChosenJobs, PodDefaults, choose
     from accelsched.manifests._tpu.check import check_object, uses_tpus, variables_heading
     from accelsched.manifests._traces.cells import duration, moment, quantity
@@ -40,4 +42,6 @@ else:
         "_gangs.yunikorn",
         "_tpu.check",
         "_dump.collect",
+        "_gangs.spark_submit",
+        "_queues.check",
     )

@@ -9,9 +9,9 @@ import attrs
 from accelsched._checks import shown, suggestion
 from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests._documents import Documents, Object, Objects
+from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._inventory.owners import Owners
-from accelsched.manifests._reading.fields import Reading, describe
+from accelsched.manifests._reading.fields import describe
 
 T = TypeVar("T")
 
@@ -49,25 +49,35 @@ def choose(jobs: Iterable[tuple[str, T]], names: Iterable[str], namespace: str, 
 
 
 class ChosenJobs:
-    """The manifests of the named jobs or, with no names, of every job that is not the child of another."""
+    """The manifests of the named jobs or, with no names, of every job that is not the child of another.
 
-    def __init__(self, documents: Documents, names: Iterable[str], namespace: str, reading: Reading) -> None:
-        self._namespace, self._objects = namespace, Objects(documents, reading, namespace or "default")
-        wanted, owners = texts(names), Owners(self._objects.others, ())
+    Args:
+        also: Tells which objects of other kinds count as jobs.
+    """
+
+    def __init__(
+        self, objects: Objects, names: Iterable[str], namespace: str, also: Callable[[Object], bool]
+    ) -> None:
+        self._namespace, self._objects = namespace, objects
+        wanted, owners = texts(names), Owners(objects.others, ())
         self.jobs = [
-            each for each in self._objects.others if each.is_job and (wanted or not owners.is_counted(each))
+            each
+            for each in objects.others
+            if (each.is_job and (wanted or not owners.is_counted(each))) or also(each)
         ]
-        reading.finish()
         if not self.jobs:
             cause = "the input has no job of a kind and version that can be read"
             raise InvalidInputError(Fault("not-found", cause))
         if wanted:
             self.jobs = choose(((each.key, each) for each in self.jobs), wanted, namespace or "default")
+        else:  # Pods that have a node are there to show what runs.
+            running = {id(each) for each in self.jobs if each.manifest.child("spec").has("nodeName")}
+            self.jobs = [each for each in self.jobs if id(each) not in running] or self.jobs
 
     def apply(self, work: Callable[..., T], **options: Any) -> list[tuple[Object, T]]:
-        """Call a function such as `for_volcano` on each job. One error has the faults of them all."""
+        """Call a function such as `for_volcano` on each job of a known kind. One error has all the faults."""
         defaults, results, faults = PodDefaults(self._objects), [], list[Fault]()
-        for job in self.jobs:
+        for job in (each for each in self.jobs if each.is_job):
             try:
                 results.append((job, defaults.apply(work, job, namespace=self._namespace, **options)))
             except InvalidInputError as error:

@@ -299,6 +299,10 @@ def smallest_slice(generation: Generation | str, *, chips: int = 1, hbm: Quantit
     memory = Quantity.of(hbm).units
     if memory < 0:
         raise InvalidInputError(Fault("invalid", "is negative", "hbm"))
+    if 0 < memory < 2**20:
+        raise InvalidInputError(
+            Fault("invalid", f"{hbm} is a number of bytes; give a unit, as in 800Gi", "hbm")
+        )
     least = max(chips, -(-memory // (valid.generation.hbm_gib_per_chip * _GIB)))
     size = min((each for each in valid.defaults if each >= least), default=None)
     return None if size is None else Slice(valid.generation, spell(valid.defaults[size]))

@@ -80,7 +80,7 @@ def test_the_pods_of_a_job_are_not_jobs(run):
     [
         ("", [spark()], "give --for"),
         ("--check", [spark()], "nothing to check"),
-        ("--check --for volcano", [spark()], "--check reads YuniKorn's"),
+        ("--check --for coscheduling", [spark()], "--check is for YuniKorn and Volcano"),
         ("--for volcano --timeout 5", [spark()], "--timeout has no meaning with --for volcano"),
         ("--for volcano b", [spark()], "there is no job 'b'"),
         ("--for volcano", [manifest("v1", "ConfigMap", None)], "has no job"),

@@ -68,7 +68,7 @@ def test_output_is_linear_in_the_hosts_and_bounded_in_the_replicas(run, output):
 @pytest.mark.parametrize("output", ["text", "json"])
 def test_names_stay_text_and_values_stay_secret(run, output):
     pod = template(container(name="a\x1b[2J", TOKEN="hunter2", TPU_PROCESS_PORT="hunter2"))
-    out = run(f"tpu -f - -o {output}", given=[lws(pod)]).out
+    out = run(f"tpu -f - --env -o {output}", given=[lws(pod)]).out
     assert "a-0.a:$(TPU_PROCESS_PORT)" in out
     assert "hunter2" not in out
     assert "\x1b" not in out

@@ -161,12 +161,12 @@ RAY_WORKER = {"cpu": "2", "memory": "256Mi"}
     ("job", "sizes"),
     [
         (ray_cluster(), [{"cpu": "2"}, RAY_WORKER]),
-        (ray_cluster(enableInTreeAutoscaling=True), [{"cpu": "2500m", "memory": "512Mi"}, RAY_WORKER]),
+        (ray_cluster(enableInTreeAutoscaling=True), [{"cpu": "2500m", "memory": "512Mi"}]),
         (
             ray_cluster(
                 enableInTreeAutoscaling=True, autoscalerOptions={"resources": {"limits": {"cpu": 1}}}
             ),
-            [{"cpu": "3"}, RAY_WORKER],
+            [{"cpu": "3"}],
         ),
         (pytorch("Master", "Worker"), [{"cpu": "2"}, {"cpu": "2", "memory": "10Mi"}]),
         (pytorch("Worker"), [{"cpu": "2"}]),
@@ -196,8 +196,7 @@ def test_what_is_asked_for_wins_over_what_the_pods_have():
     pod = manifests.for_yunikorn(spark(driver=driver), queue="new", timeout=9).pods[0]
     assert pod.labels == {QUEUE: "new", "queue": "new"}
     assert pod.annotations[POLICY] == "other=1 placeholderTimeoutInSeconds=9"
-    assert manifests.for_yunikorn(spark(), queue="root.a:b").pods[0].annotations[QUEUE] == "root.a:b"
-    assert refusal(manifests.for_yunikorn, spark(driver=driver), queue="root.a:b").code == "conflict"
+    assert refusal(manifests.for_yunikorn, spark(), queue="root.a:b").code == "bad-name"
 
 
 def test_application_ids():

@@ -68,6 +68,11 @@ EXAMPLES = {
         "components",
     ),
     "SparkApplication": (spark(), 2, "executor"),
+    "ScheduledSparkApplication": (
+        spark() | {"kind": "ScheduledSparkApplication", "spec": {"template": spark()["spec"]}},
+        2,
+        "schedule",
+    ),
 }
 every_kind = pytest.mark.parametrize("kind", KINDS_BY_NAME)
 
@@ -86,7 +91,9 @@ def test_a_gang_patch_is_complete_after_one_application(kind):
     assert not plan.patch(plan.apply(given))
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS_BY_NAME.keys() - {"SparkApplication"}))
+@pytest.mark.parametrize(
+    "kind", sorted(KINDS_BY_NAME.keys() - {"SparkApplication", "ScheduledSparkApplication"})
+)
 def test_its_tpus_are_checked_and_a_mistyped_key_is_refused(kind):
     given, _, key = EXAMPLES[kind]
     (report,) = manifests.check_tpus([given, RUNTIME])

@@ -114,10 +114,10 @@ def test_keywords_follow_flytekit():
     ("build", "message"),
     [
         (lambda: TaskResources.of("t", mem="4GB"), "task 't': mem: '4GB' .* did you mean '4G' or '4Gi'"),
-        (lambda: TaskResources.of(memory="4Gi"), "'memory' is not a known key; did you mean 'mem'"),
+        (lambda: TaskResources.of(mem=1, memory=2), "give mem or memory, not both"),
         (lambda: TaskResources.of(cpu=(1, 2, 3)), "cpu: give a request, or a pair"),
         (lambda: TaskResources.of(gpu=False), "gpu: False is not a quantity"),
-        (lambda: TaskResources(limits={"mem": 1}), "limits: 'mem' .* did you mean 'memory'"),
+        (lambda: TaskResources(limits={"memroy": 1}), "limits: 'memroy' .* did you mean 'memory'"),
         (lambda: TaskResources([1]), "requests: must be a mapping"),
         (lambda: TaskResources({1: 1}), "name must be text"),
         (lambda: TaskDefaults({"memory": "1K"}), r"defaults\[memory\]: '1K' .* did you mean '1k'"),

@@ -5,11 +5,29 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import add_files, add_object_options, read_documents
-from accelsched.cli.output.gang_text import show_findings, show_patch, show_plans
+from accelsched.cli.input.files import read_text
+from accelsched.cli.input.options import add_files, add_object_options, add_output, read_documents
+from accelsched.cli.output.gang_text import Answer, show_checks, show_patch, show_plans
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.manifests import GangPlan, check_task_groups, for_coscheduling, for_volcano, for_yunikorn
-from accelsched.manifests._internal import ChosenJobs, Object, Reading
+from accelsched.findings import Finding
+from accelsched.manifests import (
+    Document,
+    GangPlan,
+    check_task_groups,
+    for_coscheduling,
+    for_volcano,
+    for_yunikorn,
+    read_spark_submit,
+)
+from accelsched.manifests._internal import (
+    SPARK_OPTIONS,
+    ChosenJobs,
+    GangQueues,
+    Object,
+    Objects,
+    Reading,
+    with_bare_files,
+)
 
 # For each scheduler: its function, and the parameter that each option sets.
 _TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {
@@ -24,50 +42,105 @@ _SETTINGS = ("name", "queue", "timeout", "style", "priority_class", "scheduler_n
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="a job, as name or namespace/name (default: all)")
-    add_files(parser, required=True)
-    add("--for", dest="target", choices=tuple(_TARGETS), help="the scheduler to write for")
-    add("--check", action="store_true", help="check an existing YuniKorn annotation against the real pods")
-    add(
-        "-o",
-        "--output",
-        choices=("text", "json", "patch"),
-        default="text",
-        help="the format; patch is a JSON Patch for one job (default: text)",
+    """Add the command's options."""
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="a job, as name or namespace/name (default: all)"
     )
+    _add_options(parser)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_files(parser)
+    add("--for", dest="target", choices=tuple(_TARGETS), help="the scheduler to write for")
+    add(
+        "--check",
+        action="store_true",
+        help="check a job that is marked already, and whether it fits its queue",
+    )
+    add_output(parser, "patch")
     add("--name", help="the PodGroup's name or the application id (default: made from the job's name)")
     add("--queue", help="the queue (yunikorn, volcano)")
     add("--timeout", type=int, metavar="SECONDS", help="how long the gang waits (yunikorn, coscheduling)")
     add("--style", choices=("Soft", "Hard"), help="at the timeout, go on with no gang or fail (yunikorn)")
     add("--priority-class", metavar="CLASS", help="the PodGroup's priority class (volcano)")
     add("--scheduler-name", metavar="PROFILE", help="the profile that has the plugin (coscheduling)")
+    add("--user", help="who submits the job, for ACLs, placement rules and limits (yunikorn)")
+    add("--group", dest="groups", action="append", default=[], help="a group of that user; may be repeated")
     add_object_options(parser, namespace="")
 
 
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """Whatever follows `--` or `spark-submit` is Spark's. With neither, so are its own options."""
+    start = next((i for i, word in enumerate(words) if word == "--" or word.endswith("spark-submit")), None)
+    if start is not None:
+        options = parser.parse_intermixed_args(words[:start])
+        rest = words[start + 1 :]
+        options.spark = rest[1:] if rest and rest[0].endswith("spark-submit") else rest
+        return options
+    sparks = set(SPARK_OPTIONS) - {"--name", "--queue"}
+    if sparks.isdisjoint(word.partition("=")[0] for word in words):
+        return parser.parse_intermixed_args(words, argparse.Namespace(spark=None))
+    without_names = type(parser)(prog=parser.prog, allow_abbrev=False)
+    _add_options(without_names)
+    options, rest = without_names.parse_known_args(words, argparse.Namespace(names=[]))
+    options.spark = rest
+    return options
+
+
 def run(options: argparse.Namespace) -> Exit:
-    """Print what makes each job a gang, or what is wrong with its task groups."""
-    settings = _settings(options)
+    """Print what makes each job a gang, or what is wrong with it, and whether it fits its queue."""
+    settings, reading = _settings(options), Reading(options.ignore_keys)
+    documents, names = read_documents(options.paths or []), options.names
+    if options.spark is not None:
+        submitted = read_spark_submit(options.spark, read_text)
+        documents.append(Document(submitted, "spark-submit"))
+    objects = Objects(with_bare_files(documents), reading, options.namespace or "default")
+    queues = GangQueues(objects, reading, options.namespace)
+    takes_volcano = options.check and "volcano" in queues.configured
     chosen = ChosenJobs(
-        read_documents(options.paths), options.names, options.namespace, Reading(options.ignore_keys)
+        objects, names, options.namespace, lambda each: takes_volcano and queues.stands_alone(each)
     )
+    if options.spark is not None:
+        chosen.jobs = [objects.others[-1]]
+
+    def answer(
+        job: Object, plan: GangPlan | None = None, findings: Sequence[Finding] | None = None
+    ) -> Answer:
+        fits = (
+            queues.check(job.manifest.data, plan, options.user, tuple(options.groups))
+            if queues.configured
+            else ()
+        )
+        return Answer(job, plan, findings, [each for each in fits if each.scheduler in queues.configured])
+
     if options.check:
-        checked = chosen.apply(check_task_groups)
-        found = [(job, findings) for job, findings in checked if findings is not None]
-        if not found:
-            raise _refusal("not-found", "nothing to check: no job has a task-groups annotation")
-        show_findings(found, options.output)
-        severities = {each.severity for _, listed in found for each in listed}
-        return Exit.NO if "error" in severities else Exit.YES
+        checked = dict(chosen.apply(check_task_groups))
+        answers = [answer(job, findings=checked.get(job)) for job in chosen.jobs]
+        answers = [each for each in answers if each.findings is not None or each.fits]
+        if not answers:
+            cause = "no job has a task-groups annotation, or a Volcano PodGroup with its Queue"
+            raise _refusal("not-found", f"nothing to check: {cause}")
+        show_checks(answers, options.output)
+        return _exit_code(answers)
     if len(chosen.jobs) > 1 and (options.name or options.output == "patch"):
         raise _refusal("usage", f"--name and -o patch are for one job; name one of the {len(chosen.jobs)}")
     plans = chosen.apply(_TARGETS[options.target][0], **settings)
     _check_distinct(plans)
+    answers = [answer(job, plan) for job, plan in plans]
     if options.output == "patch":
-        show_patch(*plans[0])
+        show_patch(answers[0])
     else:
-        show_plans(plans, options.output)
-    return Exit.YES
+        show_plans(answers, options.output, as_conf=options.spark is not None)
+    return _exit_code(answers)
+
+
+def _exit_code(answers: Sequence[Answer]) -> Exit:
+    fits = [fit for each in answers for fit in each.fits]
+    has_error = any(finding.severity == "error" for each in answers for finding in each.findings or ())
+    if has_error or any(not fit and fit.verdict != "unknown" for fit in fits):
+        return Exit.NO
+    return Exit.YES if all(fits) else Exit.UNKNOWN
 
 
 def _refusal(code: str, message: str) -> InvalidInputError:
@@ -78,8 +151,14 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
     """The arguments for the scheduler's function. An option that would have no effect is refused."""
     if not (options.check or options.target):
         raise _refusal("usage", "give --for yunikorn, volcano or coscheduling, or --check")
-    if options.check and (options.target not in (None, "yunikorn") or options.output == "patch"):
-        raise _refusal("usage", "--check reads YuniKorn's annotation, and prints text or json")
+    if options.check and (options.target == "coscheduling" or options.output == "patch"):
+        raise _refusal("usage", "--check is for YuniKorn and Volcano, and prints text or json")
+    if options.spark is None and not options.paths:
+        raise _refusal("usage", "give the job with -f, or spark-submit's arguments after --")
+    if options.spark is not None and (options.names or options.output == "patch"):
+        raise _refusal("usage", "a job's name and -o patch are for manifests, not for spark-submit")
+    if options.groups and not options.user:
+        raise _refusal("usage", "--group needs --user")
     parameters = {} if options.check else _TARGETS[options.target][1]
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
     mode = "--check" if options.check else f"--for {options.target}"
@@ -95,7 +174,7 @@ def _check_distinct(plans: Sequence[tuple[Object, GangPlan]]) -> None:
     """Jobs of two kinds may share a name, and must not come to share a PodGroup."""
     seen: dict[tuple[str, str], Object] = {}
     for job, plan in plans:
-        if (group := plan.pod_group) is not None:
+        for group in plan.pod_groups:
             first = seen.setdefault((job.namespace, group["metadata"]["name"]), job)
             if first is not job:
                 both = f"{first.manifest.source} and {job.manifest.source}"

@@ -2,28 +2,41 @@
 
 import argparse
 import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_object_options, add_output
 from accelsched.cli.output.json import show_json
-from accelsched.cli.output.slice_text import show_slice, show_slices
+from accelsched.cli.output.slice_text import show_none, show_slice, show_slices
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.resources import Quantity
-from accelsched.tpu import Slice, list_slices, smallest_slice
+from accelsched.tpu import GENERATIONS, Slice, list_slices, smallest_slice
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
     parser.add_argument("name", nargs="?", metavar="NAME", help="a slice, such as v5p-128, or a generation")
     add_output(parser)
-    slices = parser.add_argument_group("describing slices")
-    slices.add_argument("--chips-per-host", type=int, metavar="N", help="where the slice has a choice")
-    slices.add_argument("--chips", type=int, metavar="N", help="find NAME's smallest with so many chips")
-    slices.add_argument("--hbm", metavar="SIZE", help="find its smallest with so much memory, such as 800Gi")
-    add_files(parser, required=False)
+    add_files(parser)
     add_object_options(parser)
-    parser.add_argument(
-        "--max-pods", type=int, default=4096, metavar="N", help="the most pods shown of a job (default: 4096)"
+    add = parser.add_argument_group("finding a slice, of NAME's generation or else of each").add_argument
+    add("--chips", type=int, metavar="N", help="the smallest with so many chips")
+    add("--hbm", metavar="SIZE", help="the smallest with so much memory, such as 800Gi")
+    add("--chips-per-host", type=int, metavar="N", help="where a named slice has a choice")
+    add = parser.add_argument_group("writing manifests for a slice").add_argument
+    add("--emit", choices=("jobset", "lws", "kueue"), action="append", help="what to write; may be repeated")
+    add("--slices", dest="count", type=int, metavar="N", help="how many slices (default: 1)")
+    add("--name", dest="job_name", metavar="JOB", help="the job's name (default: tpu-job)")
+    add("--queue", help="the name of the queues (default: tpu)")
+    add("--image", help="the container's image (default: python:3.12)")
+    add = parser.add_argument_group("checking manifests").add_argument
+    add("--env", action="store_true", help="show each worker's variables, which JSON always has")
+    add(
+        "--max-pods",
+        type=int,
+        metavar="N",
+        help="show them for at most so many pods of a job (default: 4096)",
     )
 
 
@@ -32,41 +45,69 @@ def _misuse(message: str) -> InvalidInputError:
 
 
 def run(options: argparse.Namespace) -> Exit:
-    """Describe slices, or check manifests."""
+    """Describe slices, write manifests for one, or check manifests."""
     searches = options.chips is not None or options.hbm is not None
-    modes = (options.paths is not None, searches, options.chips_per_host is not None)
-    if (options.name is None) == (options.paths is None):
+    given = {"count": options.count, "name": options.job_name, "queue": options.queue, "image": options.image}
+    given = {key: value for key, value in given.items() if value is not None}
+    if (options.name is not None or searches) == (options.paths is not None):
         raise _misuse("give either a slice's name, such as v5p-128, or -f with a manifest")
-    if sum(modes) > 1:
+    if options.chips_per_host is not None and (searches or options.paths):
         raise _misuse("give only one of -f, --chips-per-host, and --chips or --hbm")
+    if given and not options.emit:
+        raise _misuse("--slices, --name, --queue and --image need --emit")
+    is_one = options.name is not None and (
+        searches or options.chips_per_host is not None or "-" in options.name
+    )
+    if options.emit and not is_one:
+        raise _misuse("--emit needs one slice, such as v6e-16, or a generation with --chips or --hbm")
     if options.paths:
-        if not 0 <= options.max_pods <= sys.maxsize // 2:
+        if not 0 <= (options.max_pods or 0) <= sys.maxsize // 2:
             raise _misuse("--max-pods must be a count, from 0")
         from accelsched.cli.commands.tpu_check import run_check
 
         return run_check(options)
-    if not (any(modes) or "-" in options.name):
-        show_slices(list_slices(options.name), options.output)
-    elif searches:
-        return _show_smallest(options)
+    slices = _smallest(options) if searches else _named(options, is_one)
+    if not slices:
+        largest = (list_slices(each)[-1] for each in _generations(options))
+        show_none(max(largest, key=lambda each: each.hbm_gib), options.output)
+    elif options.emit:
+        _emit(slices[0], options, given)
+    elif is_one:
+        show_slice(slices[0], options.output)
     else:
-        show_slice(Slice.parse(options.name, chips_per_host=options.chips_per_host), options.output)
-    return Exit.YES
+        show_slices(slices, options.output)
+    return Exit.YES if slices else Exit.NO
 
 
-def _show_smallest(options: argparse.Namespace) -> Exit:
-    hbm = Quantity.parse("0" if options.hbm is None else options.hbm)
-    if 0 < hbm.units < 2**20:
-        raise _misuse(f"--hbm {hbm} is a number of bytes; give a unit, as in 800Gi")
-    found = smallest_slice(options.name, chips=options.chips or 0, hbm=hbm)
-    if found:
-        show_slice(found, options.output)
-        return Exit.YES
+def _named(options: argparse.Namespace, is_one: bool) -> Sequence[Slice]:
+    if is_one:
+        return [Slice.parse(options.name, chips_per_host=options.chips_per_host)]
+    return list_slices(options.name)
+
+
+def _generations(options: argparse.Namespace) -> Sequence[str]:
+    return list(GENERATIONS) if options.name is None else [options.name]
+
+
+def _smallest(options: argparse.Namespace) -> Sequence[Slice]:
+    hbm = 0 if options.hbm is None else options.hbm
+    found = (smallest_slice(each, chips=options.chips or 0, hbm=hbm) for each in _generations(options))
+    return [each for each in found if each is not None]
+
+
+def _emit(tpu: Slice, options: argparse.Namespace, given: Mapping[str, Any]) -> None:
+    from accelsched.manifests import tpu_manifests
+
+    kinds = dict.fromkeys(options.emit)
+    items = [
+        each for kind in kinds for each in tpu_manifests(tpu, kind, namespace=options.namespace, **given)
+    ]
     if options.output == "json":
-        show_json({"slices": []})
-    else:
-        most = list_slices(options.name)[-1]
-        page = Page()
-        page.paragraph(f"None is so large: {most} has {most.chips} chips and {most.hbm_gib} GiB of HBM.")
-        page.show()
-    return Exit.NO
+        show_json({"apiVersion": "v1", "kind": "List", "items": items})
+        return
+    from accelsched._yaml import dump_yaml
+
+    page = Page()
+    for line in "---\n".join(map(dump_yaml, items)).splitlines():
+        page.line(line)
+    page.show()

@@ -41,14 +41,15 @@ def run_check(options: argparse.Namespace) -> Exit:
     )
     if not reports:
         raise InvalidInputError(Fault("not-found", "nothing to check: no job in the input uses TPUs"))
+    most = 4096 if options.max_pods is None else options.max_pods
     if options.output == "json":
-        show_json({"jobs": [_as_json(report, options.max_pods) for report in reports]})
+        show_json({"jobs": [_as_json(report, most) for report in reports]})
     else:
         page = Page()
         for index, report in enumerate(reports):
             if index:
                 page.line()
-            _write(page, report, options.max_pods)
+            _write(page, report, most if options.env or options.max_pods else 0)
         page.show()
     outcomes = {report.outcome for report in reports}
     return Exit.NO if "error" in outcomes else Exit.UNKNOWN if "unknown" in outcomes else Exit.YES

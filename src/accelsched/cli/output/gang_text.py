@@ -1,58 +1,89 @@
 """What `accelsched gang` prints. It is never the job itself, whose environment and settings may be secret."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import Page, write_lines
 from accelsched.findings import Finding
+from accelsched.gang import QueueFit
 from accelsched.manifests import GangPlan
 from accelsched.manifests._internal import Object, wanted_fields
 
 
-def show_patch(job: Object, plan: GangPlan) -> None:
-    """Print a JSON Patch. The notes go to standard error."""
-    write_lines(sys.stdout, [json.dumps(plan.patch(job.manifest.data), indent=2)])
+class Answer(NamedTuple):
+    """All that is said of one job. `findings` is `None` if it has no task groups that were checked."""
+
+    job: Object
+    plan: GangPlan | None
+    findings: Sequence[Finding] | None
+    fits: Sequence[QueueFit]
+
+
+def _remarks(answer: Answer) -> Iterator[str]:
+    for each in answer.fits:
+        yield from str(each).split("\n")
+    yield from (f"Note: {note}" for note in (answer.plan.notes if answer.plan else ()))
+
+
+def show_patch(answer: Answer) -> None:
+    """Print a JSON Patch. The remarks go to standard error."""
+    assert answer.plan is not None
+    write_lines(sys.stdout, [json.dumps(answer.plan.patch(answer.job.manifest.data), indent=2)])
     page = Page(sys.stderr)
-    for note in plan.notes:
-        page.paragraph(note, lead="Note: ")
+    for line in _remarks(answer):
+        page.paragraph(line)
     page.show()
 
 
-def show_plans(plans: Sequence[tuple[Object, GangPlan]], output: str) -> None:
-    """Print JSON, or YAML with a document for each job."""
+def show_plans(answers: Sequence[Answer], output: str, *, as_conf: bool) -> None:
+    """Print JSON, or YAML with a document for each job, or with `as_conf` the options for spark-submit."""
+    plans = [(each, each.plan) for each in answers if each.plan is not None]
     if output == "json":
-        show_json({"gangs": [_plan_members(job, plan) for job, plan in plans]})
+        show_json({"gangs": [_plan_members(each, plan, as_conf) for each, plan in plans]})
         return
     page = Page()
-    for index, (job, plan) in enumerate(plans):
+    for index, (answer, plan) in enumerate(plans):
         if index:
             page.line("---")
-        page.line((f"# {job.kind} {job.key}", "bold"))
-        for note in plan.notes:
-            page.line(f"# Note: {note}")
-        changes = _yaml(dict(_changes(job, plan)))
-        if (pod_group := plan.pod_group) is None:
-            page.line("# Set these fields of the job (null removes one):")
-        else:  # The job's own changes are comments, so that the output can go to kubectl.
-            lead = "# Create this PodGroup, and set these fields of the job (null removes one):"
-            changes = [lead, *(f"#   {line}" for line in changes), *_yaml(pod_group)]
+        page.line((f"# {'spark-submit' if as_conf else answer.job.kind} {answer.job.key}", "bold"))
+        for line in _remarks(answer):
+            page.line(f"# {line}")
+        if as_conf:
+            wanted, changes = "add these options before the application's file", _conf_lines(plan)
+        else:
+            wanted = "set these fields of the job (null removes one)"
+            changes = _yaml(dict(_changes(answer.job, plan)))
+        if groups := plan.pod_groups:  # The job's own changes are comments, so that this can go to kubectl.
+            page.line(f"# Create {'this PodGroup' if len(groups) == 1 else 'these PodGroups'}, and {wanted}:")
+            changes = [f"#   {line}" for line in changes]
+            changes += [line for group in groups for line in ("---", *_yaml(group))][1:]
+        else:
+            page.line(f"# {wanted.capitalize()}:")
         for line in changes:
             page.line(line)
     page.show()
 
 
-def _plan_members(job: Object, plan: GangPlan) -> dict[str, Any]:
+def _conf_lines(plan: GangPlan) -> list[str]:
+    *lines, last = (f"--conf {shlex.quote(f'{key}={value}')}" for key, value in plan.spark_conf().items())
+    return [*(f"{line} \\" for line in lines), last]
+
+
+def _plan_members(answer: Answer, plan: GangPlan, as_conf: bool) -> dict[str, Any]:
     return {
-        "job": job.key,
-        "kind": job.kind,
+        "job": answer.job.key,
+        "kind": answer.job.kind,
         "pod_group": plan.pod_group,
+        "pod_groups": plan.pod_groups,
         "pods": [fields(pod) for pod in plan.pods],
-        "patch": plan.patch(job.manifest.data),
+        **({"conf": plan.spark_conf()} if as_conf else {"patch": plan.patch(answer.job.manifest.data)}),
         "notes": plan.notes,
+        "queues": answer.fits,
     }
 
 
@@ -67,22 +98,25 @@ def _yaml(data: object) -> list[str]:
     return dump_yaml(data).splitlines()
 
 
-def show_findings(checked: Sequence[tuple[Object, Sequence[Finding]]], output: str) -> None:
-    """Print what is wrong with each job's task groups."""
+def show_checks(answers: Sequence[Answer], output: str) -> None:
+    """Print what is wrong with each job's task groups, and whether its gang fits its queue."""
     if output == "json":
         rows = [
             {
                 "job": job.key,
                 "kind": job.kind,
-                "findings": [{**fields(each), "short": each.short} for each in found],
+                "findings": [{**fields(each), "short": each.short} for each in findings or ()],
+                "queues": fits,
             }
-            for job, found in checked
+            for job, _, findings, fits in answers
         ]
         show_json({"checks": rows})
         return
     page = Page()
-    for job, found in checked:
-        verdict = "" if found else " the task groups match the pods"
-        page.line(f"{job.kind} ", (job.key, "bold"), ":", (verdict, "green"))
-        write_findings(page, found, "  ")
+    for answer in answers:
+        verdict = " the task groups match the pods" if answer.findings == () else ""
+        page.line(f"{answer.job.kind} ", (answer.job.key, "bold"), ":", (verdict, "green"))
+        write_findings(page, answer.findings or (), "  ")
+        for line in _remarks(answer):
+            page.paragraph(line, lead="  ")
     page.show()

@@ -70,3 +70,13 @@ def show_slices(slices: Sequence[Slice], output: str) -> None:
     for line in lines:
         page.line(line)
     page.show()
+
+
+def show_none(largest: Slice, output: str) -> None:
+    """Say that a search found nothing."""
+    if output == "json":
+        show_json({"slices": []})
+        return
+    page = Page()
+    page.paragraph(f"None is so large: {largest} has {largest.chips} chips and {largest.hbm_gib} GiB of HBM.")
+    page.show()

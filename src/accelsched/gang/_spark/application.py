@@ -17,7 +17,7 @@ def spark_gang(
     driver: PodShape | None = None,
     executor: PodShape | None = None,
 ) -> Gang:
-    """The driver and the initial executors that `spark-submit` starts in cluster mode.
+    """The driver and the initial executors that `spark-submit` starts. Client mode is refused.
 
     >>> gang = spark_gang({"spark.executor.memory": "4g", "spark.executor.instances": 3}, "job.py")
     >>> [(group.name, group.count, str(group.pod.requests["memory"])) for group in gang.groups]
@@ -36,6 +36,7 @@ def spark_gang(
     settings = SparkConf({key: str(value) for key, value in conf.items()}, main_file)
     pods = _pod(settings, "driver", driver), _pod(settings, "executor", executor)
     count = settings.executors()
+    settings.check_cluster_mode()
     refuse(dict.fromkeys(settings.faults))
     return Gang(spark_groups(*pods, count))
 

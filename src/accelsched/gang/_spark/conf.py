@@ -56,6 +56,7 @@ def _refusal(text: str, code: str, cause: str) -> InvalidInputError:
     return InvalidInputError(Fault(code, f"{shown(text)} is not a JVM size: {cause}"))
 
 
+DEPLOY_MODE = "spark.submit.deployMode"
 INSTANCES = "spark.executor.instances"
 DYNAMIC = "spark.dynamicAllocation."
 SHARED_FACTOR = "spark.kubernetes.memoryOverheadFactor"
@@ -106,6 +107,13 @@ class SparkConf:
         if count > self._integer(f"{DYNAMIC}maxExecutors", MAX_COUNT, code):
             self._refuse(f"{DYNAMIC}maxExecutors", code, f"is below the initial number of executors, {count}")
         return count
+
+    def check_cluster_mode(self) -> None:
+        """Note a fault if the driver would run where `spark-submit` does, and so be no pod."""
+        if self._settings.get(DEPLOY_MODE, "cluster").strip(BLANKS) != "cluster":
+            self._refuse(
+                DEPLOY_MODE, "not-supported", "is not cluster, the mode in which the driver is a pod"
+            )
 
     def _cpu(self, role: str) -> Quantity:
         cores = self._integer(f"spark.{role}.cores", 1, "bad-cpu", least=1)

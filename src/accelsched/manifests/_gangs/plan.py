@@ -46,12 +46,31 @@ class GangPlan:
 
     pods: tuple[PodSettings, ...]
     notes: tuple[str, ...] = ()
-    _pod_group: FrozenMap[str, Any] | None = None
+    _pod_groups: tuple[FrozenMap[str, Any], ...] = ()
+
+    @property
+    def pod_groups(self) -> list[dict[str, Any]]:
+        """The PodGroups to create before the job, as new plain mappings. YuniKorn needs none.
+
+        There are several only for a JobSet that has more than one stage of more than one pod.
+        """
+        return list(map(thaw, self._pod_groups))
 
     @property
     def pod_group(self) -> dict[str, Any] | None:
-        """The PodGroup to create before the job, as a new plain mapping. YuniKorn needs none."""
-        return None if self._pod_group is None else dict(thaw(self._pod_group))
+        """The first of `pod_groups`, and for nearly every job the only one."""
+        return next(iter(self.pod_groups), None)
+
+    def spark_conf(self) -> dict[str, str]:
+        """For a plan made from a Spark application: the same as settings for `spark-submit --conf`."""
+        conf = {"spark.kubernetes.scheduler.name": self.pods[0].scheduler_name}
+        for pod in self.pods:
+            if pod.group not in ("spark-driver", "spark-executor"):
+                raise InvalidInputError(Fault("invalid", "the plan was not made from a Spark application"))
+            prefix = f"spark.kubernetes.{pod.group.removeprefix('spark-')}"
+            conf |= {f"{prefix}.label.{key}": value for key, value in pod.labels.items()}
+            conf |= {f"{prefix}.annotation.{key}": value for key, value in pod.annotations.items()}
+        return conf
 
     def patch(self, manifest: Manifest) -> list[dict[str, Any]]:
         """The JSON Patch that `apply` carries out on the manifest for which the plan was made."""

@@ -1,16 +1,18 @@
 """The PodGroups of Volcano, and of the coscheduling plugin from Kubernetes' scheduler-plugins."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from accelsched._checks import check_count, is_dns_label, is_dns_subdomain, shown
-from accelsched._frozen import freeze
+from accelsched._frozen import FrozenMap, freeze
 from accelsched.gang import Gang
 from accelsched.manifests._gangs.job import GangJob, Manifest
 from accelsched.manifests._gangs.plan import GangPlan, PodSettings, pod_settings, spelled
 
-_GROUP_NAME = "scheduling.k8s.io/group-name"
-_TASK = "volcano.sh/task-spec"
+VOLCANO = "scheduling.volcano.sh/v1beta1"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
+VOLCANO_TASK = "volcano.sh/task-spec"
 _POD_GROUP = "scheduling.x-k8s.io/pod-group"
 
 
@@ -30,39 +32,40 @@ def for_volcano(
         job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
         name: The PodGroup's name. A `Gang` needs one; for a manifest it is made from the job's.
         namespace: The namespace, if the job names none.
-        queue: The Volcano queue. By default, the one in a SparkApplication's `batchSchedulerOptions`.
-        priority_class: By default, the one in those options, else the first that a pod names.
+        queue: The Volcano queue. By default, that of the job's `batchSchedulerOptions` or `schedulingPolicy`.
+        priority_class: By default, the one that is given there, else the first that a pod names.
 
     Raises:
         InvalidInputError: For a bad manifest, and for whatever Volcano would refuse or pass over.
     """
     read = GangJob(job, objects, namespace, ignore_keys)
     read.prepare()
-    name = name or read.name("name", read.operator.prefix if read.operator else "", "-pg")
-    queue = queue or read.options.text("queue", None)
+    queue = queue or read.policy.queue
     named = (each.pod.priority_class for each in read.members)
-    priority_class = (
-        priority_class or read.options.text("priorityClassName", "") or next(filter(None, named), None)
-    )
-    for path, value in (("name", name), ("queue", queue), ("priority_class", priority_class)):
+    priority_class = priority_class or read.policy.priority_class or next(filter(None, named), None)
+    for path, value in (("queue", queue), ("priority_class", priority_class)):
         if value:
             _check_name(read, value, path)
-    gang, chosen = read.gang(), read.options.resource_map("resources")
-    if chosen:
-        read.notes.append("minResources is batchSchedulerOptions.resources, not the sum of the pods")
-    members = _starting_members(read, gang)
-    spec = {
-        "minMember": sum(members.values()),
-        "minTaskMember": members,
-        "minResources": spelled(chosen or gang.minimum()),
-        "queue": queue,
-        "priorityClassName": priority_class,
-    }
-    pods = (
-        pod_settings(read, each, "volcano", {}, {_GROUP_NAME: name, _TASK: each.group.name})
-        for each in read.members
-    )
-    return _plan(read, "scheduling.volcano.sh/v1beta1", name, spec, pods)
+    pods, groups = list[PodSettings](), []
+    for part, own_name in _named_parts(read, name, read.operator.prefix if read.operator else ""):
+        if own_name is None:  # Volcano makes a group for a lone pod, in the queue that the pod names.
+            pods.append(
+                pod_settings(part, part.members[0], "volcano", {}, {VOLCANO_QUEUE: queue} if queue else {})
+            )
+            continue
+        members = _starting_members(part)
+        spec = {
+            "minMember": sum(members.values()),
+            "minTaskMember": members,
+            "minResources": _min_resources(part),
+            "queue": queue,
+            "priorityClassName": priority_class,
+        }
+        groups.append(_pod_group(part, VOLCANO, own_name, spec))
+        for each in part.members:
+            marks = {VOLCANO_GROUP: own_name, VOLCANO_TASK: each.group.name}
+            pods.append(pod_settings(part, each, "volcano", {}, marks))
+    return GangPlan(tuple(pods), tuple(read.notes), tuple(groups))
 
 
 def for_coscheduling(
@@ -81,7 +84,8 @@ def for_coscheduling(
         job: A `Gang`, or a manifest as `read_gang` takes it, with its `objects` and `ignore_keys`.
         name: The PodGroup's name. A `Gang` needs one; for a manifest it is made from the job's.
         namespace: The namespace, if the job names none.
-        timeout: How many seconds placed pods wait for the rest. The plugin's default is 60.
+        timeout: How many seconds placed pods wait for the rest. By default, that of the job's
+            `schedulingPolicy`, else the plugin's 60.
         scheduler_name: The scheduler profile that has the plugin. The default is its Helm chart's.
 
     Raises:
@@ -90,24 +94,52 @@ def for_coscheduling(
     read = GangJob(job, objects, namespace, ignore_keys)
     read.prepare()
     read.check_timeout(timeout)
-    name = name or read.name("name", suffix="-pg")
-    _check_name(read, name, "name", is_label=True)
     _check_name(read, scheduler_name, "scheduler_name")
-    gang = read.gang()
-    spec = {
-        "minMember": sum(_starting_members(read, gang).values()),
-        "minResources": spelled(gang.minimum()),
-        "scheduleTimeoutSeconds": timeout,
-    }
-    pods = (pod_settings(read, each, scheduler_name, {_POD_GROUP: name}, {}) for each in read.members)
-    return _plan(read, "scheduling.x-k8s.io/v1alpha1", name, spec, pods)
+    pods, groups = list[PodSettings](), []
+    for part, own_name in _named_parts(read, name, "", is_label=True):
+        labels = {_POD_GROUP: own_name} if own_name else {}
+        pods += (pod_settings(part, each, scheduler_name, labels, {}) for each in part.members)
+        if own_name:
+            spec = {
+                "minMember": sum(_starting_members(part).values()),
+                "minResources": _min_resources(part),
+                "scheduleTimeoutSeconds": timeout or read.policy.timeout,
+            }
+            groups.append(_pod_group(part, "scheduling.x-k8s.io/v1alpha1", own_name, spec))
+    return GangPlan(tuple(pods), tuple(read.notes), tuple(groups))
 
 
-def _starting_members(job: GangJob, gang: Gang) -> dict[str, int]:
+def _named_parts(
+    job: GangJob, given: str | None, prefix: str, *, is_label: bool = False
+) -> Iterator[tuple[GangJob, str | None]]:
+    """Each gang of a job with its PodGroup's name. A lone pod beside a larger gang needs no PodGroup."""
+    parts = job.parts()
+    largest = max(parts, key=GangJob.size)
+    gangs = [each for each in parts if each is largest or each.size() > 1 or len(each.members) > 1]
+    for part in parts:
+        name, named = None, part if len(gangs) > 1 else job
+        if part in gangs:
+            name = (
+                f"{given}{named.suffix}"
+                if given and named.suffix
+                else given or named.name("name", prefix, "-pg")
+            )
+            _check_name(job, name, "name", is_label=is_label)
+        yield part, name
+
+
+def _starting_members(job: GangJob) -> dict[str, int]:
     """How many pods of each group a PodGroup may wait for: only those that exist from the start."""
-    if late := [group.name for group in gang.groups if group.count and not group.from_start]:
+    groups = job.gang().groups
+    if late := [group.name for group in groups if group.count and not group.from_start]:
         job.notes.append(f"minMember leaves out pods that are made only after others: {', '.join(late)}")
-    return {group.name: group.least for group in gang.groups if group.from_start and group.count}
+    return {group.name: group.least for group in groups if group.from_start and group.count}
+
+
+def _min_resources(job: GangJob) -> dict[str, str]:
+    if job.policy.resources:
+        job.notes.append(f"minResources is the job's own, from {job.policy.path}, not the sum of the pods")
+    return spelled(job.policy.resources or job.gang().minimum())
 
 
 def _check_name(job: GangJob, name: str, path: str, *, is_label: bool = False) -> None:
@@ -118,14 +150,11 @@ def _check_name(job: GangJob, name: str, path: str, *, is_label: bool = False) -
         job.manifest.fault(path, "bad-name", f"{shown(name)} cannot be used: {rule}")
 
 
-def _plan(
-    job: GangJob, version: str, name: str, spec: Mapping[str, Any], pods: Iterable[PodSettings]
-) -> GangPlan:
-    """A plan with a PodGroup, in whose `spec` None means unset. All faults so far are raised first."""
+def _pod_group(job: GangJob, version: str, name: str, spec: Mapping[str, Any]) -> FrozenMap[str, Any]:
+    """A PodGroup, in whose `spec` None means unset. All faults so far are raised first."""
     if job.namespace and not is_dns_label(job.namespace):
         job.manifest.fault("namespace", "bad-name", f"{shown(job.namespace)} cannot name a namespace")
     job.finish(*check_count(spec["minMember"], "minMember"))
     metadata = {"name": name, "namespace": job.namespace} if job.namespace else {"name": name}
     spec = {key: value for key, value in spec.items() if value}
-    pod_group = {"apiVersion": version, "kind": "PodGroup", "metadata": metadata, "spec": spec}
-    return GangPlan(tuple(pods), tuple(job.notes), freeze(pod_group))
+    return FrozenMap(freeze({"apiVersion": version, "kind": "PodGroup", "metadata": metadata, "spec": spec}))

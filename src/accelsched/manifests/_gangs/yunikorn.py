@@ -2,36 +2,45 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from accelsched._checks import check_choice, check_label_value, check_labels, is_dns_subdomain, shown
 from accelsched.errors import Fault
 from accelsched.gang import Gang
 from accelsched.manifests._gangs.job import GangJob, Manifest, Member
-from accelsched.manifests._gangs.plan import GangPlan, pod_settings, spelled
+from accelsched.manifests._gangs.plan import GangPlan, PodSettings, pod_settings, spelled
 from accelsched.manifests._gangs.yunikorn_json import encode, group_entry
 from accelsched.manifests._reading.common_fields import KUEUE, descend
 from accelsched.resources import Quantity, pod_requests
 
-_PREFIX = "yunikorn.apache.org/"
-TASK_GROUPS = f"{_PREFIX}task-groups"
-GROUP_NAME = f"{_PREFIX}task-group-name"
-POLICY = f"{_PREFIX}schedulingPolicyParameters"
+YUNIKORN = "yunikorn.apache.org/"
+TASK_GROUPS = f"{YUNIKORN}task-groups"
+GROUP_NAME = f"{YUNIKORN}task-group-name"
+POLICY = f"{YUNIKORN}schedulingPolicyParameters"
 TIMEOUT = "placeholderTimeoutInSeconds"
 STYLE = "gangSchedulingStyle"
 STYLES = ("Soft", "Hard")
 
 # The places in which YuniKorn looks, in order.
 _APP_ID = (
-    ("labels", f"{_PREFIX}app-id"),
-    ("annotations", f"{_PREFIX}app-id"),
+    ("labels", f"{YUNIKORN}app-id"),
+    ("annotations", f"{YUNIKORN}app-id"),
     ("labels", "applicationId"),
     ("labels", "spark-app-selector"),
 )
-_QUEUE = (("labels", f"{_PREFIX}queue"), ("annotations", f"{_PREFIX}queue"), ("labels", "queue"))
+_QUEUE = (("labels", f"{YUNIKORN}queue"), ("annotations", f"{YUNIKORN}queue"), ("labels", "queue"))
 _QUEUE_PART = re.compile(r"[A-Za-z0-9_:#/@-]{1,64}")
 
 _Marks = dict[tuple[str, str], str]
+
+
+class Marked(Protocol):
+    """Pods with their labels and annotations."""
+
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    @property
+    def annotations(self) -> Mapping[str, str]: ...
 
 
 def for_yunikorn(
@@ -52,7 +61,7 @@ def for_yunikorn(
         app_id: The application's id. A `Gang` needs one. A manifest keeps the one that its pods have,
             or else gets one made from its namespace and name. Spark sets its own.
         namespace: The namespace, if the job names none.
-        queue: A queue's path. By default, the one in a SparkApplication's `batchSchedulerOptions`.
+        queue: A queue's path. By default, that of the job's `batchSchedulerOptions` or `schedulingPolicy`.
         timeout: How many seconds placeholders wait. YuniKorn's default is 900.
         style: At the timeout, `Hard` fails the application; `Soft`, the default, lets it go on with no gang.
 
@@ -63,6 +72,15 @@ def for_yunikorn(
     read.prepare()
     read.check_timeout(timeout)
     read.finish(*(() if style is None else check_choice(style, STYLES, "style")))
+    timeout = timeout or read.policy.timeout
+    pods = [pod for part in read.parts() for pod in _application(part, app_id, queue, timeout, style)]
+    return GangPlan(tuple(pods), tuple(dict.fromkeys(read.notes)))
+
+
+def _application(
+    read: GangJob, app_id: str | None, queue: str | None, timeout: int | None, style: str | None
+) -> Iterator[PodSettings]:
+    """The settings that make some roles one application, with one list of task groups."""
     marks = _app_id_marks(read, app_id) | _queue_marks(read, queue)
     labels = {key: value for (field, key), value in marks.items() if field == "labels"}
     shared = {key: value for (field, key), value in marks.items() if field == "annotations"}
@@ -70,13 +88,11 @@ def for_yunikorn(
     entries = [_entry(read, each, own[each.group.name]) for each in read.members if each.group.count]
     text = read.manifest.build(encode, entries) or ""
     read.finish()
-    pods = []
     for each in read.members:
         annotations = {GROUP_NAME: each.group.name, **shared}
         if each.group.from_start:  # YuniKorn reads these from whichever pod it sees first.
             annotations |= {TASK_GROUPS: text, **_policy(each, timeout, style)}
-        pods.append(pod_settings(read, each, "yunikorn", labels, annotations))
-    return GangPlan(tuple(pods), tuple(read.notes))
+        yield pod_settings(read, each, "yunikorn", labels, annotations)
 
 
 def _placeholder_labels(job: GangJob, added: Mapping[str, str]) -> dict[str, Mapping[str, str]]:
@@ -97,7 +113,9 @@ def _placeholder_labels(job: GangJob, added: Mapping[str, str]) -> dict[str, Map
     )
     return {
         name: {
-            key: value for key, value in pod.labels.items() if needed and not key.startswith((KUEUE, _PREFIX))
+            key: value
+            for key, value in pod.labels.items()
+            if needed and not key.startswith((KUEUE, YUNIKORN))
         }
         for name, pod in pods.items()
     }
@@ -114,14 +132,27 @@ def _entry(job: GangJob, member: Member, labels: Mapping[str, str]) -> dict[str,
     return entry
 
 
-def _found(member: Member, places: Iterable[tuple[str, str]]) -> _Marks:
-    marks = {"labels": member.labels, "annotations": member.annotations}
+def _found(pods: Marked, places: Iterable[tuple[str, str]]) -> _Marks:
+    marks = {"labels": pods.labels, "annotations": pods.annotations}
     return {(field, key): value for field, key in places if (value := marks[field].get(key))}
 
 
-def app_id_of(member: Member) -> str:
-    """The application id that a member's pods have; empty if none."""
-    return next(iter(_found(member, _APP_ID).values()), "")
+def app_id_of(pods: Marked) -> str:
+    """The application id that some pods have; empty if none."""
+    return next(iter(_found(pods, _APP_ID).values()), "")
+
+
+def queue_of(pods: Marked) -> str:
+    """The queue that some pods ask for; empty if none."""
+    return next(iter(_found(pods, _QUEUE).values()), "")
+
+
+def check_placeholder_label(value: str, path: str) -> Iterator[Fault]:
+    """YuniKorn labels placeholders with the queue and the application id, or else gives up the gang."""
+    for fault in check_label_value(value, path):
+        yield Fault(
+            "bad-name", f"YuniKorn copies it into its placeholders' labels, and {fault.message}", path
+        )
 
 
 def check_placeholder_name(app_id: str, group: str, path: str) -> Iterator[Fault]:
@@ -137,22 +168,29 @@ def _app_id_marks(job: GangJob, app_id: str | None) -> _Marks:
     app_id = app_id or next(filter(None, own), None)
     if app_id is None and job.operator:
         return {}
+    is_given = bool(app_id)
     app_id = app_id or job.name("app_id", f"{job.namespace}-" if job.namespace else "")
     if not isinstance(app_id, str):
         job.finish(Fault("wrong-type", "must be text", "app_id"))
+    if is_given and not app_id.endswith(job.suffix):
+        app_id += job.suffix
     job.manifest.report(check_placeholder_name(app_id, "group", "app_id"))
+    job.manifest.report(check_placeholder_label(app_id, "app_id"))
     return {} if set(own) == {app_id} and not job.is_bare else _marks(job, _APP_ID, _APP_ID[0], app_id)
 
 
 def _queue_marks(job: GangJob, queue: str | None) -> _Marks:
-    chosen = queue or job.options.text("queue", None)
+    chosen, path = (queue, "queue") if queue else (job.policy.queue, f"{job.policy.path}.queue")
+    if not queue:
+        for each in job.members:
+            each.role.template.report(check_placeholder_label(queue_of(each), ""))
     if chosen is None:
         return {}
     if not isinstance(chosen, str) or (chosen and not all(map(_QUEUE_PART.fullmatch, chosen.split(".")))):
         rule = "names of 1 to 64 letters, digits and _:#/@- with dots between"
-        path = "queue" if queue else f"{job.options.path}.queue"
         job.finish(Fault("bad-name", f"{shown(chosen)} is not a queue's path: {rule}", path))
-    if not queue and not any(check_label_value(chosen, "")):
+    job.manifest.report(check_placeholder_label(chosen, path))
+    if not queue:
         return {_QUEUE[2]: chosen}  # As the operator does it: a pod's own, stronger setting stands.
     return _marks(job, _QUEUE, _QUEUE[2 if job.operator else 0], chosen)
 
@@ -160,12 +198,7 @@ def _queue_marks(job: GangJob, queue: str | None) -> _Marks:
 def _marks(job: GangJob, places: tuple[tuple[str, str], ...], label: tuple[str, str], value: str) -> _Marks:
     """Set a value in `label`, and wherever else the pods have one, so that no two places disagree."""
     used = [place for each in job.members for place in _found(each, places)]
-    if not any(check_label_value(value, "")):
-        return dict.fromkeys((label, *used), value)
-    for field, key in used:
-        if field == "labels":
-            job.manifest.fault("", "conflict", f"{shown(value)} does not fit in the pods' label {key}")
-    return {places[1]: value}
+    return dict.fromkeys((label, *used), value)
 
 
 def _policy(member: Member, timeout: int | None, style: str | None) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from accelsched._checks import shown, suggestion
+from accelsched._checks import first_few, shown, suggestion
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding, Severity
 from accelsched.gang import Gang, TaskGroup
@@ -16,7 +16,9 @@ from accelsched.manifests._gangs.yunikorn import (
     TASK_GROUPS,
     TIMEOUT,
     app_id_of,
+    check_placeholder_label,
     check_placeholder_name,
+    queue_of,
 )
 from accelsched.manifests._gangs.yunikorn_json import read_task_groups
 from accelsched.manifests._pods.spec import Pod
@@ -30,6 +32,13 @@ _FIXES: Mapping[str, tuple[Severity, str]] = {
     "task-group-not-joined": ("error", f"set {GROUP_NAME} to one of the listed groups"),
     "task-groups-overwritten": ("error", "remove batchScheduler, and set each role's schedulerName instead"),
     "no-application-id": ("error", "give all the job's pods one applicationId label"),
+    "placeholder-label": (
+        "error",
+        "use a value that a label can hold, or let a placement rule choose the queue",
+    ),
+    "several-application-ids": ("error", "give all the pods of the gang the same application id"),
+    "not-one-gang": ("warning", "write the task groups anew with `accelsched gang`, which parts them"),
+    "operator-writes-gang": ("warning", "keep either the operator's gang or this one"),
     "task-group-count": ("warning", "set minMember to the number of pods that must start together"),
     "task-groups-not-first": ("warning", "give the same list to every pod that exists from the start"),
     "placeholder-placement": ("warning", "copy the pod's constraints into its task group"),
@@ -64,16 +73,57 @@ def check_task_groups(
     read = GangJob(job, objects, namespace, ignore_keys)
     if annotation is not None:
         return tuple(_check_list(read, annotation, "", [each.group.name for each in read.members]))
-    carriers = [each for each in read.members if TASK_GROUPS in each.annotations]
-    if not carriers:
+    marked = [(part, first) for part in applications(read) if (first := list_carrier(part))]
+    if not marked:
         return None
-    first = min(carriers, key=lambda each: not each.group.from_start)
-    joined = [each.annotations.get(GROUP_NAME, "") for each in read.members]
     return (
-        *_check_list(read, first.annotations[TASK_GROUPS], _path(read, first, TASK_GROUPS), joined),
-        *_check_marks(read, first),
-        *_check_policy(first, _path(read, first, POLICY)),
+        *(each for part, first in marked for each in _check_application(part, first)),
+        *_check_operator(read),
     )
+
+
+def applications(job: GangJob) -> list[GangJob]:
+    """A job's gangs as YuniKorn sees them: those that have the same application id are one."""
+    members: dict[str, list[Member]] = {}
+    for part in job.parts():
+        members.setdefault(next(filter(None, map(app_id_of, part.members)), ""), []).extend(part.members)
+    return [job.with_members(each) for each in members.values()] if len(members) > 1 else [job]
+
+
+def list_carrier(job: GangJob) -> Member | None:
+    """The role from whose pods YuniKorn will read the task groups."""
+    carriers = [each for each in job.members if TASK_GROUPS in each.annotations]
+    return min(carriers, key=lambda each: not each.group.from_start, default=None)
+
+
+def _check_application(job: GangJob, first: Member) -> Iterator[Finding]:
+    path = _path(job, first, TASK_GROUPS)
+    joined = [each.annotations.get(GROUP_NAME, "") for each in job.members]
+    yield from _check_list(job, first.annotations[TASK_GROUPS], path, joined)
+    yield from _check_marks(job, first)
+    yield from _check_policy(first, _path(job, first, POLICY))
+    for what, value in (("queue", queue_of(first)), ("application id", app_id_of(first))):
+        for fault in check_placeholder_label(value, first.role.template.path):
+            message = f"the job will run with no gang because of its {what}: {fault.message}"
+            yield _finding("placeholder-label", message, fault.path)
+    ids = dict.fromkeys(filter(None, (app_id_of(each) for each in job.members if each.group.count)))
+    if len(ids) > 1:
+        message = (
+            f"the roles have the application ids {first_few(map(shown, ids))}, so each is an application "
+            "of its own, which holds placeholders for all the groups"
+        )
+        yield _finding("several-application-ids", message, path)
+    if len(job.parts()) > 1:
+        yield _finding("not-one-gang", f"the job is one application, but {job.policy.why_parted}", path)
+
+
+def _check_operator(job: GangJob) -> Iterator[Finding]:
+    switch = job.operator.switch if job.operator else ()
+    if switch and descend(job.manifest, switch[:-1]).data.get(switch[-1]) == "yunikorn":
+        message = "with this, the operator replaces the annotation by its own groups"
+        yield _finding("task-groups-overwritten", message, ".".join(switch))
+    if job.policy.overwritten and job.policy.overwritten[0]:
+        yield _finding("operator-writes-gang", job.policy.overwritten[1], job.policy.overwritten[0])
 
 
 def _path(job: GangJob, member: Member, key: str) -> str:
@@ -158,10 +208,6 @@ def _tolerations(group: TaskGroup) -> set[tuple[str, ...]]:
 
 
 def _check_marks(job: GangJob, first: Member) -> Iterator[Finding]:
-    switch = job.operator.switch if job.operator else ()
-    if switch and descend(job.manifest, switch[:-1]).data.get(switch[-1]) == "yunikorn":
-        message = "with this, the operator replaces the annotation by its own groups"
-        yield _finding("task-groups-overwritten", message, ".".join(switch))
     for each in job.members:
         if not (each.group.from_start and each.group.count):
             continue

@@ -15,7 +15,7 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
-MAKES_JOBS = ("CronJob",)
+MAKES_JOBS = ("CronJob", "ScheduledSparkApplication")
 """The kinds whose children are jobs of their own."""
 _MIN_PARALLELISM = f"{common_fields.KUEUE}job-min-parallelism"
 _COMPLETIONS_EQUAL = f"{common_fields.KUEUE}job-completions-equal-parallelism"

@@ -44,12 +44,32 @@ def _start_order(jobset: Fields, roles: Sequence[record.Role]) -> dict[str, int]
         late = [role for role in roles if role.count][1:]
     else:
         late = [role for role, each in jobs if each.items("dependsOn")]
-    leaders = {
-        role.name: read_count(each, "replicas")
-        for role, each in jobs
-        if role.count and _has_followers(jobset, each)
-    }
+    leaders = {role.name: _first_pods(jobset, role, each) for role, each in jobs if role.count}
     return leaders | {role.name: 0 for role in late}
+
+
+def _first_pods(jobset: Fields, role: record.Role, replicated: Fields) -> int:
+    return read_count(replicated, "replicas") if _has_followers(jobset, replicated) else role.count
+
+
+def _real_shape(jobset: Fields) -> record.JobShape:
+    """The roles in stages. Those of one stage wait, perhaps through others, for the same jobs to end."""
+    shape = _shape(jobset)
+    completed: dict[str, frozenset[str]] = {}
+    stages: dict[frozenset[str], dict[str, int]] = {}
+    for role, replicated in zip(shape.roles, jobset.child("spec").children("replicatedJobs"), strict=True):
+        awaited = {
+            each.text("name", "").lower(): each.text("status", "")
+            for each in replicated.children("dependsOn")
+        }
+        direct = frozenset(name for name, status in awaited.items() if status == "Complete")
+        completed[role.name] = direct.union(*(completed.get(name, ()) for name in awaited))
+        stage = stages.setdefault(completed[role.name], {})
+        stage[role.name] = _first_pods(jobset, role, replicated) if stage.keys().isdisjoint(awaited) else 0
+    if len(stages) < 2:
+        return shape
+    why = "its stages follow one another by dependsOn: Complete, and never run together"
+    return shape._replace(gang_policy=record.GangPolicy(stages=tuple(stages.values()), why_parted=why))
 
 
 def _has_followers(jobset: Fields, replicated: Fields) -> bool:
@@ -70,7 +90,7 @@ JOBSET = record.JobKind(
     name="JobSet",
     framework="jobset.x-k8s.io/jobset",
     charged=_shape,
-    real=_shape,
+    real=_real_shape,
     queued_as=record.itself,
     update=record.any_update,
     start_order=_start_order,

@@ -10,6 +10,10 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container
 
+_OVERWRITTEN = (
+    "If Kubeflow's operator runs with gang scheduling on, it makes a PodGroup of its own and overwrites "
+    "these marks; set runPolicy.schedulingPolicy instead"
+)
 _WAIT_FOR_MASTER = Container({"cpu": "50m", "memory": "10Mi"})
 
 
@@ -42,6 +46,28 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
     )
 
 
+def _with_policy(job: Fields, shape: record.JobShape) -> record.JobShape:
+    """Follow the job's `schedulingPolicy`. Its `minAvailable` pods are taken from the roles in order."""
+    policy, least = job.child("spec").child("runPolicy").child("schedulingPolicy"), {}
+    if left := read_count(policy, "minAvailable", 0):
+        for role in shape.roles:
+            least[role.name] = min(role.count, left)
+            left -= least[role.name]
+        if left:
+            cause = f"is above the job's {sum(least.values())} pods, so the gang could never start"
+            policy.fault("minAvailable", "invalid", cause)
+    gang_policy = record.GangPolicy(
+        policy.path,
+        policy.text("queue", "") or None,
+        shape.priority_class[0],
+        policy.resource_map("minResources"),
+        read_count(policy, "scheduleTimeoutSeconds", 0) or None,
+        least,
+        overwritten=("", _OVERWRITTEN),
+    )
+    return shape._replace(gang_policy=gang_policy)
+
+
 def _pytorch_shape(job: Fields) -> record.JobShape:
     return _shape(job, "pytorchReplicaSpecs", ("Master", "Worker"))
 
@@ -50,7 +76,7 @@ def _real_pytorch_shape(job: Fields) -> record.JobShape:
     """With a master, each worker gets an init container that waits for it."""
     shape = _pytorch_shape(job)
     workers = [role.adding(initial=(_WAIT_FOR_MASTER,)) for role in shape.roles[1:]]
-    return shape._replace(roles=(*shape.roles[:1], *workers))
+    return _with_policy(job, shape._replace(roles=(*shape.roles[:1], *workers)))
 
 
 def _mpi_shape(job: Fields) -> record.JobShape:
@@ -89,7 +115,7 @@ MPI_JOB = attrs.evolve(
     name="MPIJob",
     framework="kubeflow.org/mpijob",
     charged=_mpi_shape,
-    real=_mpi_shape,
+    real=lambda job: _with_policy(job, _mpi_shape(job)),
     start_order=_mpi_start_order,
     checks=("slice-size", "pod-set-groups", "max-exec-time", "not-elastic"),
 )
@@ -101,7 +127,12 @@ def _like_pytorch(name: str, key: str, *roles: str) -> record.JobKind:
 
     framework = f"kubeflow.org/{name.lower()}"
     return attrs.evolve(
-        PYTORCH_JOB, name=name, framework=framework, charged=shape, real=shape, start_order=record.all_at_once
+        PYTORCH_JOB,
+        name=name,
+        framework=framework,
+        charged=shape,
+        real=lambda job: _with_policy(job, shape(job)),
+        start_order=record.all_at_once,
     )
 
 

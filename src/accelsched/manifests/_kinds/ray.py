@@ -20,6 +20,7 @@ _JOB = keys(
 _CLUSTER = keys("headGroupSpec workerGroupSpecs gcsFaultToleranceOptions enableInTreeAutoscaling")
 _GROUP = keys("groupName replicas numOfHosts template resources labels")
 _SERVICE_CLUSTER = ("spec", "rayClusterConfig")
+_BATCH_LABELS = ("ray.io/gang-scheduling-enabled", "ray.io/scheduler-name", "volcano.sh/queue-name")
 _MODES = ("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode")
 _SUBMITTER = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 _SUBMITTER_TEMPLATE = {"spec": {"containers": [{"name": "ray-job-submitter", "resources": _SUBMITTER}]}}
@@ -60,8 +61,7 @@ def _job_shape(job: Fields) -> record.JobShape:
 
 def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[record.Role]:
     """The head, then each worker group."""
-    tolerant = (annotation(owner, "ray.io/ft-enabled") or "").lower() == "true"
-    amend = (_with_room_for_cleanup,) if tolerant or cluster.child("gcsFaultToleranceOptions") else ()
+    amend = (_with_room_for_cleanup,) if _is_fault_tolerant(owner, cluster) else ()
     head = required_child(cluster.no_typos(_CLUSTER), "headGroupSpec").no_typos(_GROUP, _CLUSTER)
     yield record.Role("head", 1, required_child(head, "template"), amend=amend)
     for group in cluster.children("workerGroupSpecs"):
@@ -74,6 +74,11 @@ def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[record.Role]:
         )
         name = group.require("groupName").text("groupName", "")
         yield record.Role(name.lower(), replicas * hosts, required_child(group, "template"), size=size)
+
+
+def _is_fault_tolerant(owner: Fields, cluster: Fields) -> bool:
+    annotated = (annotation(owner, "ray.io/ft-enabled") or "").lower() == "true"
+    return annotated or bool(cluster.child("gcsFaultToleranceOptions"))
 
 
 def _refusals(owner: Fields, cluster: Fields) -> Iterator[Fault]:
@@ -103,15 +108,39 @@ def ray_replicas(group: Fields) -> int:
     return 0 if record.is_suspended(group) else min(wanted, read_count(group, "maxReplicas", MAX_COUNT))
 
 
-def _real(shape: record.JobShape, cluster: Fields) -> record.JobShape:
+def _real(owner: Fields, shape: record.JobShape, cluster: Fields) -> record.JobShape:
     """KubeRay keeps each group within its bounds, and adds containers that Kueue does not count."""
-    roles = list(shape.roles)
-    if cluster.boolean("enableInTreeAutoscaling", False):
+    roles, least = list(shape.roles), {}
+    if roles:  # The room for the clean-up job is only in Kueue's charge.
+        roles[0] = attrs.evolve(
+            roles[0], amend=tuple(f for f in roles[0].amend if f is not _with_room_for_cleanup)
+        )
+    if autoscales := cluster.boolean("enableInTreeAutoscaling", False):
         roles[0] = roles[0].adding(running=_autoscaler(cluster.child("autoscalerOptions")))
     for index, group in enumerate(cluster.children("workerGroupSpecs"), 1):
-        pods = ray_replicas(group) * max(1, read_count(group, "numOfHosts"))
+        hosts = max(1, read_count(group, "numOfHosts"))
+        pods = ray_replicas(group) * hosts
+        if autoscales:
+            least[roles[index].name] = min(pods, read_count(group, "minReplicas", 0) * hosts)
         roles[index] = attrs.evolve(roles[index], count=pods).adding(initial=(_WAIT_FOR_HEAD,))
-    return shape._replace(roles=tuple(roles))
+    return shape._replace(roles=tuple(roles), gang_policy=_gang_policy(owner, cluster)._replace(least=least))
+
+
+def _gang_policy(owner: Fields, cluster: Fields) -> record.GangPolicy:
+    """Keep the head out of the workers' gang if a clean-up pod will be made from the head's template."""
+    policy = record.GangPolicy()
+    if _is_fault_tolerant(owner, cluster) and cluster.child("gcsFaultToleranceOptions").text(
+        "backend", ""
+    ) in ("", "redis"):
+        why = (
+            "the pod that clears Redis when the cluster is deleted has the head's marks, and must start alone"
+        )
+        policy = policy._replace(alone="head", why_parted=why)
+    labels = owner.child("metadata").string_map("labels")
+    if label := next((each for each in _BATCH_LABELS if each in labels), None):
+        words = f"If KubeRay runs with --batch-scheduler, as {label} suggests, it overwrites these marks"
+        policy = policy._replace(overwritten=(f"metadata.labels[{label}]", words))
+    return policy
 
 
 def _autoscaler(options: Fields) -> tuple[Container, ...]:
@@ -167,7 +196,7 @@ RAY_CLUSTER = record.JobKind(
     name="RayCluster",
     framework="ray.io/raycluster",
     charged=_cluster_shape,
-    real=lambda cluster: _real(_cluster_shape(cluster), cluster.child("spec")),
+    real=lambda cluster: _real(cluster, _cluster_shape(cluster), cluster.child("spec")),
     queued_as=record.itself,
     update=_cluster_update,
     start_order=record.all_at_once,
@@ -184,7 +213,7 @@ RAY_JOB = attrs.evolve(
     name="RayJob",
     framework="ray.io/rayjob",
     charged=_job_shape,
-    real=lambda job: _real(_job_shape(job), job.child("spec").child("rayClusterSpec")),
+    real=lambda job: _real(job, _job_shape(job), job.child("spec").child("rayClusterSpec")),
     start_order=_submitter_last,
     update=record.any_update,
     progress=_job_progress,
@@ -195,7 +224,7 @@ RAY_SERVICE = attrs.evolve(
     name="RayService",
     framework="ray.io/rayservice",
     charged=_service_shape,
-    real=lambda service: _real(_service_shape(service), descend(service, _SERVICE_CLUSTER)),
+    real=lambda service: _real(service, _service_shape(service), descend(service, _SERVICE_CLUSTER)),
     update=record.any_update,
     progress=_service_progress,
     tpu_hosts=record.TpuHosts("ray-groups", _SERVICE_CLUSTER),

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import attrs
 
+from accelsched._frozen import EMPTY
 from accelsched.errors import Fault
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._reading.common_fields import KUEUE, annotation
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, is_true
-from accelsched.resources import Container, PodResources
+from accelsched.resources import Container, PodResources, ResourceMap
+from accelsched.resources._internal import NO_RESOURCES
 
 Check: TypeAlias = Literal[
     "built-in",  # The API server checks its pod templates.
@@ -99,6 +101,31 @@ class Trap(NamedTuple):
     fix: str
 
 
+class GangPolicy(NamedTuple):
+    """What a job's own manifest says about its gang, which the gang writers follow.
+
+    Attributes:
+        path: The mapping that holds the queue, the priority class, the resources and the timeout.
+        resources: What to ask of the queue, in place of the sum of the pods.
+        least: For each role that can do with fewer pods than it has, how many the gang waits for.
+        stages: The roles that run one set after another, each with how many pods exist as its stage starts.
+        alone: A role that must be able to start with no other.
+        why_parted: Why there are stages or a role alone, in words.
+        overwritten: When the operator would replace our marks: any field that shows it, and the words.
+    """
+
+    path: str = ""
+    queue: str | None = None
+    priority_class: str = ""
+    resources: ResourceMap = NO_RESOURCES
+    timeout: int | None = None
+    least: Mapping[str, int] = EMPTY
+    stages: tuple[Mapping[str, int], ...] = ()
+    alone: str = ""
+    why_parted: str = ""
+    overwritten: tuple[str, str] | None = None
+
+
 class JobShape(NamedTuple):
     """One job's roles, in Kueue's order, and what else its manifest says in a way of its own.
 
@@ -120,6 +147,7 @@ class JobShape(NamedTuple):
     managed: bool = True
     assumptions: tuple[str, ...] = ()
     traps: tuple[Trap, ...] = ()
+    gang_policy: GangPolicy = GangPolicy()
 
 
 class Children(NamedTuple):
@@ -174,13 +202,11 @@ class OperatorGangs(NamedTuple):
 
     Attributes:
         switch: The field that turns it on, with which the operator would overwrite what we set.
-        options: The mapping that holds its `queue`, `priorityClassName` and `resources`.
         prefix: What it puts before the job's name to name a Volcano PodGroup.
         annotation_path: Given the job, a role's template and a key, where that annotation is or would go.
     """
 
     switch: Path
-    options: Path
     prefix: str
     annotation_path: Callable[[Fields, Fields, str], str]
 

@@ -38,6 +38,7 @@ _KINDS = (
     ray.RAY_JOB,
     ray.RAY_SERVICE,
     spark.SPARK_APPLICATION,
+    spark.SCHEDULED_SPARK_APPLICATION,
 )
 JOB_KINDS: Mapping[tuple[str, str], JobKind] = {(each.version, each.name): each for each in _KINDS}
 """The record for each `apiVersion` and `kind`."""

@@ -27,6 +27,7 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container, Quantity
 
+_SCHEDULED = "ScheduledSparkApplication"
 _ROLES = ("driver", "executor")
 
 _POD_FIELDS = keys(
@@ -52,9 +53,17 @@ _ASSUMPTIONS = (
 )
 
 
+def _spec_of(application: Fields) -> Fields:
+    """A ScheduledSparkApplication keeps its applications' spec in `template`."""
+    spec = required_child(application, "spec")
+    if application.text("kind", "") != _SCHEDULED:
+        return spec
+    return required_child(spec.no_typos(keys("schedule template suspend"), _ROLES), "template")
+
+
 def _checked_spec(application: Fields) -> Fields:
     """The `spec`, with a fault noted for what the CRD or the operator's webhook would refuse."""
-    spec = required_child(application, "spec").no_typos(_SPEC_FIELDS, ("instances", "cores", "memory", "gpu"))
+    spec = _spec_of(application).no_typos(_SPEC_FIELDS, ("instances", "cores", "memory", "gpu"))
     spec.child("dynamicAllocation").only(_DYNAMIC_FIELDS)
     for name in _ROLES:
         role = spec.child(name).only(_ROLE_FIELDS[name])
@@ -184,7 +193,7 @@ def _real_shape(application: Fields) -> record.JobShape:
     driver, executor = pods = [_real_pod(spec, name, conf) for name in _ROLES]
     groups = spark_groups(driver.shape, executor.shape, conf.executors())
     for fault in dict.fromkeys(conf.faults):
-        path = origins.get(fault.path) or f"spec.sparkConf[{fault.path}]"
+        path = origins.get(fault.path) or f"{spec.path}.sparkConf[{fault.path}]"
         application.report([Fault(fault.code, fault.message, path)])
     inherited = application.child("metadata").string_map("labels")
     inherited = {key: value for key, value in inherited.items() if not key.startswith(KUEUE)}
@@ -198,15 +207,22 @@ def _real_shape(application: Fields) -> record.JobShape:
         roles.append(
             record.Role(group.name, group.count, role, pod=pod, marks=marks, cpu_text=conf.cpu_text(name))
         )
-    return record.JobShape(tuple(roles))
+    options = spec.child("batchSchedulerOptions")
+    policy = record.GangPolicy(
+        options.path,
+        options.text("queue", None),
+        options.text("priorityClassName", ""),
+        options.resource_map("resources"),
+    )
+    return record.JobShape(tuple(roles), gang_policy=policy)
 
 
 def _annotation_path(application: Fields, role: Fields, key: str) -> str:
     """Where one of a role's annotations is, or would go."""
     if key not in role.mapping("annotations"):
-        setting = f"spark.kubernetes.{role.path.removeprefix('spec.')}.annotation.{key}"
-        if setting in application.child("spec").mapping("sparkConf"):
-            return f"spec.sparkConf[{setting}]"
+        setting = f"spark.kubernetes.{role.path.rpartition('.')[2]}.annotation.{key}"
+        if setting in (spec := _spec_of(application)).mapping("sparkConf"):
+            return f"{spec.path}.sparkConf[{setting}]"
         if key in (metadata := role.child("template").child("metadata")).mapping("annotations"):
             role = metadata
     return f"{role.path}.annotations[{key}]"
@@ -300,8 +316,26 @@ SPARK_APPLICATION = record.JobKind(
     workload_per_replica=False,
     child_label=None,
     patch_paths=record.PatchPaths(marks=(), scheduler=()),
-    operator_gangs=record.OperatorGangs(
-        ("spec", "batchScheduler"), ("spec", "batchSchedulerOptions"), "spark-", _annotation_path
-    ),
+    operator_gangs=record.OperatorGangs(("spec", "batchScheduler"), "spark-", _annotation_path),
     tpu_hosts=record.TpuHosts("whole-slices"),
+)
+
+
+def _next_run(scheduled: Fields, queue: str | None) -> record.Children:
+    """The SparkApplication of the next run, which has the schedule's labels but not its annotations."""
+    own = scheduled.child("metadata")
+    metadata = {key: own.data.get(key) for key in ("namespace", "labels")} | {
+        "name": f"{own.text('name', 'run')}-0"
+    }
+    run = {"apiVersion": SPARK_APPLICATION.version, "kind": SPARK_APPLICATION.name, "metadata": metadata}
+    return record.Children(scheduled.replacing(run | {"spec": _spec_of(scheduled).data}), 1)
+
+
+SCHEDULED_SPARK_APPLICATION = attrs.evolve(
+    SPARK_APPLICATION,
+    name=_SCHEDULED,
+    framework=None,
+    queued_as=_next_run,
+    progress=lambda scheduled: record.Progress(ended=False, running=False),
+    operator_gangs=record.OperatorGangs(("spec", "template", "batchScheduler"), "spark-", _annotation_path),
 )

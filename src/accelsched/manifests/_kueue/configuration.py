@@ -107,7 +107,7 @@ def embedded_keys(each: Object) -> list[str]:
     ]
 
 
-def _open_embedded(config_map: Fields, key: str) -> Fields:
+def open_embedded(config_map: Fields, key: str) -> Fields:
     """One entry of a ConfigMap's `data`, parsed. After a fault, which is noted, it is empty."""
     text, source = config_map.mapping("data")[key], f"{config_map.source}: {key}"
     cause = f"is longer than {_MAX_EMBEDDED} characters"
@@ -130,7 +130,7 @@ def _open_embedded(config_map: Fields, key: str) -> Fields:
 def find_configuration(objects: Objects) -> Configuration:
     """The one Configuration among the objects, or else the defaults."""
     found = [each.manifest for each in objects.by_kind["Configuration"]]
-    found += (_open_embedded(each.manifest, key) for each in objects.others for key in embedded_keys(each))
+    found += (open_embedded(each.manifest, key) for each in objects.others for key in embedded_keys(each))
     read = [(manifest, _read_configuration(manifest)) for manifest in found if manifest.data]
     for manifest, each in read[1:]:
         if each != read[0][1]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from accelsched._checks import check_choice, is_dns_label, shown
+from accelsched._checks import check_choice, is_dns_label, shown, suggestion
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.resources._flyte import task
 from accelsched.resources._flyte.policy import DEFAULT_GPU_RESOURCE, TaskPolicy
@@ -15,6 +15,7 @@ MAX_ITEMS = 100
 MAX_FAULTS = 1000
 
 _SECTION = "task_resources"
+_WRAPPERS = frozenset({"configmap", "configuration", "data", "flyte", "flyte-core", "flyte-binary"})
 _SCOPE = ("project", "domain", "workflow")
 _BUILT_IN = {"defaults": {"cpu": "2", "memory": "200Mi"}, "limits": {"cpu": "2", "memory": "1Gi", "gpu": "1"}}
 _OVERRIDE_KEYS = {name: name for name in (*task.RESOURCES, "storage")}
@@ -112,6 +113,11 @@ class _Reader:
     def platform(self, config: Any, *, built_in: bool) -> task.TaskDefaults:
         if isinstance(config, Mapping) and _SECTION in config:
             blocks = self.fields(config[_SECTION], _BUILT_IN)
+        elif isinstance(config, Mapping) and not _WRAPPERS.isdisjoint(config):
+            cause = "this looks like Helm values or a ConfigMap; read those with manifests.read_flyte"
+            blocks, self.faults = {}, [Fault("not-supported", cause)]
+        elif isinstance(config, Mapping) and not any(map(_could_be_meant, config)):
+            blocks = {}  # A whole configuration that leaves the section out.
         else:
             blocks = self.fields(config, (*_BUILT_IN, _SECTION))
             blocks = self.fields(blocks[_SECTION], _BUILT_IN) if _SECTION in blocks else blocks
@@ -145,6 +151,13 @@ class _Reader:
         label = f", {task.override_label(*scope.values())}" if not not_text and scope["project"] else ""
         self.faults = [fault.under(source=f"overrides[{index}]{label}") for fault in self.faults]
         return None
+
+
+def _could_be_meant(key: object) -> bool:
+    """Whether a key is, or is a slip for, the section or something that belongs in it."""
+    return not isinstance(key, str) or bool(
+        suggestion(key, (_SECTION, *_BUILT_IN, "requests", *task.RESOURCES))
+    )
 
 
 def _quoted(value: Any) -> Quantity:
@@ -191,7 +204,7 @@ def read_task_policy(
     ResourceMap({'memory': '1Gi', 'gpu': '1', 'cpu': '64'})
 
     Args:
-        config: The `task_resources` section, or a mapping that has it under that key.
+        config: The `task_resources` section, or flyteadmin's whole configuration, which may lack it.
         overrides: The files, in the order applied. Empty documents are passed over.
         built_in: Whether a key that `config` leaves out keeps its built-in value, as it does in
             flyteadmin. If not, it is unset.

@@ -14,7 +14,7 @@ from accelsched.resources._quantity import Quantity, QuantityLike
 RESOURCES = ("cpu", "memory", "ephemeral_storage", "gpu")
 """Flyte's names, in the order in which it checks and lists them."""
 
-_KEYWORDS = {"cpu": "cpu", "mem": "memory", "gpu": "gpu", "ephemeral_storage": "ephemeral_storage"}
+_KEYWORDS = {"mem": "memory", **{name: name for name in RESOURCES}}
 
 _Keyword: TypeAlias = (
     QuantityLike | tuple[QuantityLike | None, QuantityLike | None] | list[QuantityLike | None] | None
@@ -47,8 +47,16 @@ def _resource_set(items: Mapping[str, QuantityLike], field: str, *, keep_zeros: 
         amounts = resource_map(items)
     except InvalidInputError as error:
         raise InvalidInputError(*(fault.under(field) for fault in error.faults)) from None
-    refuse(unknown_key(name, RESOURCES, field) for name in amounts if name not in RESOURCES)
-    return amounts if keep_zeros else ResourceMap({name: each for name, each in amounts.items() if each})
+    refuse(unknown_key(name, _KEYWORDS, field) for name in amounts if name not in _KEYWORDS)
+    if keep_zeros and "mem" not in amounts:
+        return amounts
+    refuse(_check_one_memory(amounts, field))
+    return ResourceMap({_KEYWORDS[name]: each for name, each in amounts.items() if each or keep_zeros})
+
+
+def _check_one_memory(names: Collection[str], path: str) -> Iterator[Fault]:
+    if "mem" in names and "memory" in names:
+        yield Fault("duplicate", "give mem or memory, not both", path)
 
 
 def _requests(items: Mapping[str, QuantityLike]) -> ResourceMap:
@@ -73,6 +81,7 @@ def task_label(name: str) -> str:
 class TaskResources:
     """A task's own requests and limits, of `cpu`, `memory`, `gpu` and `ephemeral_storage`.
 
+    `mem`, as flytekit spells it, stands for `memory`.
     A zero counts as given at registration, and as unset at launch.
     """
 
@@ -88,12 +97,12 @@ class TaskResources:
 
         Args:
             name: The task's name, for errors.
-            keywords: `cpu`, `mem`, `gpu` and `ephemeral_storage`. One value is a request, and a pair
-                is a request and a limit. As in flytekit, `None`, `""` and the number 0 give no entry.
+            keywords: `cpu`, `mem` or `memory`, `gpu` and `ephemeral_storage`. One value is a request, and a
+                pair is a request and a limit. As in flytekit, `None`, `""` and the number 0 give no entry.
         """
         refuse(check_text(name=name))
         sides: tuple[dict[str, Quantity], ...] = ({}, {})
-        faults: list[Fault] = []
+        faults = list(_check_one_memory(keywords, ""))
         for key, given in keywords.items():
             if key not in _KEYWORDS:
                 faults.append(unknown_key(key, _KEYWORDS))
@@ -241,16 +250,29 @@ class ResolvedTask:
             {name: value.quantity for name, value in self.limit_of.items()},
         )
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is legal but unlikely to be meant: a size with no unit, which counts bytes."""
+        return tuple(
+            dict.fromkeys(
+                f"{name} {value.quantity} is a number of bytes, less than 1Mi; give a unit, such as Mi or Gi"
+                for values in (self.request_of, self.limit_of)
+                for name, value in values.items()
+                if name in ("memory", "ephemeral_storage") and 0 < value.quantity.units < 2**20
+            )
+        )
+
     def _for_kubernetes(self, values: FrozenMap[str, FinalValue]) -> ResourceMap:
         names = {"gpu": self.gpu_resource, "ephemeral_storage": "ephemeral-storage"}
         return ResourceMap({names.get(name, name): value.quantity for name, value in values.items()})
 
     def __str__(self) -> str:
-        return "\n".join(
+        lines = (
             f"{name} {field} {values[name].quantity}: {self._story(name, values[name])}"
             for name in self.request_of
             for field, values in (("request", self.request_of), ("limit", self.limit_of))
         )
+        return "\n".join([*lines, *(f"Note: {each}" for each in self.notes)])
 
     def _story(self, name: str, value: FinalValue) -> str:
         if value.origin == "unset":

@@ -1,0 +1,1 @@
+"""Whether a gang fits its YuniKorn or Volcano queue, ever and now."""
