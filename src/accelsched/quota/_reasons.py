@@ -112,13 +112,14 @@ _NO_PREEMPTION: dict[NoPreemption, str] = {
 }
 _PROTECTIONS: dict[ProtectionKind, str] = {
     "within-queue-never": "withinClusterQueue is Never, so it cannot stop its own queue's workloads",
-    "within-queue-priority": "withinClusterQueue stops only workloads with a priority below {priority}",
+    "within-queue-priority": "none of its own queue's workloads has a priority below its own, {priority}, "
+    "as withinClusterQueue requires",
     "reclaim-never": "reclaimWithinCohort is Never, so it cannot take back what {queues} borrowed",
-    "reclaim-priority": "reclaimWithinCohort stops only workloads of {queues} "
-    "with a priority below {priority}",
+    "reclaim-priority": "no workload of {queues} has a priority below its own, {priority}, "
+    "as reclaimWithinCohort requires",
     "borrow-never": "it would take its queue above the nominal quota, and borrowWithinCohort.policy is Never",
-    "borrow-priority": "it must borrow, and borrowWithinCohort stops only workloads of {queues} "
-    "with a priority below {priority}",
+    "borrow-priority": "no workload of {queues} has a priority below {priority}, "
+    "as borrowWithinCohort requires of a job that must borrow",
     "not-borrowing": "no policy can take from a queue that is not borrowing: {queues}",
 }
 _REJECTIONS = {

@@ -21,7 +21,7 @@ BORROW = ANY | {"borrow_within_cohort": "LowerPriority"}
             ("a", 8),
             1,
             Protection("within-queue-priority", ("a",), 5),
-            "below 5",
+            "below its own, 5",
         ),
         ({}, ("b", 8), 4, Protection("reclaim-never", ("b",)), "reclaimWithinCohort is Never"),
         (
@@ -29,10 +29,10 @@ BORROW = ANY | {"borrow_within_cohort": "LowerPriority"}
             ("b", 8),
             4,
             Protection("reclaim-priority", ("b",), 5),
-            "below 5",
+            "below its own, 5",
         ),
         (ANY, ("b", 8), 5, Protection("borrow-never", ("b",)), "borrowWithinCohort.policy is Never"),
-        (BORROW, ("b", 8), 5, Protection("borrow-priority", ("b",), 5), "borrowWithinCohort stops only"),
+        (BORROW, ("b", 8), 5, Protection("borrow-priority", ("b",), 5), "below 5, as borrowWithinCohort"),
         (
             BORROW | {"max_priority_threshold": 2},
             ("b", 8),
