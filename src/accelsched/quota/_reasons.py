@@ -111,7 +111,7 @@ _NO_PREEMPTION: dict[NoPreemption, str] = {
     "pods-not-searched": "Kueue ignores the quota on pods when it chooses victims, and so chooses too few",
 }
 _PROTECTIONS: dict[ProtectionKind, str] = {
-    "within-queue-never": "withinClusterQueue is Never, so it cannot stop its own queue's workloads",
+    "within-queue-never": "its queue's withinClusterQueue is Never",
     "within-queue-priority": "none of its own queue's workloads has a priority below its own, {priority}, "
     "as withinClusterQueue requires",
     "reclaim-never": "reclaimWithinCohort is Never, so it cannot take back what {queues} borrowed",
@@ -139,7 +139,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "topology-missing": "a flavor of cluster queue {owner} names topology {subject}, which does not exist",
     "check-missing": "cluster queue {owner} names admission check {subject}, which does not exist",
     "check-inactive": "cluster queue {owner} names admission check {subject}, which is not active",
-    "cohort-cycle": "the cohorts above cluster queue {owner} form a cycle, from {subject} up",
+    "cohort-cycle": "cohort {subject} of cluster queue {owner} is in or below a cycle of parentName",
     "backoff": "it was evicted, and is requeued only when its backoff ends",
     "check-failed": "admission check {subject} has asked for a retry or rejected it",
     "check-pending": "it holds quota and waits for admission check {subject}",
@@ -151,7 +151,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "no-topology": "{owner} has a topology annotation, and flavor {subject} has no topologyName",
     "topology-not-asked": "flavor {subject} takes only pods with a topology annotation, and {owner} has none",
     "level-missing": "it asks for the level {subject}, which the topology of flavor {owner} does not have",
-    "not-one-topology": "{owner} needs exactly one flavor with a topology, and gets: {subject}",
+    "not-one-topology": "{owner} must get exactly one flavor that has a topology, but would get: {subject}",
     "slice-keeps-flavor": "{owner} cannot move to flavor {subject}: an elastic job keeps the flavor it has",
     "slice-remainder": "{subject}",
     "bad-group": "{subject}",

@@ -71,7 +71,7 @@ def _rank(reason: Reason, too_small: set[str]) -> tuple[int, ...]:
 
     1. What keeps the job out of the whole queue.
     2. Flavors that it can have once others finish.
-    3. Flavors that are too small for it.
+    3. Flavors that are too small for it, and then whether that ends when nodes come back.
     4. Flavors that a topology annotation, and then a toleration, would open.
     5. Flavors that its own selector rules out.
 
@@ -82,6 +82,8 @@ def _rank(reason: Reason, too_small: set[str]) -> tuple[int, ...]:
             return 2 + (flavor in too_small), preemption is not None, resource in _ORDINARY
         case NoRoom(unplaced=unplaced):
             return 3 - unplaced.fits_if_emptied, 2
+        case Obstacle("nodes-not-ready"):
+            return 3, 3
         case Obstacle(kind) if kind in _ABOUT_A_FLAVOR:
             return 4, 0
         case Untolerated():
@@ -108,12 +110,15 @@ def _condensed(reasons: Sequence[Reason]) -> list[str]:
 
 def _together(reasons: Sequence[Reason]) -> str:
     first, *rest = reasons
-    if not rest:
-        return str(first)
     if isinstance(first, SelectorConflict):
         conflicts = [each for each in reasons if isinstance(each, SelectorConflict)]
         tests = _few(each.requirement.as_selector() for each in conflicts)
-        return f"it selects nodes by {tests}, which rules out the flavors {_few(e.flavor for e in conflicts)}"
+        flavors = list(dict.fromkeys(each.flavor for each in conflicts))
+        return (
+            f"it selects nodes by {tests}, which rules out flavor{'s' * (len(flavors) > 1)} {_few(flavors)}"
+        )
+    if not rest:
+        return str(first)
     if isinstance(first, Untolerated):
         taints = (f"{each.taint} on {each.flavor}" for each in reasons if isinstance(each, Untolerated))
         return f"it does not tolerate the taints of these flavors: {_few(taints)}"

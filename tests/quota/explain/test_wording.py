@@ -105,9 +105,7 @@ def test_the_cause_comes_first_and_unwanted_flavors_share_a_line():
     assert outcome == "wait"
     assert cause.startswith("  Why: main (1 pod) asks for 8 gpu on h100")
     assert cause.endswith("It is also short of cpu (8 asked, 0 free).")
-    assert (
-        rest == "  Also: it selects nodes by gpu=h100, which rules out the flavors t4, l4, v100, a10, a100."
-    )
+    assert rest == "  Also: it selects nodes by gpu=h100, which rules out flavors t4, l4, v100, a10, a100."
 
 
 def test_what_earlier_groups_take_is_said():

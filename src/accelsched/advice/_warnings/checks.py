@@ -158,12 +158,13 @@ def _undercharged(pods: PodSet, queue: quota.ClusterQueue, settings: quota.Setti
         if name in covered and real[name].amount(name) > charged.get(name, none).amount(name)
     ]
     if short:
+        few, more = (
+            " and ".join(f"{each.get(name, none)} {name}" for name in short) for each in (charged, real)
+        )
         yield warning(
             "undercharged",
             pods,
-            f"Kueue charges {pods.name} "
-            f"{' and '.join(f'{charged.get(name, none)} {name}' for name in short)}, but its pods "
-            f"will request {' and '.join(str(real[name]) for name in short)}, "
+            f"Kueue charges {few} for {pods.name}, but its pods will request {more}, "
             "so the queue can admit more than its nodes hold",
             "write the real amounts as the containers' requests"
             if pods.role and pods.role.is_template and pods.count == pods.assigned.count

@@ -20,10 +20,9 @@ def protections(
         borrowers = []  # Nothing that other queues give up would lift this limit.
     elif borrowers:
         yield from _of_borrowers(snapshot, entry, cell, asked, borrowers)
-    elif others := tuple(
-        each.queue for each in short.holders if each.queue != queue.name and not each.borrowed
-    ):
-        yield Protection("not-borrowing", others)
+    elif policy.reclaim_within_cohort != "Never" or not snapshot.usage[cell.index]:
+        if others := [each.queue for each in short.holders if each.queue != queue.name and not each.borrowed]:
+            yield Protection("not-borrowing", tuple(others))
     if not snapshot.usage[cell.index]:
         return
     if policy.within_queue == "Never":
