@@ -60,7 +60,7 @@ def _spread(counts: Counter[str]) -> str:
 def causes(reasons: Sequence[Reason], verbose: bool) -> Iterator[Paragraph]:
     """The reasons, the one that matters first. Unless `verbose`, those that are alike share a line."""
     too_small = {each.flavor for each in reasons if isinstance(each, Shortage) and each.preemption is None}
-    ordered = sorted(reasons, key=lambda each: _rank(each, too_small))
+    ordered = sorted(dict.fromkeys(reasons), key=lambda each: _rank(each, too_small))
     sentences = list(map(str, ordered)) if verbose else _condensed(ordered)
     for index, sentence in enumerate(sentences):
         yield Paragraph(f"{sentence}.", "Also: " if index else "Why: ")

@@ -138,3 +138,8 @@ def test_a_status_can_be_limited_and_leaves_out_rows_of_zeros():
     assert "local queue ml/main: 0 admitted, 0 pending" in str(status.only(namespaces=["ml"]))
     with pytest.raises(InvalidInputError, match="did you mean 'left'"):
         status.only(cohorts=["lefd"])
+
+
+def test_a_reason_that_two_containers_share_is_told_once():
+    twice = (quota.Obstacle("request-above-limit", "cpu", "main"),) * 2
+    assert str(quota.Never(twice, cause="RequestsAboveLimits")) == f"never\n  Why: {twice[0]}."

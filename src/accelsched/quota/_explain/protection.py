@@ -16,13 +16,13 @@ def protections(
     """What protects the holders of a cell's quota: first those in other queues, then the queue's own."""
     queue, policy = entry.queue, entry.queue.preemption
     borrowers = [each for each in snapshot.over_quota((cell,), cell.bit) if each is not queue]
+    others = tuple(each.queue for each in short.holders if each.queue != queue.name and not each.borrowed)
     if short.limit.kind == "borrowing-limit" and short.limit.owner == queue.name:
         borrowers = []  # Nothing that other queues give up would lift this limit.
     elif borrowers:
         yield from _of_borrowers(snapshot, entry, cell, asked, borrowers)
-    elif policy.reclaim_within_cohort != "Never" or not snapshot.usage[cell.index]:
-        if others := [each.queue for each in short.holders if each.queue != queue.name and not each.borrowed]:
-            yield Protection("not-borrowing", tuple(others))
+    elif others and (policy.reclaim_within_cohort != "Never" or not snapshot.usage[cell.index]):
+        yield Protection("not-borrowing", others)
     if not snapshot.usage[cell.index]:
         return
     if policy.within_queue == "Never":
