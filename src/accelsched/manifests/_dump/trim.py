@@ -44,11 +44,13 @@ def trimmed(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _drop_quoted_messages(status: dict[str, Any]) -> None:
     """Kueue copies the last message of a job, and that of each admission check, into the Workload."""
-    for each in status.get("admissionChecks") or ():
-        each.pop("message", None)
-    for each in status.get("conditions") or ():
-        if each.get("type") == "Finished" or each.get("reason") in ("AdmissionCheck", "Deactivated"):
-            each.pop("message", None)
+    conditions = status.get("conditions") or ()
+    quoting = [each for each in conditions if each.get("type") == "Finished"]
+    quoting += (each for each in conditions if each.get("reason") in ("AdmissionCheck", "Deactivated"))
+    dropped = [each.pop("message", "") for each in (*quoting, *(status.get("admissionChecks") or ()))]
+    for each in conditions if any(dropped) else ():  # An eviction's message is repeated in other conditions.
+        if any(text and text in each.get("message", "") for text in dropped):
+            del each["message"]
 
 
 def _drop_other_components(spec: dict[str, Any]) -> None:
