@@ -10,7 +10,7 @@ from accelsched import advice, quota, strategies
 from accelsched.gang import Gang, Taint
 from accelsched.quota._config import each_quota
 from accelsched.quota._whatif.raises import Place, Sandbox
-from accelsched.quota._whatif.trial import start
+from accelsched.quota._whatif.trial import Trials
 from accelsched.resources import Quantity
 
 CLASSES = {"low": 1, "normal": 2, "high": 3, "urgent": 9}
@@ -105,5 +105,10 @@ def test_a_sandbox_answers_as_the_changed_cluster_does(case, data):
         )
         expected = quota.predict(change.apply(cluster), job)
         expected = expected if isinstance(expected, STARTS) else None
-        assert sandbox.start({Place(owner.name, is_cohort, flavor, resource): new}) == expected
-        assert start(change.apply(cluster), job) == expected
+        assert (
+            Trials().start(
+                sandbox.with_quotas({Place(owner.name, is_cohort, flavor, resource): new}), sandbox.workload
+            )
+            == expected
+        )
+        assert Trials().start(change.apply(cluster), job) == expected

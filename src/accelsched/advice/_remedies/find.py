@@ -1,6 +1,7 @@
 """What would get a workload in. Each remedy is found by predicting again with its changes made."""
 
 import difflib
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from itertools import islice, product
@@ -21,7 +22,7 @@ from accelsched.advice._remedies.remedy import Case, Change, Remedy
 from accelsched.gang import TaskGroup
 from accelsched.manifests._internal import JobSource, Size
 from accelsched.quota import Cluster, Never, NoRoom, Shortage, Wait, Workload, predict
-from accelsched.quota._internal import Raise, blockers, is_possible, least, least_raises, on_quota
+from accelsched.quota._internal import Raise, Trials, blockers, is_possible, least, least_raises, on_quota
 
 _QUEUES_TRIED, _QUEUES_OFFERED = 16, 3
 
@@ -134,7 +135,8 @@ def _policies(case: Case) -> Iterator[Remedy]:
         for a, b, c in product(own, reclaim, borrow)
         if b != "Never" or c == "Never"
     ]
-    yield from filter(None, map(case.started_by, sorted(changes, key=lambda each: len(each.fields))[1:]))
+    trials, mildest = Trials(), sorted(changes, key=lambda each: len(each.fields))[1:]
+    yield from filter(None, (case.started_by(each, trials) for each in mildest))
 
 
 def _raise_quotas(case: Case) -> Iterator[Remedy]:
@@ -170,8 +172,10 @@ def _shrink(case: Case, group: TaskGroup, size: Size | None) -> Iterator[Remedy]
         ever = least(lambda at: is_possible(case.cluster, cut(at).apply(case.workload)), len(sizes))
         if ever < len(sizes) and mistakes.standing(trial := case.after(cut(ever))) == mistakes.WAITS:
             yield trial.remedy()
-    now = ever + least(lambda at: case.started_by(cut(ever + at)), len(sizes) - ever)
-    if now < len(sizes) and (remedy := case.started_by(cut(now))):
+    trials = Trials()
+    started = functools.cache(lambda at: case.started_by(cut(at), trials))
+    now = ever + least(lambda at: started(ever + at), len(sizes) - ever)
+    if now < len(sizes) and (remedy := started(now)):
         yield remedy
 
 
@@ -195,8 +199,9 @@ def _prefer_topology(case: Case) -> Iterator[Remedy]:
 
 
 def _priorities(case: Case, classes: Mapping[str, int]) -> Iterator[Remedy]:
+    trials = Trials()
     for value, name in sorted((value, name) for name, value in classes.items()):
-        if value > case.workload.priority and (remedy := case.started_by(RaisePriority(name, value))):
+        if value > case.workload.priority and (remedy := case.started_by(RaisePriority(name, value), trials)):
             yield remedy
 
 
@@ -208,10 +213,10 @@ def _other_queues(case: Case) -> Iterator[Remedy]:
         for each in case.cluster.local_queues.values()
         if each.namespace == workload.namespace and each.name != workload.queue
     ]
-    later = []
+    later, trials = [], Trials()
     for name in difflib.get_close_matches(workload.queue, names, _QUEUES_TRIED, cutoff=0):
         change = MoveQueue(name)
-        if remedy := case.started_by(change):
+        if remedy := case.started_by(change, trials):
             yield remedy
         elif mistakes.standing(case) < mistakes.WAITS and is_possible(case.cluster, change.apply(workload)):
             later.append(change)

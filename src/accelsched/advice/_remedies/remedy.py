@@ -29,7 +29,7 @@ from accelsched.advice._remedies.job_changes import (
     Tolerate,
 )
 from accelsched.quota import Cluster, Decision, Workload, predict
-from accelsched.quota._internal import start
+from accelsched.quota._internal import Trials
 
 JobChange: TypeAlias = (
     Shrink | MoveQueue | RaisePriority | Tolerate | DropSelector | PreferTopology | SetTopology | Activate
@@ -114,9 +114,9 @@ class Case(NamedTuple):
             cluster=cluster, workload=workload, decision=decision, changes=self.changes + changes
         )
 
-    def started_by(self, change: Change) -> Remedy | None:
-        """The remedy, if one more change lets the workload in."""
-        decision = start(*self._applied([change]))
+    def started_by(self, change: Change, trials: Trials) -> Remedy | None:
+        """The remedy, if one more change lets the workload in and the search has work left to see that."""
+        decision = None if trials.are_spent else trials.start(*self._applied([change]))
         return None if decision is None else Remedy((*self.changes, change), decision)
 
     def remedy(self) -> Remedy:

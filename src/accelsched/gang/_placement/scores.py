@@ -78,12 +78,12 @@ class Scorer:
     def tally(self, branch: Branch, depth: int) -> Tally:
         """The scores of a branch at this depth and of its children."""
         known: Tally | None = branch.memo.get(self)
-        if known is not None:
-            return known
-        column, amount = self._scarcest
-        if branch.most(column) < amount and not self._leader:  # In a busy cluster most branches are full.
-            return remember(branch.memo, self, _no_room(len(branch.starts), len(self.steps)), self._most)
-        return remember(branch.memo, self, self._count(branch, depth), self._most)
+        if known is None:
+            column, amount = self._scarcest
+            is_full = branch.most(column) < amount and not self._leader  # As most are in a busy cluster.
+            known = _no_room(len(branch.starts), len(self.steps)) if is_full else self._count(branch, depth)
+            remember(branch.memo, self, known, self._most)
+        return known
 
     def _count(self, branch: Branch, depth: int) -> Tally:
         rooms: Sequence[int]

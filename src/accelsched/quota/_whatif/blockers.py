@@ -3,39 +3,53 @@
 import functools
 import heapq
 from collections.abc import Callable
+from typing import TypeAlias
 
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.state import TreeState
-from accelsched.quota._whatif.trial import Demand, Start, demands, least, shortfall, start, submitted
+from accelsched.quota._whatif.trial import Demand, Start, Trials, demands, least, shortfall, submitted
 from accelsched.quota._workload import Workload
 
-_MOST = 256
+_Keys: TypeAlias = tuple[str, ...]
+_SIZES = (1, 4, 16, 64, 256)
 
 
 def blockers(cluster: Cluster, workload: Workload) -> tuple[tuple[str, ...], Start] | None:
-    """The keys of such workloads, of which none can be left out, and the decision once they have ended."""
+    """The keys of such workloads, and the decision once they have ended.
+
+    None of them can be left out, unless the budget of work ran out first.
+    """
     state, entry = submitted(cluster, workload)
     if entry is None:
         return None
     tree = state.trees[entry.queue.tree]
-    trial = functools.cache(lambda keys: start(cluster.release(*keys), workload) if keys else None)
-    for demand in demands(tree, entry):
+    trials, tried = Trials(), dict[_Keys, Start | None]()
+
+    def trial(keys: _Keys, *, regardless: bool = False) -> Start | None:
+        if keys and keys not in tried and (regardless or not trials.are_spent):
+            tried[keys] = trials.start(cluster.release(*keys), workload)
+        return tried.get(keys)
+
+    for index, demand in enumerate(demands(tree, entry)):
         keys = _candidates(tree, entry, demand)
-        sizes = (min(len(keys), 4**power) for power in range(5))
-        if size := next((size for size in sizes if trial(keys[:size])), 0):
-            keys = _fewest(trial, keys[:size])
-            return (keys, decision) if (decision := trial(keys)) else None
+        for size in _SIZES:
+            # However costly trials are, see once whether any set would do.
+            if trial(keys[:size], regardless=index == 0 and size == _SIZES[-1]):
+                keys = _fewest(trial, keys[:size])
+                return (keys, decision) if (decision := trial(keys)) else None
     return None
 
 
-def _fewest(works: Callable[[tuple[str, ...]], object], enough: tuple[str, ...]) -> tuple[str, ...]:
-    keys, before = enough[: least(lambda size: works(enough[:size]), len(enough))], None
-    while keys != before:
-        before = keys
-        for key in reversed(before):
-            rest = tuple(each for each in keys if each != key)
+def _fewest(works: Callable[[_Keys], object], enough: _Keys) -> _Keys:
+    """Leave out half of the workloads at a time, then a quarter, and so on, until no single one can go."""
+    keys = enough[: least(lambda size: works(enough[:size]), len(enough))]
+    step, before = len(keys), None
+    while step > 1 or keys != before:
+        step, before = max(1, min(step, len(keys)) // 2), keys
+        for end in range(len(keys), 0, -step):
+            rest = keys[: max(0, end - step)] + keys[end:]
             keys = rest if works(rest) else keys
     return keys
 
@@ -66,4 +80,4 @@ def _candidates(tree: TreeState, entry: Entry, demand: Demand) -> tuple[str, ...
         return other and own_first, -worth(run.booking), other, run.order
 
     runs = (run for queued in tree.by_queue for run in queued.running)
-    return tuple(run.key for run in heapq.nsmallest(_MOST, runs, key=rank))
+    return tuple(run.key for run in heapq.nsmallest(_SIZES[-1], runs, key=rank))

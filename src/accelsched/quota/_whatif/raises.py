@@ -1,6 +1,5 @@
 """Find the least raise of a nominal quota, of borrowing limits or of neighbours' lending limits."""
 
-import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,7 +16,7 @@ from accelsched.quota._engine.plans.booking import Booking
 from accelsched.quota._engine.rebuild import memories, recall
 from accelsched.quota._engine.state import Index, State, TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode, Tree, _reach_downward
-from accelsched.quota._whatif.trial import Demand, Start, demands, least, shortfall, start, submitted, upward
+from accelsched.quota._whatif.trial import Demand, Start, Trials, demands, least, shortfall, submitted, upward
 from accelsched.quota._workload import Workload
 from accelsched.resources import Quantity
 from accelsched.resources._internal import is_in_bytes
@@ -78,11 +77,11 @@ class Sandbox:
             each.key == workload.key for each in waiting
         )
         self._nodes = [*tree.cohorts.values(), *(tree.queues[slot] for slot in (asking if alone else active))]
-        self._workload = workload
+        self.workload = workload
         self._original: dict[Cell, Quota | None] = {}
 
-    def start(self, quotas: Mapping[Place, Quota]) -> Start | None:
-        """The answer with these quotas in place of the cluster's."""
+    def with_quotas(self, quotas: Mapping[Place, Quota]) -> Cluster:
+        """The copy with these quotas in place of the cluster's. It is good until the next call."""
         wanted = dict(self._original)
         for (owner, is_cohort, flavor, resource), quota in quotas.items():
             nodes = self._tree.cohorts if is_cohort else self._cluster._state.hierarchy.queues
@@ -94,7 +93,7 @@ class Sandbox:
             _set_quota(cell, quota, self._usage)
         if changed:
             _reach_downward(self._nodes)
-        return start(self._cluster, self._workload)
+        return self._cluster
 
 
 def _nodes(tree: Tree) -> list[ResourceNode]:
@@ -156,7 +155,7 @@ def _set_quota(first: Cell, quota: Quota, usage: list[int]) -> None:
 
 
 class Raise(NamedTuple):
-    """One amount raised from `was` to `to`. One `unit` less is not enough."""
+    """One amount raised from `was` to `to`. One `unit` less fails, unless the budget ran out first."""
 
     place: Place
     was: Quantity
@@ -202,7 +201,8 @@ def least_raises(cluster: Cluster, workload: Workload) -> Iterator[tuple[QuotaFi
     if entry and (choices := demands(state.trees[entry.queue.tree], entry)):
         search = _Search(Sandbox(cluster, workload, entry.queue.name), state.trees[entry.queue.tree], entry)
         for field in get_args(QuotaField):
-            if found := next(filter(None, (search.least(field, demand) for demand in choices)), None):
+            trials = Trials()
+            if found := next(filter(None, (search.least(field, demand, trials) for demand in choices)), None):
                 yield field, *found
 
 
@@ -215,19 +215,27 @@ class _Search:
                 for amounts, count in zip(each.plan.demand.amounts, each.plan.demand.counts, strict=True):
                     self._waiting.update(amounts, pods=count)
 
-    def least(self, field: QuotaField, demand: Demand) -> tuple[list[Raise], Start] | None:
+    def least(self, field: QuotaField, demand: Demand, trials: Trials) -> tuple[list[Raise], Start] | None:
         raisables = list(self._lenders(demand) if field == "lending_limit" else self._own(field, demand))
 
-        @functools.cache
-        def trial(raises: _Steps) -> Start | None:
-            quotas = {
-                raisable.place: attrs.evolve(raisable.quota, **{str(field): raisable.at(more)})
-                for raisable, more in zip(raisables, raises, strict=True)
-                if more
-            }
-            return self._sandbox.start(quotas) if quotas else None
+        sandbox, tried = self._sandbox, dict[_Steps, Start | None]()
 
-        raises = next(filter(trial, zip(*(raisable.tries for raisable in raisables), strict=True)), None)
+        def trial(raises: _Steps, *, regardless: bool = False) -> Start | None:
+            if any(raises) and raises not in tried and (regardless or not trials.are_spent):
+                quotas = {
+                    raisable.place: attrs.evolve(raisable.quota, **{str(field): raisable.at(more)})
+                    for raisable, more in zip(raisables, raises, strict=True)
+                    if more
+                }
+                tried[raises] = trials.start(sandbox.with_quotas(quotas), sandbox.workload)
+            return tried.get(raises)
+
+        # However costly trials are, see once whether the greatest raise would do.
+        tries = list(zip(*(raisable.tries for raisable in raisables), strict=True))
+        had_work = not trials.are_spent
+        raises = next(
+            (each for each in tries if trial(each, regardless=had_work and each is tries[-1])), None
+        )
         if raises is None:
             return None
         raises = _fewest_steps(trial, raises)

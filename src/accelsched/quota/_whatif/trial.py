@@ -5,20 +5,27 @@ from typing import TypeAlias
 
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
+from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Unqueued
 from accelsched.quota._engine.ledger import room
 from accelsched.quota._engine.plans.plan import totals
 from accelsched.quota._engine.state import State, TreeState
-from accelsched.quota._engine.tree import Cell
-from accelsched.quota._predict import predict, run_until_admitted
+from accelsched.quota._engine.tree import Cell, Tree
+from accelsched.quota._predict import admissions, predict
 from accelsched.quota._reasons import Obstacle, Reason
+from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
 
 Start: TypeAlias = Admit | Preempt | Unknown
 """A decision that lets a workload in. It is `Unknown` only for want of nodes."""
 Demand: TypeAlias = Mapping[Cell, int]
 _FEW = 8
+
+BUDGET = 300_000
+"""The work that one search may do, about a second's. The unit is a look at a queue or at a waiting shape."""
+_HEAD, _HEAD_ON_NODES = 10, 80
+"""The work of trying a head."""
 
 
 def on_quota(decision: Decision) -> Decision:
@@ -44,21 +51,42 @@ def submitted(cluster: Cluster, workload: Workload) -> tuple[State, Entry | None
     return state, record if isinstance(record, Entry) and not record.block else None
 
 
-def start(cluster: Cluster, workload: Workload) -> Start | None:
-    """What `predict` says if that lets the workload in, else `None`."""
-    state, entry = submitted(cluster, workload)
-    if entry is None:
-        return None
-    tree = state.trees[entry.queue.tree]
-    by_queue = [tree.by_queue[slot] for slot in tree.offering | tree.sleeping]
-    admitted, _ = run_until_admitted(state.fork(), tree.tree, [entry.key], [], despite_doubts=True)
-    if not admitted:
-        return None
-    if not entry.doubts and not any(each.doubts for queued in by_queue for each in queued.waiting()):
-        return admitted[entry.key]
-    decision = predict(cluster, workload)
-    lets_in = isinstance(on_quota(decision), Admit | Preempt)
-    return decision if lets_in and isinstance(decision, Admit | Preempt | Unknown) else None
+class Trials:
+    """The trials of one search, which stops making them when they have spent its budget of work.
+
+    Work is counted from what the cycles do, not timed, so that a search has the same result on any machine.
+    """
+
+    def __init__(self) -> None:
+        self._left = BUDGET
+
+    @property
+    def are_spent(self) -> bool:
+        return self._left <= 0
+
+    def start(self, cluster: Cluster, workload: Workload) -> Start | None:
+        """What `predict` says if that lets the workload in, else `None`. A trial always runs to its end."""
+        state, entry = submitted(cluster, workload)
+        if entry is None:
+            return None
+        tree = state.trees[entry.queue.tree]
+        admitted, _ = admissions(self._counted(state.fork(), tree.tree), [entry.key])
+        if not admitted:
+            return None
+        waiting = (each for slot in tree.offering | tree.sleeping for each in tree.by_queue[slot].waiting())
+        if not entry.doubts and not any(each.doubts for each in waiting):
+            return admitted[entry.key]
+        decision = predict(cluster, workload)
+        lets_in = isinstance(on_quota(decision), Admit | Preempt)
+        return decision if lets_in and isinstance(decision, Admit | Preempt | Unknown) else None
+
+    def _counted(self, state: State, tree: Tree) -> Iterator[list[Head]]:
+        per_head = _HEAD_ON_NODES if tree.flavor_nodes else _HEAD
+        self._left -= sum(len(queued.firsts) for queued in state.trees[tree].by_queue)
+        for heads in cycles(state, tree, state.now + 1, [], despite_doubts=True):
+            if heads:
+                self._left -= len(state.trees[tree].offering) + per_head * len(heads)
+            yield heads
 
 
 def is_possible(cluster: Cluster, workload: Workload) -> bool:

@@ -111,10 +111,10 @@ def _place(snapshot: Snapshot, head: Head, has_quota: bool, needed: Needed) -> H
         head.outcome = "NoFit"
     elif has_quota and (placements := flavor_nodes.place(snapshot.free, booking.wants)):
         head.booking = booking.placed(placements)
-    elif not (placements := flavor_nodes.place_if_empty(booking.wants)):
+    elif not (if_empty := flavor_nodes.place_if_empty(booking.wants)):
         head.outcome = "NoFit"
     else:
-        placed = (group for group in booking.assignment.groups if group.name in placements)
+        placed = (group for group in booking.assignment.groups if group.name in if_empty)
         contested = [
             head.entry.queue.cells[flavor, name] for each in placed for name, flavor in each.flavors.items()
         ]
@@ -122,5 +122,5 @@ def _place(snapshot: Snapshot, head: Head, has_quota: bool, needed: Needed) -> H
         found = search(snapshot, head.entry, (*needed, *contested), booking.demand, nodes)
         head.outcome = "Preempting" if found else "PreemptionNoCandidates"
         head.victims = found.victims if found else ()
-        head.booking = booking.placed((nodes.placements() if found else None) or placements)
+        head.booking = booking.placed((nodes.placements() if found else None) or if_empty)
     return head
