@@ -21,6 +21,8 @@ _CODES_BY_CHECK = {
     "pods": """flavor-labels-clash misplaced-key mistyped-key multiplier-excluded no-flavor
         own-taint-tolerated pod-larger-than-nodes queue-in-other-namespace resource-quota selector-ignored
         taint-not-counted undercharged""",
+    "kinds": """admitted-but-suspended resources-replaced resources-to-launcher role-not-charged
+        stuck-rollout""",
     "tpu": """bad-name bad-port bad-replicas bad-size bad-subgroup-size chips-per-pod container-left-out
         fixed-worker-id group-spans-pools host-list-too-long invalid-slice leader-excluded-requests-tpus
         leader-excluded-size mixed-slices name-too-long no-chips no-exclusive-placement no-slice-selector

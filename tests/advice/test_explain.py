@@ -203,7 +203,7 @@ def test_a_deployment_is_counted_through_its_pods_workloads():
         o.pod("p", labels=o.QUEUE, **o.owned_by("ReplicaSet", "r")),
         o.workload("pod-p-1", **o.owned_by("Pod", "p")),
     )
-    assert states(inventory) == [("p", "waiting")]
+    assert states(inventory) == [("d", "waiting")]
 
 
 def test_a_leader_worker_set_gives_a_decision_a_replica_in_sequence():
@@ -254,9 +254,9 @@ def test_other_kinds_are_unknown_with_a_queue_label_and_else_counted():
     assert inventory.passed_over == {"Job": 1, "Service": 2}
 
 
-def test_a_pod_group_is_unknown_until_it_has_a_workload():
+def test_a_pod_group_needs_its_total_count_until_it_has_a_workload():
     pods = [o.pod(name, labels={**o.QUEUE, f"{o.KUEUE}pod-group-name": "g"}) for name in "ab"]
-    assert outcomes(read(*pods)) == [("g", "unknown")]
+    assert outcomes(read(*pods)) == [("g", "never")]
     assert outcomes(read(*pods, o.workload("g", **o.owned_by("Pod", "a"))), "a", "b", "g") == [("g", "admit")]
 
 

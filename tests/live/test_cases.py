@@ -2,7 +2,9 @@ import pytest
 
 from tests.live import cases, decisions, verdict
 
-FILES = []
+FILES = [
+    "kinds",
+]
 
 
 @pytest.mark.parametrize("name", FILES)

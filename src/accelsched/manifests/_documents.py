@@ -46,7 +46,7 @@ Documents: TypeAlias = Iterable[Mapping[str, Any] | Document | None]
 class Object:
     """One object. A cluster-wide one has the namespace ""; `version` is its whole `apiVersion`."""
 
-    __slots__ = ("key", "kind", "manifest", "metadata", "name", "namespace", "version")
+    __slots__ = ("applied_to", "key", "kind", "manifest", "metadata", "name", "namespace", "version")
 
     def __init__(
         self, version: str, kind: str, namespace: str, name: str, manifest: Fields, metadata: Fields
@@ -58,6 +58,8 @@ class Object:
         self.key = f"{namespace}/{name}"
         self.manifest = manifest
         self.metadata = metadata
+        self.applied_to: Object | None = None
+        """The cluster's own copy, if the input has that too, so that this manifest is a change."""
 
     @property
     def is_v1beta1(self) -> bool:
@@ -109,6 +111,7 @@ class Objects:
         self._namespace = reading.namespace = namespace
         self._seen: dict[tuple[str, str, str, str], Object] = {}
         self._kinds: dict[tuple[str, str], _Kind] = {}
+        self._changed: dict[Object, Object] = {}
         unnamed = []
         flattener = known_kinds.Flattener(reading)
         for each in with_sources(documents):
@@ -119,6 +122,8 @@ class Objects:
                     self._add(found)
                     if not found.name:
                         unnamed.append(found)
+        if self._changed:
+            self.others = [self._changed.get(each, each) for each in self.others]
         self._name(unnamed)
         for kind in known_kinds.RUNTIME_KINDS:
             for runtime in self.by_kind.get(kind, ()):
@@ -151,6 +156,11 @@ class Objects:
             if first is not found:
                 if _content(first) == _content(found):
                     return
+                if found.is_job and _is_change(first, found):
+                    stored, manifest = (first, found) if first.is_stored else (found, first)
+                    manifest.applied_to = stored
+                    self._seen[group, kind, namespace, name] = self._changed[first] = manifest
+                    return
                 if is_read:
                     cause = f"another, different {kind} has this name ({first.manifest.source})"
                     metadata.fault("name", "duplicate", cause)
@@ -179,6 +189,13 @@ class Objects:
                     name = f"{prefix}{numbers[each.namespace, prefix] + 1}"
                 taken.add((each.namespace, name))
                 each.name, each.key = name, f"{each.namespace}/{name}"
+
+
+def _is_change(first: Object, second: Object) -> bool:
+    """Whether one is the cluster's copy and the other a manifest for it, or an edited copy given later."""
+    if first.applied_to or not (first.is_stored and second.is_stored):
+        return not first.applied_to and first.is_stored != second.is_stored
+    return first.metadata.data.get("resourceVersion") == second.metadata.data.get("resourceVersion")
 
 
 def _content(each: Object) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.owners import top_level
 from accelsched.manifests._inventory.read import take_inventory
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
+from accelsched.manifests._inventory.unsubmitted import queue_labels
+from accelsched.manifests._inventory.updates import is_rolled_out, rollout_of
 from accelsched.manifests._jobs import named_priority_class
 from accelsched.manifests._kinds.record import Size, Steps
 from accelsched.manifests._kueue.context import JobContext

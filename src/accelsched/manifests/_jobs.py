@@ -8,7 +8,8 @@ import attrs
 from accelsched._checks import is_dns_subdomain, shown, suggestion
 from accelsched.errors import Fault
 from accelsched.gang import Gang, TaskGroup, TopologyRequest
-from accelsched.manifests._kinds.record import JobKind, JobShape, Role, is_elastic
+from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
+from accelsched.manifests._kinds.record import JobKind, JobShape, Role
 from accelsched.manifests._kinds.registry import read_kind
 from accelsched.manifests._kueue.context import JobContext, PriorityClassRef
 from accelsched.manifests._kueue.topology_annotations import check_groups, check_slices, read_topology
@@ -45,7 +46,7 @@ class Job:
         name: Its name, or else its `generateName`.
         gang: Its pod sets, with RuntimeClass overhead and LimitRange defaults filled in.
         queue: The name of its LocalQueue, which need not exist.
-        replicas: How many identical Workloads it makes: one, except for a LeaderWorkerSet.
+        replicas: How many identical Workloads it makes: one, except for such kinds as Deployment.
         managed: False for a RayJob on an existing cluster, which Kueue passes over. Its gang is empty.
         violations: The LimitRange bounds that its pods break. With any, Kueue never admits it.
         unmodelled: The features it uses that could change a decision and are not modelled.
@@ -75,7 +76,7 @@ def read_job(
     namespace: str = "default",
     ignore_keys: Iterable[str] = (),
 ) -> Job:
-    """Read a Job, JobSet, LeaderWorkerSet, PyTorchJob, MPIJob, RayJob, RayCluster, SparkApplication or Pod.
+    """Read a job of any kind that is supported. A Deployment or CronJob is read as the Pods or Job it makes.
 
     >>> spec = {"containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}]}
     >>> job = read_job({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
@@ -96,11 +97,25 @@ def read_job(
     context = JobContext(open_objects(objects, reading), namespace)
     opened, before = reading.open(manifest), len(reading.faults)
     kind = read_kind(opened)
-    job = None if kind is None else job_from(opened, kind, kind.charged(opened), context)
+    job = None if kind is None else _as_queued(opened, kind, context)
     reading.faults[before:] = sorted(reading.faults[before:], key=_rank)
     reading.finish()
     assert job is not None  # There would have been a fault.
     return job
+
+
+def _as_queued(manifest: Fields, kind: JobKind, context: JobContext) -> Job:
+    """The job as if Kueue managed it, or else the Pods or the Job that Kueue queues in its place."""
+    children = kind.queued_as(manifest, context.queue_of(manifest) or "")
+    if children is None or (child := read_kind(children.manifest)) is None:
+        job = job_from(manifest, kind, kind.charged(manifest), context)
+        is_member = is_pod(kind.name) and (
+            common_fields.annotation(manifest, POD_GROUP) or common_fields.label(manifest, POD_GROUP)
+        )
+        return attrs.evolve(job, unmodelled=(*job.unmodelled, "pod groups")) if is_member else job
+    job, metadata = _as_queued(children.manifest, child, context), manifest.child("metadata")
+    name = metadata.text("name", "") or metadata.text("generateName", "")
+    return attrs.evolve(job, kind=kind.name, name=name, replicas=children.number * job.replicas)
 
 
 def _rank(fault: Fault) -> int:
@@ -234,6 +249,8 @@ def named_priority_class(manifest: Fields) -> tuple[PriorityClassRef, str] | Non
     kind = read_kind(manifest)
     if kind is None:
         return None
+    if children := kind.queued_as(manifest, ""):
+        return named_priority_class(children.manifest)
     shape = kind.charged(manifest)
     return _choose_priority_class(manifest, shape, [read_pod(role) for role in shape.roles])
 
@@ -258,7 +275,6 @@ def _unmodelled(manifest: Fields, pods: Sequence[Pod]) -> list[str]:
     labels = manifest.child("metadata").string_map("labels")
     features = {
         "resource claims": any(pod.uses_claims for pod in pods),
-        "elastic jobs": is_elastic(manifest),
         "prebuilt Workloads": labels.get(_PREBUILT) or common_fields.annotation(manifest, _PREBUILT),
     }
     return [name for name, used in features.items() if used]

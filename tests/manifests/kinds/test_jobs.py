@@ -161,7 +161,6 @@ def test_an_absent_runtime_class_is_an_assumption():
     ("given", "feature"),
     [
         (job(template(resourceClaims=[{"name": "gpu"}])), "resource claims"),
-        (job(annotations={f"{K}elastic-job": "true"}), "elastic jobs"),
         (job(labels={f"{K}prebuilt-workload-name": "w"}), "prebuilt Workloads"),
         (manifest("v1", "Pod", metadata={"labels": {f"{K}pod-group-name": "g"}}, **template()), "pod groups"),
     ],

@@ -10,6 +10,7 @@ from accelsched._checks import shown, suggestion
 from accelsched._frozen import texts
 from accelsched.advice._lint.inputs import LintInput, Ref, pools_of
 from accelsched.advice._lint.jobs import check_jobs
+from accelsched.advice._lint.kinds import check_kinds
 from accelsched.advice._lint.manifests import check_manifests, check_workloads, note_unchecked, pending
 from accelsched.advice._lint.memory import check_quota_units
 from accelsched.advice._lint.preemption import check_preemption
@@ -104,6 +105,7 @@ def lint(
     found = [
         *_of_cluster(inputs, setup.nodes or nodes_with(objects.by_kind["Node"], ())),
         *check_jobs(inputs, jobs.items(), inventory.configuration is not None, inventory._sources),
+        *check_kinds(inputs, inventory),
         *check_workloads(inputs, jobs),
         *check_repeated_keys(inputs, objects),
         *check_manifests(inputs, inventory, objects, setup.context),

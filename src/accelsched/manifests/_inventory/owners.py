@@ -6,16 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from accelsched.manifests._documents import Object
-from accelsched.manifests._inventory.found import FoundJob
-from accelsched.manifests._kinds.job import MAKES_JOBS
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
-from accelsched.manifests._kueue.workloads import Observed
 from accelsched.manifests._reading.common_fields import KUEUE
 
 _CHILD_LABELS = {kind.child_label: name for name, kind in KINDS_BY_NAME.items() if kind.child_label}
+_GENERATED = re.compile(r"(.+)-[bcdfghjklmnpqrstvwxz2456789]{5,10}")
+"""A name that Kubernetes has made from its owner's."""
+_POD_MAKERS = [
+    name for name, kind in KINDS_BY_NAME.items() if kind.workload_per_replica and not kind.child_label
+]
 _MAX_ANCESTORS = 10
-_REPLICA = re.compile(r"-([0-9]{1,9})-[0-9a-f]{5}$")
 
 
 class Ref(NamedTuple):
@@ -44,27 +45,29 @@ class Owners:
         for each in self._objects.values():
             if name := each.marked(f"{KUEUE}prebuilt-workload-name") or each.marked(POD_GROUP):
                 self._named[f"{each.namespace}/{name}"].append(each)
-            if uid := each.metadata.text("uid", ""):
+            if uid := (each.applied_to or each).metadata.text("uid", ""):
                 self._by_uid[uid] = each
         self.job_of = {each.key: job for each in workloads if (job := self._find_job(each))}
         """The job of each Workload that has one, by the Workload's key."""
         self._submitted = set(self.job_of.values())
         if self._named:
             self._submitted.update(Ref.to(user) for each in workloads for user in self.users(each))
-        self._above_submitted = {
-            above
-            for ref, each in self._objects.items()
-            if ref in self._submitted
-            for above in self._ancestors(each)
-        }
+        self._above_submitted = {above for ref in self._submitted for above in self._ancestors(ref)}
 
     def users(self, workload: Object) -> list[Object]:
         """The objects that name a Workload as theirs, such as the pods of a group."""
         return self._named.get(workload.key, []) if self._named else []
 
-    def members(self, group: str) -> tuple[str, ...]:
-        """The keys of the pods of a group."""
-        return tuple(each.key for each in self._named.get(group, ()))
+    def members(self, group: str) -> list[Object]:
+        """The pods of a group."""
+        return [each for each in self._named.get(group, ()) if is_pod(each.kind) and each.marked(POD_GROUP)]
+
+    def whole_of(self, job: Ref) -> Ref:
+        """The job itself or, for a pod that is queued alone, the job in the input that has made it."""
+        if not is_pod(job.kind):
+            return job
+        makers = [ref for ref in self._ancestors(job) if ref in self._objects and self._objects[ref].is_job]
+        return next((ref for ref in makers if not _only_makes_jobs(ref.kind)), makers[0] if makers else job)
 
     def _find_job(self, workload: Object) -> Ref | None:
         owners = _references(workload)
@@ -81,36 +84,52 @@ class Owners:
         given = self._objects.get(ref)
         return given is None or not uid or given.metadata.text("uid", uid) == uid
 
-    def _ancestors(self, each: Object | None) -> Iterator[Ref]:
+    def _ancestors(self, ref: Ref) -> Iterator[Ref]:
         for _ in range(_MAX_ANCESTORS):
-            if each is None or (parent := _parent(each)) is None:
+            each = self._objects.get(ref)
+            parent = _parent(each.applied_to or each) if each else self._parent_by_name(ref)
+            if parent is None:
                 return
-            yield parent
-            each = self._objects.get(parent)
+            yield (ref := parent)
+
+    def _parent_by_name(self, absent: Ref) -> Ref | None:
+        """A dump may hold a Deployment without its ReplicaSets or Pods, whose names then lead to it."""
+        name = absent.name
+        for _ in range(2 if is_pod(absent.kind) else _only_makes_jobs(absent.kind)):
+            if (match := _GENERATED.fullmatch(name)) is None:
+                return None
+            name = match[1]
+            for kind in _POD_MAKERS:
+                if (ref := Ref(kind, absent.namespace, name)) in self._objects:
+                    return ref
+        return None
 
     def is_counted(self, each: Object) -> bool:
         """Whether a Workload, or another object in the input, already stands for this one."""
         ref = Ref.to(each)
-        if ref in self._submitted or (ref in self._above_submitted and each.kind not in MAKES_JOBS):
+        if ref in self._submitted or (ref in self._above_submitted and not _only_makes_jobs(each.kind)):
             return True
-        for above in self._ancestors(each):
+        for above in self._ancestors(ref):
             owner = self._objects.get(above)
             if above in self._submitted:
                 return True
-            if (
-                owner is not None
-                and owner.kind not in MAKES_JOBS
-                and (owner.has_queue or (owner.is_job and not each.has_queue))
-            ):
+            if owner is None or _only_makes_jobs(owner.kind):
+                continue
+            if owner.has_queue or (owner.is_job and not each.has_queue):
                 return True
         return False
 
     def absent_owner(self, each: Object) -> Ref | None:
         """The job that this object is a child of, if that is not in the input."""
-        absent = (
-            ref for ref in self._ancestors(each) if ref.kind in KINDS_BY_NAME and ref not in self._objects
+        owners = (ref for ref in self._ancestors(Ref.to(each)) if ref.kind in KINDS_BY_NAME)
+        return next(
+            (ref for ref in owners if ref not in self._objects and not _only_makes_jobs(ref.kind)), None
         )
-        return next(absent, None)
+
+
+def _only_makes_jobs(kind: str) -> bool:
+    """Whether Kueue has no integration for a kind, so that its children are jobs of their own."""
+    return kind in KINDS_BY_NAME and KINDS_BY_NAME[kind].framework is None
 
 
 def top_level(objects: Sequence[Object]) -> list[Object]:
@@ -153,30 +172,3 @@ def _references(each: Object, *, every: bool = False) -> list[tuple[Ref, str]]:
         (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))
         for owner in owners
     ]
-
-
-_REPLICATED = {name for name, kind in KINDS_BY_NAME.items() if kind.workload_per_replica}
-
-
-def submitted_jobs(workloads: Sequence[Observed], owners: Owners) -> Iterator[FoundJob]:
-    """One job for each Workload. Of several that share a job, the current one takes the job's name."""
-    jobs = [owners.job_of.get(each.source.key) for each in workloads]
-    families: defaultdict[Ref | None, list[Observed]] = defaultdict(list)
-    for job, each in zip(jobs, workloads, strict=True):
-        families[job].append(each)
-    for family in families.values():
-        if len(family) > 1:
-            family.sort(key=lambda each: (each.state != "finished", each.workload.created or 0))
-    for job, each in zip(jobs, workloads, strict=True):
-        key, kind, replica_of = each.source.key, "Workload", None
-        aliases = [key]
-        if users := owners.users(each.source):
-            aliases += (user.key for user in users)
-        if job is not None and job.kind in _REPLICATED and len(families[job]) > 1:
-            index = _REPLICA.search(key)
-            key, kind, replica_of = f"{job.key}-{index[1]}" if index else key, job.kind, job.key
-            aliases.append(job.key)
-        elif job is not None and families[job][-1] is each:
-            key, kind = job.key, job.kind
-        others = tuple([alias for alias in aliases if alias != key])
-        yield FoundJob(key, kind, each.state, each.workload, each.holds, each.message, "", others, replica_of)

@@ -9,7 +9,7 @@ from accelsched._frozen import FrozenMap
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, Inventory
-from accelsched.manifests._inventory.owners import Owners, submitted_jobs
+from accelsched.manifests._inventory.owners import Owners
 from accelsched.manifests._inventory.read_sources import read_sources
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kueue.nodes import ready_condition
@@ -51,7 +51,7 @@ def take_inventory(
     """The rest of `read`, for a caller that keeps the objects. It finishes the reading."""
     owners = Owners(objects.others, objects.by_kind["Workload"])
     rest = Unsubmitted(setup, owners)
-    jobs = list(submitted_jobs(setup.workloads, owners))
+    jobs: list[FoundJob] = []
     topics: dict[str, tuple[str, ...]] = {}
     about_jobs: defaultdict[str, list[str]] = defaultdict(list)
     for each in objects.others:
@@ -59,6 +59,7 @@ def take_inventory(
         jobs += rest.read(each)
         for text in rest.assumptions[before:]:
             about_jobs[text].append(f"{each.kind} {each.key}")
+    jobs[:0] = rest.submitted()
     reading.finish()
 
     def about(texts: Iterable[str], *own: str) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from accelsched._checks import counted
 from accelsched._frozen import FrozenMap
 from accelsched.findings import Finding
 from accelsched.gang import Node
@@ -67,20 +68,22 @@ def _job(each: Object, job: FoundJob, setup: Setup) -> JobSource:
     written = [role for role in shape.roles if role.is_written and _is_in(role, manifest)]
     templates = [role.template for role in written if role.pod is None]
     findings = list(near_misses(manifest, templates, is_queued=bool(job.workload and job.workload.queue)))
+    if job.state != "unmanaged":
+        findings += (Finding(trap.code, "warning", *trap[1:]) for trap in shape.traps)
     if job.workload is None:
         return JobSource(findings=tuple(findings))
     if any(_TPU in group.pod.requests for group in job.workload.gang.groups):
         findings += _tpu_errors(each)
-    real = {role.name: role for role in (shape if kind.real is kind.charged else kind.real(manifest)).roles}
-    roles = {
-        role.name: _role(
-            role,
-            real.get(role.name) or real.get(f"spark-{role.name}", role),
-            role in written,
-            kind,
-            each,
-            setup,
+    made = (shape if kind.real is kind.charged else kind.real(manifest)).roles
+    real, charged = ({role.template.path: role for role in each} for each in (made, shape.roles))
+    for role in (role for path, role in real.items() if path not in charged and role.count):
+        message = (
+            f"Kueue charges nothing for its {counted(role.count, 'pod')}, which then run outside the quota"
         )
+        fix = "declare them among the job's pod sets, or leave room for them in the queue's quota"
+        findings.append(Finding("undercharged", "warning", role.template.path, message, fix))
+    roles = {
+        role.name: _role(role, real.get(role.template.path, role), role in written, kind, each, setup)
         for role in shape.roles
     }
     named, path = shape.priority_class

@@ -1,24 +1,26 @@
-"""Jobs that have no Workload: whether they have run, whether Kueue would take them, and as what."""
+"""Which objects are jobs beside the Workloads: those that have none, and those whose manifest is a change."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import attrs
 
 from accelsched import quota
 from accelsched._checks import shown
 from accelsched.manifests._documents import Object
+from accelsched.manifests._inventory import updates
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
-from accelsched.manifests._inventory.owners import Owners
-from accelsched.manifests._jobs import Job
+from accelsched.manifests._inventory.job_change import JobChange
+from accelsched.manifests._inventory.new_jobs import NewJobs
+from accelsched.manifests._inventory.owners import Owners, Ref
+from accelsched.manifests._inventory.submitted import Submitted, submitted_jobs
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
-from accelsched.manifests._kinds.registry import observed_state
+from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
-from accelsched.manifests._kueue.deadlines import time_limit_of_job
-from accelsched.manifests._kueue.workloads import State, admission_gates, gates_on
-from accelsched.manifests._reading.common_fields import QUEUE_LABEL
-from accelsched.manifests._submission.outcome import submit
+from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL, annotation
 
-MAX_REPLICAS = 10_000
+_PREBUILT = f"{KUEUE}prebuilt-workload-name"
 
 
 class Unsubmitted:
@@ -26,21 +28,37 @@ class Unsubmitted:
 
     def __init__(self, setup: Setup, owners: Owners) -> None:
         self.passed_over: Counter[str] = Counter()
-        self.assumptions: list[str] = []
+        self._new_jobs = NewJobs(setup)
+        self.assumptions = self._new_jobs.assumptions
         self.uncounted: list[str] = []
         """The running jobs that must hold quota, though no Workload says how much."""
         self._setup = setup
         self._owners = owners
-        self._taken = {each.source.key for each in setup.workloads}
+        self._submitted, self._by_job = submitted_jobs(setup.workloads, owners)
+        self._workloads = {
+            each.source.key: (each, job) for each, job in zip(setup.workloads, self._submitted, strict=True)
+        }
+        self._superseded: set[str] = set()
         self._bound = {each.manifest for each in setup.bound}
         self._pod_groups: set[str] = set()
 
+    def submitted(self) -> list[FoundJob]:
+        """The jobs that have Workloads, less those that `read` has returned in a changed form."""
+        return [job for key, (_, job) in self._workloads.items() if key not in self._superseded]
+
     def read(self, each: Object) -> list[FoundJob]:
         """The jobs that an object stands for: as a rule one or none."""
-        if embedded_keys(each) or self._owners.is_counted(each):
+        if embedded_keys(each):
+            return []
+        # Beside a live cluster's queues, a job that it has not stored is new, and its status a leftover.
+        is_new = self._setup.is_live and not each.is_stored
+        if each.is_job and (is_new or each.applied_to) and (found := self._applied(each)) is not None:
+            return found
+        if self._owners.is_counted(each):
             return []
         is_plain_child = is_pod(each.kind) and each.metadata.items("ownerReferences") and not each.has_queue
-        if is_plain_child or not (each.is_job or _names_a_queue(each)):
+        is_spent = each.is_job and each.is_stored and JOB_KINDS[each.version, each.kind].framework is None
+        if is_plain_child or is_spent or not (each.is_job or any(queue_labels(each))):
             if each.manifest not in self._bound:
                 self.passed_over[each.kind] += 1
             return []
@@ -50,97 +68,103 @@ class Unsubmitted:
                     each, quota.Obstacle("not-modelled", f"the kind {each.kind} ({each.version})", each.key)
                 )
             ]
-        if group := is_pod(each.kind) and each.has_queue and each.marked(POD_GROUP):
-            return self._pod_group(each, f"{each.namespace}/{group}")
-        # Beside a live cluster's queues, a job that it has not stored is new, and its status a leftover.
-        if (each.is_stored or not self._setup.is_live) and (state := observed_state(each.manifest)):
+        if is_pod(each.kind) and each.marked(POD_GROUP) and self._setup.scopes.of(each).is_managed:
+            return self._pod_group(each)
+        if not is_new and (state := observed_state(each.manifest)):
             if state == "running" and each.has_queue:
                 self.uncounted.append(each.key)
             return [FoundJob(each.key, each.kind, state)]
         if owner := self._owners.absent_owner(each):
             return [_unknown(each, quota.Obstacle("depends-on", f"its owner, {owner.kind} {owner.key}"))]
-        return self._new(each)
+        if (
+            (name := each.marked(_PREBUILT))
+            and self._setup.complete.has("Workload", each.namespace)
+            and self._setup.scopes.of(each).is_managed
+        ):
+            return [_stuck(each, f"metadata.labels[{_PREBUILT}]", f"there is no Workload {shown(name)}")]
+        return self._new_jobs.of(each) or [
+            FoundJob(each.key, each.kind, "unmanaged", note="it makes no pods")
+        ]
 
-    def _pod_group(self, pod: Object, key: str) -> list[FoundJob]:
-        if key in self._pod_groups or observed_state(pod.manifest) == "finished":
+    def _applied(self, each: Object) -> list[FoundJob] | None:
+        """What a manifest does to the Workloads that the cluster has for it; None if there is no such job."""
+        family = self._by_job.get(Ref.to(each), [])
+        if not each.applied_to and (
+            named := self._workloads.get(f"{each.namespace}/{each.marked(_PREBUILT)}")
+        ):
+            self._superseded.add(named[0].source.key)
+            reason = quota.Obstacle("not-modelled", "a new job's match with a prebuilt Workload", each.key)
+            return [
+                attrs.evolve(named[1], key=named[0].source.key, kind="Workload", aliases=()),
+                _unknown(each, reason),
+            ]
+        if is_pod(each.kind) and (named := self._workloads.get(f"{each.namespace}/{each.marked(POD_GROUP)}")):
+            return [] if each.applied_to else self._joining(each, Submitted(named[1], named[0]))
+        if not (family or each.applied_to) or (is_pod(each.kind) and each.marked(POD_GROUP)):
+            return None
+        self._superseded.update(one.observed.source.key for one in family)
+        return updates.applied(each, family, self._new_jobs)
+
+    def _joining(self, pod: Object, group: Submitted) -> list[FoundJob]:
+        """A new pod of a group that has a Workload needs no quota of its own."""
+        job, observed = group
+        if observed.source.key in self._superseded:
+            return []
+        if observed.source.marked(f"{KUEUE}is-group-workload") != "true":
+            self._superseded.add(observed.source.key)
+            cause = f"Workload {observed.source.key} has the group's name, and is not a group's"
+            pods = tuple(each.key for each in self._owners.users(observed.source))
+            stuck = attrs.evolve(_stuck(pod, f"metadata.labels[{POD_GROUP}]", cause), aliases=pods)
+            return [attrs.evolve(job, aliases=()), stuck]
+        if observed.reservation is None:
+            return []
+        self._superseded.add(observed.source.key)
+        change = JobChange(
+            "a pod joins its group, which holds its quota already", joined=observed.reservation.assignment
+        )
+        return [attrs.evolve(job, change=change)]
+
+    def _pod_group(self, pod: Object) -> list[FoundJob]:
+        """A group with no Workload, once for all its pods. Failed pods are not members."""
+        name = annotation(pod.manifest, POD_GROUP) or pod.marked(POD_GROUP)
+        key = f"{pod.namespace}/{name}"
+        if key in self._pod_groups:
             return []
         self._pod_groups.add(key)
-        reason = quota.Obstacle("not-modelled", "a pod group with no Workload", key)
-        return [FoundJob(key, pod.kind, "unknown", reasons=(reason,), aliases=self._owners.members(key))]
+        pods = self._owners.members(key) or [pod]
+        states = [
+            observed_state(each.manifest) if each.is_stored or not self._setup.is_live else None
+            for each in pods
+        ]
+        if "running" in states or None not in states:
+            self.uncounted += [key] * ("running" in states)
+            return [
+                FoundJob(
+                    key,
+                    pod.kind,
+                    "running" if "running" in states else "finished",
+                    aliases=tuple(each.key for each in pods),
+                )
+            ]
+        return self._new_jobs.of_group(
+            name, [each for each, state in zip(pods, states, strict=True) if not state]
+        )
 
-    def _new(self, each: Object) -> list[FoundJob]:
-        scope = self._setup.scopes.of(each)
-        job, rejections, doubts = submit(each, scope, self._setup.context)
-        if rejections:
-            return [FoundJob(each.key, each.kind, "refused", reasons=rejections)]
-        if job is None:
-            doubts += scope.doubts
-            state: State = "unknown" if doubts else "unmanaged"
-            return [FoundJob(each.key, each.kind, state, reasons=doubts, note=scope.note)]
-        if job.replicas == 0:
-            return [FoundJob(each.key, each.kind, "unmanaged", note="it has no replicas")]
-        if job.replicas > MAX_REPLICAS:
-            each.manifest.fault(
-                "spec.replicas", "too-large", f"at most {MAX_REPLICAS} replicas can be judged"
-            )
-            return []
-        self.assumptions += job.assumptions
-        if each.name != each.metadata.text("name", ""):
-            self.assumptions.append(f"{each.kind} {each.key} is named after its generateName")
-        if job.queue and not each.has_queue:
-            self.assumptions.append(
-                f"{each.kind} {each.key} names no queue, and goes to the LocalQueue {shown(job.queue)}"
-            )
-        return list(self._replicas(each, job))
 
-    def _replicas(self, each: Object, job: Job) -> Iterator[FoundJob]:
-        configuration = self._setup.configuration
-        holds = admission_gates(each, configuration)
-        several = each.key if job.replicas > 1 else None
-        for index in range(job.replicas):
-            name = f"{each.name}-{index}" if several else each.name
-            workload = each.manifest.build(
-                quota.Workload,
-                self._free_name(each, name),
-                job.gang,
-                job.queue or "",
-                namespace=each.namespace,
-                priority=job.priority,
-                time_limit=time_limit_of_job(each.metadata),
-                violations=map(str, job.violations),
-                unmodelled=(*job.unmodelled, *gates_on(each, job.gang, configuration)),
-                gaps=job.gaps,
-            )
-            yield FoundJob(
-                f"{each.namespace}/{name}",
-                each.kind,
-                "held" if holds else "new",
-                workload,
-                holds,
-                aliases=(several,) if several else (),
-                replica_of=several,
-            )
-
-    def _free_name(self, each: Object, name: str) -> str:
-        """A name for a job's workload. Objects of different kinds may share one; workloads may not."""
-        while f"{each.namespace}/{name}" in self._taken:
-            name = f"{each.kind.lower()}-{name}"
-        self._taken.add(f"{each.namespace}/{name}")
-        return name
+def _stuck(each: Object, path: str, cause: str) -> FoundJob:
+    return FoundJob(each.key, each.kind, "refused", reasons=(quota.Rejection("no-workload", path, cause),))
 
 
 def _unknown(each: Object, reason: quota.Obstacle) -> FoundJob:
     return FoundJob(each.key, each.kind, "unknown", reasons=(reason,))
 
 
-def _names_a_queue(each: Object) -> bool:
-    """Whether an object of any kind has a queue label, or has a template that does."""
-    if each.has_queue:
-        return True
-    for template in ("template", "jobTemplate"):
+def queue_labels(each: Object) -> Iterator[tuple[str, str]]:
+    """The path and value of the queue label on an object of any kind or, failing that, on its template."""
+    for steps in ((), ("spec", "template"), ("spec", "jobTemplate")):
         found = each.manifest.data  # Not through `Fields`: any shape is legal in a kind that is not read.
-        for key in ("spec", template, "metadata", "labels"):
-            found = value if isinstance(value := found.get(key), dict) else {}
-        if found.get(QUEUE_LABEL):
-            return True
-    return False
+        for key in (*steps, "metadata", "labels"):
+            found = value if isinstance(value := found.get(key), Mapping) else {}
+        if (name := found.get(QUEUE_LABEL)) and isinstance(name, str):
+            yield f"{'.'.join((*steps, 'metadata'))}.labels[{QUEUE_LABEL}]", name
+            return

@@ -8,12 +8,13 @@ import attrs
 from accelsched._checks import shown
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
-from accelsched.manifests._kinds.pod import loose_pods, pods_of, serving_refusals
+from accelsched.manifests._kinds.pod import loose_pods, pods_of, serving_refusals, strongest_topology
 from accelsched.manifests._kinds.record import JobShape, Role
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.common_fields import (
     PRIORITY_LABEL,
     QUEUE_LABEL,
+    WEBHOOK,
     label,
     read_count,
     required_child,
@@ -88,11 +89,18 @@ def _progress(job: Fields) -> record.Progress:
 def _stateful_shape(job: Fields) -> JobShape:
     spec = _spec(job)
     count = read_count(spec, "replicas")
+    template, traps = required_child(spec, "template"), []
+    if strongest_topology(template) is not template:
+        message = "its topology annotations conflict, so its Workload gets quota and its pods are refused"
+        fix = "keep one of required, preferred and unconstrained"
+        traps.append(
+            record.Trap("admitted-but-suspended", "spec.template.metadata.annotations", message, fix)
+        )
     size = record.Size((*spec.steps, "replicas"))
     role = Role(
-        "main", count, required_child(spec, "template"), index_label="apps.kubernetes.io/pod-index", size=size
+        "main", count, strongest_topology(template), index_label="apps.kubernetes.io/pod-index", size=size
     )
-    return JobShape((role,), replicas=min(count, 1))
+    return JobShape((role,), replicas=min(count, 1), traps=tuple(traps))
 
 
 def _starts_in_order(job: Fields) -> bool:
@@ -116,7 +124,7 @@ def _stateful_update(old: Fields, new: Fields) -> record.Update:
     before, after = (read_count(each.child("spec"), "replicas") for each in (old, new))
     if before != after and before and after:
         cause = f"Kueue lets a StatefulSet be scaled only to or from 0, not from {before} to {after}"
-        refusals.append(Fault("immutable", cause, "spec.replicas"))
+        refusals.append(Fault(WEBHOOK, cause, "spec.replicas"))
     return record.Update(tuple(refusals), keeps_workload=True)
 
 
@@ -124,7 +132,7 @@ DEPLOYMENT = record.JobKind(
     version="apps/v1",
     name="Deployment",
     framework="deployment",
-    charged=_replicated_shape,
+    charged=lambda deployment: _replicated_shape(deployment)._replace(rollout=_rollout(deployment)),
     real=_replicated_shape,
     queued_as=_deployment_pods,
     start_order=record.all_at_once,
@@ -141,8 +149,9 @@ REPLICA_SET = attrs.evolve(
     DEPLOYMENT,
     name="ReplicaSet",
     framework=None,
+    charged=_replicated_shape,
     queued_as=_replica_set_pods,
-    update=lambda old, new: record.Update(),
+    update=record.any_update,
 )
 STATEFUL_SET = attrs.evolve(
     DEPLOYMENT,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 
 from accelsched.manifests._kinds import apps, job, jobset, kubeflow, lws, pod, ray, record
+from accelsched.manifests._kinds.pod import strongest_topology
 from accelsched.manifests._kinds.record import JobShape, Role
 from accelsched.manifests._reading.common_fields import descend, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
@@ -79,7 +80,7 @@ def _inferred(wrapped: Fields, kind: record.JobKind | None) -> Iterator[Role]:
 
 def _partly_read(role: Role) -> Role:
     """AppWrapper hands Kueue only part of a template, in which a sidecar is an ordinary init container."""
-    template, spec = role.template, role.template.child("spec")
+    template, spec = strongest_topology(role.template), role.template.child("spec")
     kept = {key: value for key, value in spec.data.items() if key not in _UNREAD}
     kept["initContainers"] = [
         {**each.data, "restartPolicy": None} for each in spec.children("initContainers")

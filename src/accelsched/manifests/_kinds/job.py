@@ -15,8 +15,6 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
-MAKES_JOBS = ("CronJob", "ScheduledSparkApplication")
-"""The kinds whose children are jobs of their own."""
 _MIN_PARALLELISM = f"{common_fields.KUEUE}job-min-parallelism"
 _COMPLETIONS_EQUAL = f"{common_fields.KUEUE}job-completions-equal-parallelism"
 _JOB_SPEC = keys(
@@ -68,6 +66,11 @@ def _at_creation(job: Fields, spec: Fields) -> Iterator[Fault]:
     if descend(spec, ("template", "spec")).text("restartPolicy", "") not in ("Never", "OnFailure"):
         cause = "must be Never or OnFailure; a Job has no default for it"
         yield Fault(API_SERVER, cause, "spec.template.spec.restartPolicy")
+    template = spec.child("template")
+    for key in (f"{common_fields.KUEUE}podset-{mode}-topology" for mode in ("required", "preferred")):
+        if record.is_elastic(job) and common_fields.annotation(template, key) is not None:
+            cause = "an elastic Job can have only an unconstrained topology"
+            yield Fault(WEBHOOK, cause, f"spec.template.metadata.annotations[{key}]")
     is_indexed = spec.text("completionMode", "") == "Indexed"
     if is_indexed and spec.has("parallelism") and not spec.has("completions"):
         yield Fault(API_SERVER, "is required in an Indexed Job", "spec.completions")
@@ -102,7 +105,7 @@ def _queued_as(job: Fields, queue: str | None) -> record.Children | None:
 
 def _update(old: Fields, new: Fields) -> record.Update:
     fault = Fault(
-        "immutable", "a Job of this name exists, and its template cannot be changed", "spec.template"
+        API_SERVER, "a Job of this name exists, and its template cannot be changed", "spec.template"
     )
     refusals = [fault] if differs(old, new, ("spec", "template", "spec")) else []
     after = new.child("spec")
@@ -111,7 +114,7 @@ def _update(old: Fields, new: Fields) -> record.Update:
     ) != after.integer("parallelism", 1)
     if is_fixed and after.has("completions") and differs(old, new, ("spec", "completions")):
         cause = "can change only in an Indexed Job, and together with an equal parallelism"
-        refusals.append(Fault("immutable", cause, "spec.completions"))
+        refusals.append(Fault(API_SERVER, cause, "spec.completions"))
     return record.Update(tuple(refusals))
 
 

@@ -1,11 +1,13 @@
 """Kubeflow's PyTorchJob, MPIJob, TFJob, JAXJob, XGBoostJob and PaddleJob."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import attrs
 
+from accelsched._checks import shown, suggestion
+from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
-from accelsched.manifests._reading.common_fields import read_count, required_child
+from accelsched.manifests._reading.common_fields import API_SERVER, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.resources import Container
@@ -21,7 +23,7 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
     """Those of the named roles that the mapping `key` has."""
     spec = required_child(job, "spec")
     spec.no_typos(keys(f"{key} runPolicy launcherCreationPolicy"), ("replicas", "schedulingPolicy"))
-    replica_specs = required_child(spec, key).only(frozenset(names))
+    replica_specs = required_child(spec, key)
     bounded = (
         *record.given_counts(spec.child("elasticPolicy"), "minReplicas", "maxReplicas"),
         *record.given_counts(spec.child("runPolicy").child("schedulingPolicy"), "minAvailable"),
@@ -41,9 +43,29 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
     priority_class = (
         policy.child("schedulingPolicy").no_typos(keys("priorityClass")).text("priorityClass", "")
     )
-    return record.JobShape(
-        roles, priority_class=(priority_class, "spec.runPolicy.schedulingPolicy.priorityClass")
+    traps = (
+        record.Trap(
+            "role-not-charged",
+            f"{replica_specs.path}.{str(other)[:80]}",
+            f"Kueue charges only {', '.join(names)}, spelt so, and gives the pods of {shown(other)} no quota",
+            f"rename the role{suggestion(str(other), names)}",
+        )
+        for other in replica_specs.data
+        if other not in names
     )
+    return record.JobShape(
+        roles,
+        priority_class=(priority_class, "spec.runPolicy.schedulingPolicy.priorityClass"),
+        traps=tuple(traps),
+        at_creation=() if "Launcher" in names else tuple(_pod_level(roles)),
+    )
+
+
+def _pod_level(roles: Sequence[record.Role]) -> Iterator[Fault]:
+    for spec in (role.template.child("spec") for role in roles):
+        if spec.has("resources"):
+            cause = "training-operator's schema has no pod-level resources; put them in a container"
+            yield Fault(API_SERVER, cause, f"{spec.path}.resources")
 
 
 def _with_policy(job: Fields, shape: record.JobShape) -> record.JobShape:

@@ -8,6 +8,7 @@ from accelsched.manifests._kinds.pod import serving_refusals
 from accelsched.manifests._kinds.record import JobShape, Role
 from accelsched.manifests._reading.common_fields import (
     QUEUE_LABEL,
+    WEBHOOK,
     annotation,
     label,
     read_count,
@@ -65,7 +66,7 @@ def _update(old: Fields, new: Fields) -> record.Update:
     templates = [("spec", "leaderWorkerTemplate", key) for key in ("leaderTemplate", "workerTemplate")]
     refusals = list(serving_refusals(old, new, *templates))
     if label(old, QUEUE_LABEL) and len({lws_parts(each)[1].integer("size", 1) for each in (old, new)}) > 1:
-        refusals.append(Fault("immutable", "Kueue does not let it change", "spec.leaderWorkerTemplate.size"))
+        refusals.append(Fault(WEBHOOK, "Kueue does not let it change", "spec.leaderWorkerTemplate.size"))
     return record.Update(tuple(refusals), keeps_workload=True)
 
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from accelsched._checks import is_dns_subdomain, shown
 from accelsched._frozen import EMPTY
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
 from accelsched.manifests._reading.common_fields import (
+    API_SERVER,
     KUEUE,
     PRIORITY_LABEL,
     QUEUE_LABEL,
+    WEBHOOK,
     annotation,
     descend,
     label,
+    parse_integer,
     required_child,
 )
 from accelsched.manifests._reading.fields import Fields
@@ -21,13 +25,27 @@ from accelsched.resources._internal import with_plain_pod_defaults
 
 SUSPENDING_PARENT = f"{KUEUE}pod-suspending-parent"
 _ROLE_FIELDS = ("nodeSelector", "tolerations", "affinity", "runtimeClassName", "overhead", "resourceClaims")
+TOTAL_COUNT = f"{KUEUE}pod-group-total-count"
 POD_GROUP = f"{KUEUE}pod-group-name"
 
 
 def _shape(pod: Fields, with_defaults: Callable[[PodResources], PodResources]) -> record.JobShape:
     role = record.Role("main", 1, pod, index_label=f"{KUEUE}pod-group-pod-index", amend=(with_defaults,))
-    grouped = POD_GROUP in pod.child("metadata").string_map("labels") or annotation(pod, POD_GROUP)
-    return record.JobShape((role,), unmodelled=("pod groups",) if grouped else ())
+    return record.JobShape((role,), at_creation=tuple(_group_refusals(pod)))
+
+
+def _group_refusals(pod: Fields) -> Iterator[Fault]:
+    name, total = annotation(pod, POD_GROUP) or label(pod, POD_GROUP), annotation(pod, TOTAL_COUNT)
+    path = f"metadata.annotations[{TOTAL_COUNT}]"
+    if name and not is_dns_subdomain(name):
+        cause = f"{shown(name)} cannot name a pod group: use lower-case letters, digits, '-' and '.'"
+        yield Fault(WEBHOOK, cause, f"metadata.labels[{POD_GROUP}]")
+    if name and total is None:
+        yield Fault(WEBHOOK, "is required in a pod group", path)
+    elif total is not None and not name:
+        yield Fault(WEBHOOK, f"needs the label {POD_GROUP} beside it", path)
+    elif total is not None and not 0 < (parse_integer(total) or 0) < 2**31:
+        yield Fault(WEBHOOK, f"{shown(total)} is not a whole number above 0", path)
 
 
 def is_pod(kind: str) -> bool:
@@ -69,6 +87,18 @@ def loose_pods(owner: Fields, spec: Fields, count: int) -> record.Children | Non
     return pods_of(owner, spec, count) if label(spec.child("template"), QUEUE_LABEL) else None
 
 
+def strongest_topology(template: Fields) -> Fields:
+    """Where Kueue does not refuse a conflict, required wins over preferred, and that over unconstrained."""
+    given = template.child("metadata").string_map("annotations")
+    keys = (f"{KUEUE}podset-{mode}-topology" for mode in ("required", "preferred", "unconstrained"))
+    if not (weaker := [key for key in keys if key in given][1:]):
+        return template
+    annotations = {key: value for key, value in given.items() if key not in weaker}
+    return template.replacing(
+        {**template.data, "metadata": {**template.child("metadata").data, "annotations": annotations}}
+    )
+
+
 def serving_refusals(old: Fields, new: Fields, *templates: record.Path) -> Iterator[Fault]:
     """What Kueue refuses in a change to a job of long-running pods. `templates` must keep their size."""
     if not label(old, QUEUE_LABEL):
@@ -77,15 +107,13 @@ def serving_refusals(old: Fields, new: Fields, *templates: record.Path) -> Itera
     for key in (QUEUE_LABEL, PRIORITY_LABEL):
         before, after = label(old, key), label(new, key)
         if before and not after:
-            yield Fault("immutable", "cannot be removed", f"metadata.labels[{key}]")
+            yield Fault(WEBHOOK, "cannot be removed", f"metadata.labels[{key}]")
         elif is_ready and before != after and (key == QUEUE_LABEL or not before):
-            yield Fault(
-                "immutable", "cannot be set or changed while pods are ready", f"metadata.labels[{key}]"
-            )
+            yield Fault(WEBHOOK, "cannot be set or changed while pods are ready", f"metadata.labels[{key}]")
     for path in templates:
         if _role_as_written(descend(old, (*path, "spec"))) != _role_as_written(descend(new, (*path, "spec"))):
             cause = "Kueue lets neither the pods' requests and ports change, nor where they may run"
-            yield Fault("immutable", cause, ".".join((*path, "spec")))
+            yield Fault(WEBHOOK, cause, ".".join((*path, "spec")))
 
 
 def _role_as_written(spec: Fields) -> list[object]:
@@ -116,7 +144,7 @@ def ports_of(container: Fields) -> list[dict[str, object]]:
 
 
 def _update(old: Fields, new: Fields) -> record.Update:
-    fault = Fault("immutable", "a Pod of this name exists, and its size cannot be changed", "spec")
+    fault = Fault(API_SERVER, "a Pod of this name exists, and its size cannot be changed", "spec")
     before, after = (
         [
             (size := each.child("resources")).resource_map("limits") | size.resource_map("requests")

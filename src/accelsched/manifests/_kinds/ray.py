@@ -8,7 +8,14 @@ from accelsched._checks import MAX_COUNT
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
 from accelsched.manifests._pods.spec import read_resources
-from accelsched.manifests._reading.common_fields import KUEUE, annotation, descend, read_count, required_child
+from accelsched.manifests._reading.common_fields import (
+    KUEUE,
+    WEBHOOK,
+    annotation,
+    descend,
+    read_count,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, is_true, keys
 from accelsched.resources import Container, PodResources, ResourceMap
@@ -63,7 +70,9 @@ def cluster_roles(owner: Fields, cluster: Fields) -> Iterator[record.Role]:
     """The head, then each worker group."""
     amend = (_with_room_for_cleanup,) if _is_fault_tolerant(owner, cluster) else ()
     head = required_child(cluster.no_typos(_CLUSTER), "headGroupSpec").no_typos(_GROUP, _CLUSTER)
-    yield record.Role("head", 1, required_child(head, "template"), amend=amend)
+    role = record.Role("head", 1, required_child(head, "template"), amend=amend)
+    autoscales = cluster.boolean("enableInTreeAutoscaling", False)
+    yield role.adding(running=_autoscaler(cluster.child("autoscalerOptions"))) if autoscales else role
     for group in cluster.children("workerGroupSpecs"):
         replicas, hosts = (
             read_count(group.no_typos(_GROUP), "replicas", 0),
@@ -115,8 +124,7 @@ def _real(owner: Fields, shape: record.JobShape, cluster: Fields) -> record.JobS
         roles[0] = attrs.evolve(
             roles[0], amend=tuple(f for f in roles[0].amend if f is not _with_room_for_cleanup)
         )
-    if autoscales := cluster.boolean("enableInTreeAutoscaling", False):
-        roles[0] = roles[0].adding(running=_autoscaler(cluster.child("autoscalerOptions")))
+    autoscales = cluster.boolean("enableInTreeAutoscaling", False)
     for index, group in enumerate(cluster.children("workerGroupSpecs"), 1):
         hosts = max(1, read_count(group, "numOfHosts"))
         pods = ray_replicas(group) * hosts
@@ -187,7 +195,7 @@ def _cluster_update(old: Fields, new: Fields) -> record.Update:
         spec = descend(group, ("template", "spec"))
         if gate not in [each.text("name", "") for each in spec.children("schedulingGates")]:
             cause = f"in a change to an elastic RayCluster, each worker template must have the gate {gate}"
-            refusals.append(Fault("immutable", cause, f"{spec.path}.schedulingGates"))
+            refusals.append(Fault(WEBHOOK, cause, f"{spec.path}.schedulingGates"))
     return record.Update(tuple(refusals))
 
 

@@ -92,6 +92,13 @@ class Role:
         return attrs.evolve(self, amend=(*self.amend, add))
 
 
+class Rollout(NamedTuple):
+    """How many pods there may be above, and below, the wanted number while new ones replace the old."""
+
+    surge: int
+    unavailable: int
+
+
 class Trap(NamedTuple):
     """Something in a manifest that is valid and will not do what it seems to. Lint warns of it."""
 
@@ -135,6 +142,7 @@ class JobShape(NamedTuple):
         refusals: Why Kueue would refuse a job that its own operator accepts. Paths start at the object.
         at_creation: Why a cluster would refuse to create it, which does not keep it from being read.
         managed: False if Kueue passes the job over, even with a queue name.
+        rollout: How its replicas are replaced when its template changes, if that needs quota.
         assumptions: What must be assumed of Kueue for this job.
     """
 
@@ -147,6 +155,7 @@ class JobShape(NamedTuple):
     managed: bool = True
     assumptions: tuple[str, ...] = ()
     traps: tuple[Trap, ...] = ()
+    rollout: Rollout | None = None
     gang_policy: GangPolicy = GangPolicy()
 
 
@@ -155,13 +164,6 @@ class Children(NamedTuple):
 
     manifest: Fields
     number: int
-
-
-class Rollout(NamedTuple):
-    """How many pods there may be above, and below, the wanted number while new ones replace the old."""
-
-    surge: int
-    unavailable: int
 
 
 class Update(NamedTuple):

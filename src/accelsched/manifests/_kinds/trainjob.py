@@ -10,7 +10,14 @@ from accelsched.manifests._kinds.job import COMPLETION_INDEX
 from accelsched.manifests._kinds.record import JobShape, Role
 from accelsched.manifests._pods.spec import read_resources
 from accelsched.manifests._reading.applied import differs
-from accelsched.manifests._reading.common_fields import KUEUE, descend, read_count, required_child
+from accelsched.manifests._reading.common_fields import (
+    API_SERVER,
+    KUEUE,
+    WEBHOOK,
+    descend,
+    read_count,
+    required_child,
+)
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.known_kinds import RUNTIME_KINDS
 from accelsched.manifests._reading.schema import keys
@@ -21,6 +28,8 @@ _ANCESTOR = f"{_GROUP}/trainjob-ancestor-step"
 _SINGLE_REPLICA = ("trainer", "dataset-initializer", "model-initializer")
 _NODE = "node"
 _SPEC = keys("runtimeRef initializer trainer runtimePatches suspend managedBy activeDeadlineSeconds")
+_REMOVED = keys("labels annotations podTemplateOverrides podSpecOverrides")
+"""The fields that releases before Trainer 2.2 had in place of `runtimePatches`."""
 _TRAINER = keys("image command args env numNodes resourcesPerNode numProcPerNode")
 _POD_PATCH = keys(
     "serviceAccountName volumes initContainers containers imagePullSecrets securityContext nodeSelector "
@@ -45,7 +54,7 @@ def runtime_of(job: Fields) -> Fields | None:
 
 def _shape(job: Fields) -> JobShape:
     """One role for each of the runtime's replicated jobs, with the job's sizes and patches applied."""
-    spec = required_child(job, "spec").only(_SPEC)
+    spec = required_child(job, "spec").only(_SPEC | _REMOVED)
     trainer = spec.child("trainer").only(_TRAINER)
     trainer.integer("numProcPerNode", None)
     runtime = _require_runtime(job)
@@ -55,7 +64,10 @@ def _shape(job: Fields) -> JobShape:
     sized, patches = _sized_job(policy, jobs), list(_patches(spec))
     roles = tuple(_role(each, trainer, policy, patches, is_sized=each is sized) for each in jobs)
     return JobShape(
-        roles, refusals=tuple(_refusals(job, policy, jobs)), traps=tuple(_traps(trainer, policy, jobs))
+        roles,
+        at_creation=tuple(_refusals(job, policy, jobs)),
+        unmodelled=tuple(f"spec.{key}" for key in sorted(_REMOVED) if spec.has(key)),
+        traps=tuple(_traps(trainer, policy, jobs)),
     )
 
 
@@ -183,19 +195,22 @@ def _refusals(job: Fields, policy: Fields, jobs: Sequence[Fields]) -> Iterator[F
     name = metadata.text("name", "")
     if name and not (is_dns_label(name) and name[0].isalpha()):
         rule = "use at most 63 lower-case letters, digits and '-', with a letter first"
-        yield Fault("bad-name", f"{shown(name)} cannot name a TrainJob: {rule}", "metadata.name")
-    # Kueue adds a patch of its own, which a stored job therefore has.
-    managers = set() if metadata.has("uid") else {f"{KUEUE}manager"}
+        yield Fault(API_SERVER, f"{shown(name)} cannot name a TrainJob: {rule}", "metadata.name")
+    for key in sorted(_REMOVED.intersection(spec.data)):
+        yield Fault(
+            API_SERVER, "is not a field of Trainer 2.2, which has runtimePatches instead", f"spec.{key}"
+        )
+    managers = {f"{KUEUE}manager"}
     for patch in spec.children("runtimePatches"):
         if (manager := patch.require("manager").text("manager", "")) in managers:
             cause = f"another patch, or Kueue's own, has the manager {shown(manager)}"
-            yield Fault("duplicate-patch-manager", cause, f"{patch.path}.manager")
+            yield Fault(WEBHOOK, cause, f"{patch.path}.manager")
         managers.add(manager)
     if policy.has("jax") and "trainer" not in map(_ancestor, jobs):
         cause = f"a jax runtime needs a replicated job with the label {_ANCESTOR}: trainer"
-        yield Fault("runtime-without-trainer", cause, "spec.runtimeRef.name")
+        yield Fault(WEBHOOK, cause, "spec.runtimeRef.name")
     if policy.has("flux") and not spec.has("trainer"):
-        yield Fault("runtime-without-trainer", "a job with a flux runtime needs this", "spec.trainer")
+        yield Fault(WEBHOOK, "a job with a flux runtime needs this", "spec.trainer")
 
 
 def _traps(trainer: Fields, policy: Fields, jobs: Sequence[Fields]) -> Iterator[record.Trap]:
@@ -244,7 +259,7 @@ def _progress(job: Fields) -> record.Progress:
 
 def _update(old: Fields, new: Fields) -> record.Update:
     fixed = [key for key in ("trainer", "runtimeRef") if differs(old, new, ("spec", key))]
-    return record.Update(tuple(Fault("immutable", "cannot be changed", f"spec.{key}") for key in fixed))
+    return record.Update(tuple(Fault(API_SERVER, "cannot be changed", f"spec.{key}") for key in fixed))
 
 
 TRAIN_JOB = record.JobKind(

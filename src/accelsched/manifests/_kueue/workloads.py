@@ -24,7 +24,7 @@ State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unm
 
 GATED_BY = f"{KUEUE}admission-gated-by"
 
-_ELASTIC = f"{KUEUE}elastic-job"
+_REPLACES = f"{KUEUE}workload-slice-replacement-for"
 _SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
 _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
 _SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
@@ -67,7 +67,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
         spec.require("priority")
     reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
-    unmodelled = _unmodelled(source, sets.uses_claims)
+    unmodelled = ["resource claims"] if sets.uses_claims else []
     if configuration.gates:
         unmodelled += gates_on(source, sets.gang, configuration)
         unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
@@ -90,6 +90,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         time_limit=read_time_limit(spec),
         timers=read_timers(status, found),
         violations=sets.violations,
+        replaces=metadata.string_map("annotations").get(_REPLACES),
         terminating=_is_kept(metadata),
         unmodelled=unmodelled,
         gaps=sets.gaps,
@@ -167,13 +168,6 @@ def _requeued(evicted: Fields, configuration: Configuration) -> float | None:
         reason == "PodsReadyTimeout" and configuration.requeue_at_eviction
     )
     return evicted.timestamp("lastTransitionTime", None) if to_the_back else None
-
-
-def _unmodelled(source: Object, uses_claims: bool) -> list[str]:
-    used = ["resource claims"] if uses_claims else []
-    if source.metadata.mapping("annotations").get(_ELASTIC) == "true":
-        used.append("elastic jobs")
-    return used
 
 
 def gates_on(source: Object, gang: Gang, configuration: Configuration) -> list[str]:

@@ -14,6 +14,7 @@ from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._reading.common_fields import API_SERVER, NO_WORKLOAD, WEBHOOK, set_aside
 from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.known_kinds import RUNTIME_KINDS
 from accelsched.manifests._submission.api_server import check_object, check_resources
 from accelsched.manifests._submission.plain_pod import as_created
 from accelsched.manifests._submission.scope import Scope
@@ -51,6 +52,8 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
         if not each.is_stored:
             job = _create(manifest, kind, shape, job, context)
             check_marks(manifest, kind, has_gates=scope.has_gates)
+    if absent := next((fault for fault in faults if fault.code == "runtime-not-found"), None):
+        return _without_runtime(each, absent, scope, context)
     may_exist = {_ABSENT_OBJECTS.get(gap.kind) for gap in job.gaps}
     counted = [fault for fault in faults if fault.code not in may_exist and _counts(fault, kind, scope)]
     verdicts = {fault: _verdict(fault, kind) for fault in counted}
@@ -67,6 +70,18 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
     return (
         Submission(doubts=unreadable(odd, each.key)) if odd else Submission(job if scope.is_managed else None)
     )
+
+
+def _without_runtime(each: Object, fault: Fault, scope: Scope, context: JobContext) -> Submission:
+    """Kueue refuses a job whose runtime does not exist, even if the job has no queue."""
+    reference = each.manifest.child("spec").child("runtimeRef")
+    kind = reference.text("kind", RUNTIME_KINDS[0])
+    if context.complete.has(kind, each.namespace) and scope.has_webhook and not each.is_stored:
+        return Submission(
+            rejections=(quota.Rejection("kueue-webhook", fault.path, fault.message, fault.code),)
+        )
+    doubt = quota.Obstacle("absent", f"{kind} {reference.text('name', '')}")
+    return Submission(doubts=(doubt,) if scope.is_managed else ())
 
 
 def _create(manifest: Fields, kind: JobKind, shape: JobShape, job: Job, context: JobContext) -> Job:

@@ -1,0 +1,266 @@
+"""A manifest applied to a job that the cluster holds: which Workloads stay, which end and which are new."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from accelsched import quota
+from accelsched._checks import counted
+from accelsched.errors import Fault
+from accelsched.gang import Gang
+from accelsched.manifests._documents import Object
+from accelsched.manifests._inventory.found import FoundJob
+from accelsched.manifests._inventory.job_change import JobChange
+from accelsched.manifests._inventory.new_jobs import NewJobs
+from accelsched.manifests._inventory.submitted import Submitted, replica_index
+from accelsched.manifests._kinds.record import Rollout, Update, is_elastic
+from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
+from accelsched.manifests._reading.common_fields import API_SERVER, KUEUE, QUEUE_LABEL, WEBHOOK, label
+from accelsched.manifests._reading.fields import Reading
+
+
+def applied(each: Object, family: Sequence[Submitted], new_jobs: NewJobs) -> list[FoundJob]:
+    """All the jobs that stand for an object once its manifest is applied.
+
+    Args:
+        family: Its Workloads, with the current one last.
+    """
+    present = [one for one in family if one.job.state != "finished"]
+    finished = [one for one in family if one.job.state == "finished"]
+    kind, stored = JOB_KINDS[each.version, each.kind], each.applied_to
+    state = observed_state(stored.manifest) if stored else None
+    update = kind.update(stored.manifest, each.manifest) if stored else Update()
+    if refusals := [*update.refusals, *(_refusals(stored, each, present, update) if stored else ())]:
+        return [_refused(each, refusals), *_unnamed(each, family)]
+    if not present and not kind.workload_per_replica and (state == "finished" or finished):
+        change = JobChange("a job of this name has ended, and applying its manifest does not run it again")
+        return [FoundJob(each.key, each.kind, "finished", change=change), *_unnamed(each, family)]
+    return [*_changed(each, present, update, new_jobs), *_unnamed(each, finished)]
+
+
+def rollout_of(each: Object) -> Rollout | None:
+    """How a job's replicas would be replaced, if that needs quota. Its faults are not noted again."""
+    kind = JOB_KINDS[each.version, each.kind]
+    return kind.charged(Reading().open(each.manifest.data)).rollout if kind.workload_per_replica else None
+
+
+def is_rolled_out(each: Object) -> bool:
+    """Whether a manifest is a change that replaces its job's replicas."""
+    kind, stored = JOB_KINDS[each.version, each.kind], each.applied_to
+    return stored is not None and kind.update(stored.manifest, each.manifest).rollout is not None
+
+
+def _changed(each: Object, present: Sequence[Submitted], update: Update, new_jobs: NewJobs) -> list[FoundJob]:
+    kind, wanted = JOB_KINDS[each.version, each.kind], new_jobs.of(each)
+    if any(job.workload is None for job in wanted):
+        return [*wanted, *_unnamed(each, present)]
+    if not present and each.applied_to and observed_state(each.applied_to.manifest):
+        reason = quota.Obstacle("absent", f"the Workload of the running {each.kind} {each.key}")
+        return [FoundJob(each.key, each.kind, "unknown", reasons=(reason,))]
+    if kind.workload_per_replica or any(job.replica_of for job in (*wanted, *(one.job for one in present))):
+        return _scaled(each, present, wanted, update.rollout, new_jobs)
+    if not present:
+        return wanted or [FoundJob(each.key, each.kind, "unmanaged", note="it has no replicas")]
+    if not wanted:
+        return _ended(each, present, "it is scaled to 0, and gives up its quota")
+    if update.keeps_workload:
+        return _kept_workload(each, present, wanted[0])
+    return (
+        _resized(each, present, wanted[0])
+        if is_elastic(each.manifest)
+        else _restarted(each, present, wanted[0])
+    )
+
+
+def _refusals(stored: Object, new: Object, present: Sequence[Submitted], update: Update) -> Iterator[Fault]:
+    """The changes that Kueue refuses in a job of any kind."""
+    if is_elastic(stored.manifest) != is_elastic(new.manifest):
+        yield Fault(WEBHOOK, "cannot be added or removed", f"metadata.annotations[{KUEUE}elastic-job]")
+    before, after = (label(each.manifest, QUEUE_LABEL) for each in (stored, new))
+    is_serving = update.keeps_workload or JOB_KINDS[new.version, new.kind].workload_per_replica
+    if after and before != after and not is_serving and any(each.job.state == "running" for each in present):
+        yield Fault(WEBHOOK, "cannot be changed while the job runs", f"metadata.labels[{QUEUE_LABEL}]")
+
+
+def _refused(each: Object, faults: Sequence[Fault]) -> FoundJob:
+    reasons = tuple(
+        quota.Rejection(
+            "api-server" if one.code == API_SERVER else "kueue-webhook", one.path, one.message, "immutable"
+        )
+        for one in faults
+    )
+    return FoundJob(
+        each.key, each.kind, "refused", reasons=reasons, note="the cluster keeps the job as it is"
+    )
+
+
+def _unnamed(each: Object, present: Sequence[Submitted]) -> list[FoundJob]:
+    """Workloads that stay as they are, which the job's name no longer selects: it now means the change."""
+    return [
+        attrs.evolve(job, key=observed.source.key, kind="Workload", aliases=())
+        if job.key == each.key
+        else attrs.evolve(job, aliases=tuple(key for key in job.aliases if key != each.key))
+        for job, observed in present
+    ]
+
+
+def _keys(present: Sequence[Submitted]) -> tuple[str, ...]:
+    return tuple(each.observed.source.key for each in present)
+
+
+def _ended(each: Object, present: Sequence[Submitted], summary: str) -> list[FoundJob]:
+    change = JobChange(summary, _keys(present))
+    return [FoundJob(each.key, each.kind, "unmanaged", change=change), *_unnamed(each, present)]
+
+
+def _replaced(
+    each: Object, present: Sequence[Submitted], job: FoundJob, change: JobChange, **fields: object
+) -> list[FoundJob]:
+    """The job with one new Workload, which has these fields."""
+    workload = job.workload and attrs.evolve(job.workload, **fields)  # type: ignore[arg-type]
+    return [attrs.evolve(job, workload=workload, change=change), *_unnamed(each, present)]
+
+
+def _unchanged(present: Sequence[Submitted], summary: str = "nothing changes for Kueue") -> list[FoundJob]:
+    return [*(each.job for each in present[:-1]), attrs.evolve(present[-1].job, change=JobChange(summary))]
+
+
+def _counts(gang: Gang) -> dict[str, int]:
+    return {group.name: group.count for group in gang.groups}
+
+
+def _in_words(before: Gang, after: Gang) -> str:
+    old, new = _counts(before), _counts(after)
+    changes = [
+        f"{name} goes from {old.get(name, 0)} to {counted(new.get(name, 0), 'pod')}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]
+    return ", and ".join(changes) or "its pods ask for other resources"
+
+
+def _requeued(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
+    """A Workload that waits follows its job's queue and priority, and keeps its creation time."""
+    old, new = present[-1].observed, job.workload
+    if (
+        old.reservation
+        or new is None
+        or (old.workload.queue, old.workload.priority) == (new.queue, new.priority)
+    ):
+        return _unchanged(present)
+    change = JobChange(f"its Workload now waits in {new.queue} at priority {new.priority}", _keys(present))
+    return _replaced(each, present, job, change, gang=old.workload.gang, created=old.workload.created)
+
+
+def _restarted(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
+    """A job that no longer matches its Workload loses it, and is queued as a new job."""
+    assert job.workload is not None
+    before, after = present[-1].observed.workload.gang, job.workload.gang
+    if _counts(before) == _counts(after) and all(
+        one.pod.requests == other.pod.requests for one, other in zip(before.groups, after.groups, strict=True)
+    ):
+        return _requeued(each, present, job)
+    fate = "It is stopped, gives up its quota" if present[-1].observed.reservation else "It loses its place"
+    summary = f"{_in_words(before, after)}. {fate}, and is queued as a new job"
+    return _replaced(each, present, job, JobChange(summary, _keys(present)))
+
+
+def _kept_workload(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
+    """A job that was scaled to 0 gets its old Workload back, at the old size."""
+    assert job.workload is not None
+    old = present[-1].observed.workload
+    if not (each.applied_to and each.applied_to.manifest.child("spec").integer("replicas", 1) == 0):
+        return _requeued(each, present, job)
+    before, after = (sum(_counts(gang).values()) for gang in (old.gang, job.workload.gang))
+    if after > before:
+        cause = f"its Workload keeps its count of {before}, and ends if there are more; create the job anew"
+        reason = quota.Rejection("no-workload", "spec.replicas", cause)
+        return [FoundJob(each.key, each.kind, "refused", reasons=(reason,)), *_unnamed(each, present)]
+    change = JobChange(f"it is scaled up from 0, and its Workload keeps its count of {before}")
+    return _replaced(each, present, job, change, gang=old.gang, created=old.created)
+
+
+def _resized(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
+    """An elastic job is judged by the names and counts of its pod sets alone."""
+    assert job.workload is not None
+    newest = present[-1].observed
+    before, after = _counts(newest.workload.gang), _counts(job.workload.gang)
+    if before.keys() != after.keys():
+        return _restarted(each, present, job)
+    if before == after:
+        return _unchanged(present)
+    words = _in_words(newest.workload.gang, job.workload.gang)
+    gang = Gang(attrs.evolve(group, count=after[group.name]) for group in newest.workload.gang.groups)
+    if newest.reservation is None:
+        change = JobChange(f"{words}, in the Workload that waits", _keys(present[-1:]))
+        old = newest.workload
+        return _replaced(each, present, job, change, gang=gang, created=old.created, replaces=old.replaces)
+    if all(after[name] <= before[name] for name in before):
+        shrunk = attrs.evolve(
+            newest.reservation, workload=attrs.evolve(newest.workload, gang=gang, reclaimable={})
+        )
+        change = JobChange(
+            f"{words}. It keeps running, and frees the rest of its quota at once", shrunk=shrunk
+        )
+        return [*(one.job for one in present[:-1]), attrs.evolve(present[-1].job, change=change)]
+    change = JobChange(f"{words}. It needs quota only for the difference, and keeps what it has meanwhile")
+    return _replaced(each, present, job, change, replaces=newest.source.key)
+
+
+def _scaled(
+    each: Object,
+    present: Sequence[Submitted],
+    wanted: Sequence[FoundJob],
+    rollout: Rollout | None,
+    new_jobs: NewJobs,
+) -> list[FoundJob]:
+    """A job with a Workload for each replica keeps as many as it may, and gets new ones for the rest."""
+    total, indexes = len(wanted), [replica_index(one.observed.source) for one in present]
+    # Replicas with an index go from the highest down. Of others, those that wait go first, then the newest.
+    order = sorted(
+        range(len(present)), key=lambda at: (indexes[at] or 0, present[at].job.state != "running", at)
+    )
+    most = max(0, total - rollout.unavailable) if rollout else total
+    kept, ended = [present[at] for at in order[:most]], [present[at] for at in order[most:]]
+    added = min(total, total + (rollout.surge if rollout else 0) - len(kept))
+    summary = (
+        _rollout_words(rollout, added, len(ended), kept)
+        if rollout
+        else _scaling_words(len(present), total, kept)
+    )
+    change = JobChange(summary, _keys(ended))
+    new_jobs.forget(wanted)
+    if added:
+        first, *others = new_jobs.replicas(wanted[0], range(len(kept), len(kept) + added))
+        return [attrs.evolve(first, change=change), *others, *_unnamed(each, present)]
+    if kept and not any(one.job.state == "running" for one in kept):
+        return [
+            attrs.evolve(kept[0].job, change=change),
+            *(one.job for one in kept[1:]),
+            *_unnamed(each, ended),
+        ]
+    return [
+        FoundJob(each.key, each.kind, "running" if kept else "unmanaged", change=change),
+        *_unnamed(each, present),
+    ]
+
+
+def _staying(kept: Sequence[Submitted]) -> str:
+    running = sum(each.job.state == "running" for each in kept)
+    states = {"running": running, "waiting": len(kept) - running}
+    return " and ".join(
+        f"{count} {'keeps' if count == 1 else 'keep'} {state}" for state, count in states.items() if count
+    )
+
+
+def _scaling_words(before: int, after: int, kept: Sequence[Submitted]) -> str:
+    scaling = f"it goes from {before} to" if before != after else "it still has"
+    return f"{scaling} {counted(after, 'replica')}" + (f"; {_staying(kept)}" if kept else "")
+
+
+def _rollout_words(rollout: Rollout, added: int, ended: int, kept: Sequence[Submitted]) -> str:
+    step = f"{counted(ended, 'old pod')} and makes {counted(added, 'new one')}"
+    words = f"its pods are replaced. {'The first step' if kept else 'That'} ends {step}"
+    if kept:
+        words += f", while {_staying(kept)}"
+    return words if rollout.unavailable else f"{words}. No old pod may go until a new one is ready"
