@@ -3,7 +3,11 @@ import pytest
 from tests.live import cases, decisions, verdict
 
 FILES = [
+    "checks",
+    "claims",
     "kinds",
+    "pods_ready",
+    "usage_order",
 ]
 
 

@@ -21,6 +21,7 @@ _NO_NAMESPACE = frozenset(
         "Node",
         "PriorityClass",
         "RuntimeClass",
+        "DeviceClass",
         "ClusterTrainingRuntime",
     }
 )

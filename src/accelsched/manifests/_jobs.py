@@ -52,6 +52,7 @@ class Job:
         unmodelled: The features it uses that could change a decision and are not modelled.
         assumptions: What had to be assumed because an object is absent.
         gaps: The absent objects that could change a decision, for `quota.Workload`.
+        unusable_claims: Why its resource claims cannot be charged, likewise.
     """
 
     kind: str
@@ -67,6 +68,7 @@ class Job:
     unmodelled: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     gaps: tuple[Obstacle, ...] = ()
+    unusable_claims: tuple[Obstacle, ...] = ()
 
 
 def read_job(
@@ -101,7 +103,8 @@ def read_job(
     reading.faults[before:] = sorted(reading.faults[before:], key=_rank)
     reading.finish()
     assert job is not None  # There would have been a fault.
-    return job
+    # Claims are charged by the mappings of Kueue's Configuration, which only `read` takes in.
+    return attrs.evolve(job, unmodelled=("resource claims", *job.unmodelled)) if job.unusable_claims else job
 
 
 def _as_queued(manifest: Fields, kind: JobKind, context: JobContext) -> Job:
@@ -145,11 +148,14 @@ def job_from(
         for role, pod, topology in zip(shape.roles, adjusted, _read_topologies(kind, shape), strict=True)
     )
     priority_class, priority = _read_priority(manifest, shape, pods, context)
+    if is_pod(kind.name) and context.limit_range_of(namespace):  # The API server writes its defaults in.
+        pods = [attrs.evolve(pod, shape=each.shape) for pod, each in zip(pods, adjusted, strict=True)]
+    charged = context.devices.charge(_build_gang(manifest, shape, groups), pods, namespace)
     return Job(
         kind=manifest.text("kind", ""),
         namespace=namespace,
         name=metadata.text("name", "") or metadata.text("generateName", ""),
-        gang=_build_gang(manifest, shape, groups),
+        gang=charged.gang,
         queue=_read_queue(manifest, context),
         priority=priority,
         priority_class=priority_class,
@@ -160,7 +166,8 @@ def job_from(
             for role, pod in zip(shape.roles, adjusted, strict=True)
             for fault in pod.violations
         ),
-        unmodelled=(*shape.unmodelled, *_unmodelled(manifest, pods)),
+        unmodelled=(*shape.unmodelled, *charged.unmodelled, *_unmodelled(manifest)),
+        unusable_claims=charged.unusable_claims,
         assumptions=(
             *shape.assumptions,
             *dict.fromkeys(text for pod in adjusted for text in pod.assumptions),
@@ -168,6 +175,7 @@ def job_from(
         gaps=(
             *_absent_class(priority_class, context),
             *dict.fromkeys(each for pod in adjusted for each in pod.gaps),
+            *charged.gaps,
         ),
     )
 
@@ -271,10 +279,6 @@ def _choose_priority_class(
     return None
 
 
-def _unmodelled(manifest: Fields, pods: Sequence[Pod]) -> list[str]:
-    labels = manifest.child("metadata").string_map("labels")
-    features = {
-        "resource claims": any(pod.uses_claims for pod in pods),
-        "prebuilt Workloads": labels.get(_PREBUILT) or common_fields.annotation(manifest, _PREBUILT),
-    }
-    return [name for name, used in features.items() if used]
+def _unmodelled(manifest: Fields) -> list[str]:
+    is_prebuilt = common_fields.label(manifest, _PREBUILT) or common_fields.annotation(manifest, _PREBUILT)
+    return ["prebuilt Workloads"] if is_prebuilt else []

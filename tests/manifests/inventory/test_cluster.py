@@ -212,7 +212,11 @@ def test_two_different_configurations():
 
 def test_unmodelled_features_mark_only_what_they_could_affect():
     shrinks = {"podSets": [{"count": 2, "minCount": 1, "template": o.template()}]}
-    claims = {"podSets": [{"template": o.template(resourceClaims=[{"name": "gpu"}])}]}
+    claims = {
+        "podSets": [
+            {"template": o.template(resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "t"}])}
+        ]
+    }
     gates = {"PartialAdmission": False, "TASBalancedPlacement": True, "LocalQueueMetrics": False}
     cluster = read_cluster(
         [
@@ -227,7 +231,7 @@ def test_unmodelled_features_mark_only_what_they_could_affect():
         ]
     )
     marked = {each.name for each in (*cluster.queues.values(), *cluster.waiting.values()) if each.unmodelled}
-    assert marked == {"shrinks", "claims"}
+    assert marked == {"shrinks"}
     assert not cluster.settings.unmodelled
 
 

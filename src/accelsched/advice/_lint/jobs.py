@@ -80,6 +80,8 @@ def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
     decision = quota.decide(cluster, workload)
     if isinstance(decision, quota.Unknown) and set(map(_kind, decision.reasons)) == {"namespace-unknown"}:
         return decision.otherwise or decision
+    if isinstance(decision, quota.Unknown) and workload.unusable_claims:
+        return decision.otherwise or decision
     return decision
 
 
@@ -146,6 +148,10 @@ def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: b
             return "the cohort has more members than the input"
         case quota.NotCovered() if not configured:
             return "Kueue's Configuration lets the resource through"
+        case quota.Obstacle("device-class-unmapped") if not configured:
+            return "Kueue's Configuration maps the class"
+        case quota.Obstacle("claim-template-missing"):
+            return "the template exists elsewhere"
         case quota.NoRoom():
             return "there are more nodes than the input has"
     return ""

@@ -45,10 +45,12 @@ class Setup:
         self.complete = Completeness(complete, (each.manifest for each in dumps))
         self.is_live = any(each.is_stored for each in (*kinds["ClusterQueue"], *kinds["LocalQueue"]))
         self.configuration = find_configuration(objects)
+        self._knows_settings = self.configuration.source is not None or self.complete.has("ConfigMap")
         self.context = JobContext(
             (each.manifest for _, kind in sorted(CONTEXT_KINDS) for each in kinds[kind]),
             namespace,
             self.complete,
+            self.configuration.devices if self._knows_settings else None,
         )
         self.namespaces = {each.name: _queues.read_namespace(each) for each in kinds["Namespace"]}
         self.flavors = present(map(_queues.read_flavor, kinds["ResourceFlavor"]))
@@ -135,7 +137,7 @@ class Setup:
             marks = [
                 gate for scope, gates in self.configuration.gates.items() if uses.get(scope) for gate in gates
             ]
-            if queue.usage_based and self.configuration.source is None and fed_by[queue.name] > 1:
+            if queue.usage_based and not self._knows_settings and fed_by[queue.name] > 1:
                 marks.append(USAGE_ORDER)
             yield attrs.evolve(queue, unmodelled=(*queue.unmodelled, *marks)) if marks else queue
 

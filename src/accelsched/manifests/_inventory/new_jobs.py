@@ -141,6 +141,7 @@ class NewJobs:
             violations=map(str, job.violations),
             unmodelled=(*job.unmodelled, *gates_on(queued, job.gang, self._setup.configuration)),
             gaps=job.gaps,
+            unusable_claims=job.unusable_claims,
         )
         found = FoundJob(each.key, each.kind, "held" if holds else "new", workload, holds)
         return [self._named(found, each.name)] if number == 1 else self.replicas(found, range(number))

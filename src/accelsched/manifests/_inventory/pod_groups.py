@@ -56,7 +56,7 @@ def merge(members: Sequence[Member], context: JobContext) -> Job | quota.Rejecti
         return _stuck(f"metadata.annotations[{_ROLE}]", f"{shown(bad)} cannot name a pod set")
     gathered: dict[str, Any] = {
         field: tuple(dict.fromkeys(item for each in members for item in getattr(each.job, field)))
-        for field in ("violations", "unmodelled", "assumptions", "gaps")
+        for field in ("violations", "unmodelled", "assumptions", "gaps", "unusable_claims")
     }
     return attrs.evolve(first.job, gang=Gang(groups), **gathered)
 

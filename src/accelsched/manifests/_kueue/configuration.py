@@ -10,6 +10,7 @@ from accelsched._checks import shown
 from accelsched.errors import InvalidInputError
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._kueue.claims import DeviceSettings, read_device_settings
 from accelsched.manifests._kueue.deadlines import read_timeouts
 from accelsched.manifests._kueue.gates import Scope, changed_gates
 from accelsched.manifests._pods.spec import read_selector
@@ -69,6 +70,7 @@ class Configuration:
     managed_namespaces: LabelSelector = _USUAL_NAMESPACES
     frameworks: frozenset[str] = frozenset()
     requeue_at_eviction: bool = True
+    devices: DeviceSettings = attrs.field(factory=DeviceSettings)
     gates: Mapping[Scope, tuple[str, ...]] = attrs.field(factory=dict)
 
     def integrates(self, frameworks: Iterable[str | None]) -> bool:
@@ -87,6 +89,9 @@ class Configuration:
             "integrations.frameworks": ", ".join(sorted(self.frameworks)),
             "resources.excludeResourcePrefixes": ", ".join(settings.excluded_prefixes),
             "resources.transformations": ", ".join(each.input for each in settings.transformations),
+            "resources.deviceClassMappings": ", ".join(
+                f"{name} as {to.name}" for name, to in self.devices.mappings.items()
+            ),
             "resources.quotaCheckStrategy": settings.ignore_undeclared and "IgnoreUndeclared",
             "admissionFairSharing": usage
             and f"half-life {usage.half_life:g}s, sampled every {usage.sampling_interval:g}s",
@@ -173,6 +178,7 @@ def _read_configuration(manifest: Fields) -> Configuration:
         frameworks=_read_frameworks(integrations),
         requeue_at_eviction=not requeuing
         or requeuing.choice("timestamp", ("Eviction", "Creation"), "") != "Creation",
+        devices=read_device_settings(manifest.child("resources"), manifest.child("featureGates")),
         gates=gates,
     )
 

@@ -9,6 +9,7 @@ import attrs
 from accelsched._checks import check_choice, shown
 from accelsched.errors import Fault
 from accelsched.gang import PodShape
+from accelsched.manifests._kueue import claims
 from accelsched.manifests._pods.spec import Pod, read_tolerations
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.complete import Completeness
@@ -90,23 +91,32 @@ CONTEXT_KINDS: dict[tuple[str, str], Callable[[Fields], Any]] = {
     ("scheduling.k8s.io", "PriorityClass"): _read_priority,
     ("kueue.x-k8s.io", "WorkloadPriorityClass"): _read_priority,
     ("node.k8s.io", "RuntimeClass"): _read_runtime_class,
+    ("resource.k8s.io", "DeviceClass"): claims.read_device_class,
+    ("resource.k8s.io", "ResourceClaimTemplate"): claims.read_claim_template,
+    ("resource.nvidia.com", "ComputeDomain"): claims.read_compute_domain,
     ("", "LimitRange"): _read_limit_range,
     ("kueue.x-k8s.io", "LocalQueue"): lambda manifest: None,
 }
 """By API group and kind: what a `JobContext` takes from each object that it reads."""
+_NAMESPACED = ("LimitRange", "LocalQueue", "ResourceClaimTemplate", "ComputeDomain")
 
 
 class JobContext:
-    """A cluster's priority classes, RuntimeClasses, LimitRanges and default LocalQueues, read once.
+    """A cluster's priority classes, RuntimeClasses, LimitRanges, devices and default LocalQueues, read once.
 
     Args:
         objects: Objects of any kind; all but the `CONTEXT_KINDS` are passed over.
         namespace: The namespace of the objects and jobs that name none.
         complete: The kinds of which an absent object does not exist.
+        devices: What Kueue's Configuration says about devices; `None` if that is not known.
     """
 
     def __init__(
-        self, objects: Iterable[Fields] = (), namespace: str = "default", complete: Completeness | None = None
+        self,
+        objects: Iterable[Fields] = (),
+        namespace: str = "default",
+        complete: Completeness | None = None,
+        devices: claims.DeviceSettings | None = None,
     ) -> None:
         self.complete = complete or Completeness()
         self._namespace = namespace
@@ -125,6 +135,9 @@ class JobContext:
         self.runtime_classes: dict[str, PodShape] = {
             name: v for (_, name), v in found["RuntimeClass"].items()
         }
+        classes = {name: each for (_, name), each in found["DeviceClass"].items()}
+        templates, domains = found["ResourceClaimTemplate"], found["ComputeDomain"]
+        self.devices = claims.Devices(devices, templates, domains, classes, self.complete.has)
         self._with_default_queue = {space for space, name in found["LocalQueue"] if name == "default"}
         self._ranges: dict[str, LimitRange] = {}
         for (space, _), each in sorted(found["LimitRange"].items()):
@@ -144,7 +157,7 @@ class JobContext:
             )
             if read is not None:
                 name = manifest.child("metadata").require("name").text("name", "")
-                space = self.namespace_of(manifest) if kind in ("LimitRange", "LocalQueue") else ""
+                space = self.namespace_of(manifest) if kind in _NAMESPACED else ""
                 value = read(manifest)
                 if found[kind].setdefault((space, name), value) != value:
                     manifest.fault("metadata.name", "duplicate", f"another, different {kind} has this name")

@@ -10,6 +10,7 @@ from accelsched._checks import is_dns_label, shown
 from accelsched.gang import Domain, Gang, Placement, SliceLayer, TaskGroup, TopologyRequest
 from accelsched.gang._internal import MAX_LEVELS
 from accelsched.manifests._kueue.context import JobContext
+from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._pods.templates import outline, read_template
 from accelsched.manifests._reading.common_fields import MAX_POD_SETS, read_count
 from accelsched.manifests._reading.fields import Fields, memoized, present
@@ -36,8 +37,10 @@ class PodSets:
     gang: Gang
     violations: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
-    uses_claims: bool = False
+    unusable_claims: tuple[Obstacle, ...] = ()
+    unmodelled: tuple[str, ...] = ()
     gaps: tuple[Obstacle, ...] = ()
+    pods: tuple[Pod, ...] = ()
 
 
 def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
@@ -47,7 +50,13 @@ def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     except (KeyError, TypeError):
         given = NotImplemented
     key = "pod sets", context.limit_range_of(namespace)
-    return memoized(spec, key, given, lambda: _read_pod_sets(spec, namespace, context))
+    sets = memoized(spec, key, given, lambda: _read_pod_sets(spec, namespace, context))
+    gang, unusable, unmodelled, gaps = context.devices.charge(sets.gang, sets.pods, namespace)
+    if gang is sets.gang and not unusable and not gaps:
+        return sets
+    return attrs.evolve(
+        sets, gang=gang, unusable_claims=unusable, unmodelled=unmodelled, gaps=sets.gaps + gaps
+    )
 
 
 def _read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
@@ -79,8 +88,8 @@ def _read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets
             for fault in pod.violations
         ),
         tuple(text for pod in adjusted for text in pod.assumptions),
-        any(pod.uses_claims for pod in pods),
-        tuple(dict.fromkeys(each for pod in adjusted for each in pod.gaps)),
+        gaps=tuple(dict.fromkeys(each for pod in adjusted for each in pod.gaps)),
+        pods=tuple(pods),
     )
 
 

@@ -67,7 +67,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
         spec.require("priority")
     reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
-    unmodelled = ["resource claims"] if sets.uses_claims else []
+    unmodelled = list(sets.unmodelled)
     if configuration.gates:
         unmodelled += gates_on(source, sets.gang, configuration)
         unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
@@ -94,6 +94,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         terminating=_is_kept(metadata),
         unmodelled=unmodelled,
         gaps=sets.gaps,
+        unusable_claims=sets.unusable_claims,
         renames=_WORKLOAD_PATHS,
     )
     reservation = None

@@ -17,6 +17,7 @@ MAX_DEPTH = 16
 MAX_VALUES = 100_000
 """The limits on what is passed on unread: affinity, which really nests 9 deep, and topology spread."""
 
+_CLAIM = frozenset({"name", "resourceClaimName", "resourceClaimTemplateName"})
 _RESOURCES = frozenset({"requests", "limits", "claims"})
 _AFFINITY = frozenset({"nodeAffinity", "podAffinity", "podAntiAffinity"})
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -29,14 +30,14 @@ class Pod:
     """What was read from a pod template. Within one reading, equal templates give the same object.
 
     Attributes:
-        uses_claims: Whether it asks for devices through resource claims, which are not modelled.
+        claims: The ResourceClaimTemplate of each of its `resourceClaims`; empty for one that names a claim.
         has_pod_level: Whether `spec.resources` is there, even if empty.
     """
 
     shape: PodShape
     runtime_class: str = ""
     priority_class: str = ""
-    uses_claims: bool = False
+    claims: tuple[str, ...] = ()
     has_pod_level: bool = False
 
 
@@ -77,7 +78,10 @@ def read_pod_spec(
         shape or PodShape(),
         spec.text("runtimeClassName", ""),
         spec.text("priorityClassName", ""),
-        uses_claims=bool(spec.items("resourceClaims")),
+        claims=tuple(
+            each.no_typos(_CLAIM).text("resourceClaimTemplateName", "")
+            for each in spec.children("resourceClaims")
+        ),
         has_pod_level=spec.has("resources"),
     )
 

@@ -29,6 +29,8 @@ SETUP_KINDS = (
     *((f"{KUEUE_GROUP}/v1beta2", kind) for kind in KUEUE_KINDS),
     ("scheduling.k8s.io/v1", "PriorityClass"),
     ("node.k8s.io/v1", "RuntimeClass"),
+    *(("resource.k8s.io/v1", kind) for kind in ("DeviceClass", "ResourceClaimTemplate")),
+    ("resource.nvidia.com/v1beta1", "ComputeDomain"),
     *(("v1", kind) for kind in ("LimitRange", "Namespace", "Node", "ResourceQuota")),
 )
 """The current `apiVersion` and the `kind` of each object that describes a cluster."""

@@ -150,5 +150,7 @@ def _as_submitted(workload: Workload, turn: int) -> Workload:
         priority=workload.priority,
         uid=workload.uid,
         time_limit=workload.time_limit,
+        unusable_claims=workload.unusable_claims,
         unmodelled=workload.unmodelled,
+        gaps=[each for each in workload.gaps if each.kind == "claims-absent"],
     )

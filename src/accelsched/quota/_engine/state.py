@@ -277,7 +277,7 @@ class State:
         route = self.hierarchy.route(workload.namespace, workload.queue)
         if route.queue is None or workload.backoff:
             return Unqueued(workload, route.block if route.queue is None and route.block else _BACKOFF)
-        if workload.unusable_claims:
+        if workload.unusable_claims and not any(each.kind == "claims-absent" for each in workload.gaps):
             return Unqueued(workload, Block("UnusableClaims", workload.unusable_claims))
         entry = Entry(workload, key, created, route.queue, route)
         if entry.plan.incomplete and not entry.block:

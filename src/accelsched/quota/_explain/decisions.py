@@ -84,6 +84,9 @@ def doubted(entry: Entry, decision: K, *, has_rivals: bool = True) -> K | Unknow
     possible = entry.doubts if entry.block else entry.doubts + entry.queue.spec.gaps
     doubts = [each for each in possible if _could_change(each, entry, decision, has_rivals)]
     doubts += absent_victims(decision)
+    if doubts and (unusable := entry.workload.unusable_claims):
+        # It was queued in case the absent objects exist. If they do not, it never is.
+        return Unknown(tuple(doubts), otherwise=Never(unusable, cause="UnusableClaims"))
     return Unknown(tuple(doubts), otherwise=decision) if doubts else decision
 
 

@@ -77,6 +77,7 @@ def _is_capped(short: Shortage, queue: ClusterQueue) -> bool:
 
 COULD_CHANGE: Mapping[str, Callable[[Obstacle, ClusterQueue, _Known], bool]] = {
     "absent": _is_possible,
+    "claims-absent": _is_possible,
     "priority-class-absent": _is_possible,
     "runtime-class-absent": _runtime_class,
     "flavor-absent": _flavor,
