@@ -157,7 +157,7 @@ def test_a_job_that_has_ended_is_left_alone():
 
 
 def test_what_could_not_be_checked_is_listed():
-    report = advice.lint(alone(job("j", pod={"resourceClaims": [{"name": "a"}]})))
+    report = advice.lint(alone(job("j", pod={"runtimeClassName": "absent"})))
     assert report.assumptions[-1].endswith("says why): Job/default/j")
 
 
