@@ -8,7 +8,7 @@ from accelsched.advice._explain import select
 from accelsched.advice._replicas import by_job, headline, replica_paragraphs
 
 if TYPE_CHECKING:
-    from accelsched.advice._planning.quotas import set_quota, unseen_node_changes
+    from accelsched.advice._planning.quotas import set_quota, unseen_node_changes, without_workloads
     from accelsched.advice._planning.when import present
 else:
     __getattr__, __dir__ = on_demand(__name__, "_planning.quotas", "_planning.when")

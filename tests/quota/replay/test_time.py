@@ -150,3 +150,11 @@ def test_a_timeout_is_mentioned_and_not_counted_on():
     )
     start = start_times(unready.submit(job("mine", "a", 8)), now=600)["mine"]
     assert (start.expected, start.waits_for[0].evicted_unless_ready) == (None, 1200)
+
+
+def test_a_gap_in_the_input_is_named_where_it_could_change_a_time():
+    gap = quota.Obstacle("cohort-absent", "org")
+    cluster = holding(job("old", "a", 8, time_limit=9)).replace(queue("a", 8, cohort="org", gaps=[gap]))
+    assert start_times(cluster.submit(job("mine", "a", 8)))["mine"] == StartTime(1, gaps=(gap,))
+    for arrives, gaps in ((0, (gap,)), (60, ())):
+        assert quota.summarize(simulate(cluster, [Arrival(job("new", "a", 8), arrives, 1)])).gaps == gaps

@@ -7,7 +7,7 @@ import attrs
 
 from accelsched._checks import MAX_COUNT, check_choice
 from accelsched._frozen import texts
-from accelsched.advice._planning.quotas import devices
+from accelsched.advice._planning.quotas import devices, without_workloads
 from accelsched.advice._remedies.find import step_of
 from accelsched.errors import refuse
 from accelsched.gang import Gang, TaskGroup
@@ -93,7 +93,7 @@ def fits(
         name += "-new"
     new = Workload(name, like.gang, like.queue, namespace=like.namespace, priority=like.priority)
     new = attrs.evolve(like, **{field: getattr(new, field) for field in _HISTORY})
-    empty = cluster.emptied()
+    empty = without_workloads(cluster)
     names = (like.queue,) if queues is None else texts(queues)
     return tuple(
         fit for each in names for fit in _in_queue(cluster, empty, attrs.evolve(new, queue=each), resized)

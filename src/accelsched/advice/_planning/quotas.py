@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import attrs
+
 from accelsched._checks import check_choice, first_few, shown
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node
@@ -10,6 +12,7 @@ from accelsched.quota import Cluster, ClusterQueue, Cohort, Flavor
 from accelsched.quota._internal import QuotaField, each_quota
 from accelsched.resources import Quantity, ResourceMap
 
+_ABOUT_WORKLOADS = ("workload-absent", "pending-absent", "status-differs")
 _GENERAL = ("cpu", "memory", "ephemeral-storage", "pods", "hugepages-")
 
 
@@ -45,6 +48,16 @@ def set_quota(
     refuse(check_choice(meant[0], covered, f"{owner}/{flavor}"))
     change: dict[str, Any] = {field: amount}
     return cluster.replace(owners[owner].with_quota(flavor, meant[0], **change))
+
+
+def without_workloads(cluster: Cluster) -> Cluster:
+    """The cluster with nothing running or waiting, so that Workloads which the input lacks do not matter."""
+    queues = (
+        attrs.evolve(queue, gaps=[gap for gap in queue.gaps if gap.kind not in _ABOUT_WORKLOADS])
+        for queue in cluster.queues.values()
+        if queue.gaps
+    )
+    return cluster.emptied().replace(*queues)
 
 
 def nodes_of(flavor: Flavor, nodes: Iterable[Node]) -> list[Node]:

@@ -14,7 +14,7 @@ from accelsched._frozen import FrozenMap, texts
 from accelsched.advice._planning.quotas import devices, nodes_of, resources_on
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node
-from accelsched.quota import Arrival, Cluster, Unknown, Waits, simulate, summarize
+from accelsched.quota import Arrival, Cluster, Obstacle, Unknown, Waits, simulate, summarize
 from accelsched.quota._internal import ReplayOptions, pod_charge, queue_name_of
 from accelsched.resources import QuantityLike, ResourceMap
 
@@ -35,12 +35,14 @@ class SizeTrial:
         waits: The waits of each of those queues that has jobs.
         missed: The queues that miss the target.
         undecided: How many of their jobs were left waiting because their decision is `Unknown`.
+        gaps: What the input lacks that could change the waits.
     """
 
     nodes: FrozenMap[str, int]
     waits: FrozenMap[str, Waits]
     missed: tuple[str, ...]
     undecided: int
+    gaps: tuple[Obstacle, ...]
 
     @property
     def total(self) -> int:
@@ -165,11 +167,13 @@ class _Problem(NamedTuple):
 
     def replay(self, nodes: _Nodes) -> SizeTrial:
         replay = simulate(self.enlarged(nodes), self.trace, remaining=self.remaining, **self.options)
-        figures = summarize(replay).queues
-        waits = FrozenMap((name, each) for name in self.queues if (each := figures[name].waits))
+        summary = summarize(replay)
+        waits = FrozenMap((name, each) for name in self.queues if (each := summary.queues[name].waits))
         missed = tuple(name for name, each in waits.items() if getattr(each, self.statistic) > self.wait)
         undecided = sum(isinstance(job.decision, Unknown) and job.queue in waits for job in replay.jobs)
-        return SizeTrial(FrozenMap(zip(self.queues, nodes, strict=True)), waits, missed, undecided)
+        return SizeTrial(
+            FrozenMap(zip(self.queues, nodes, strict=True)), waits, missed, undecided, summary.gaps
+        )
 
     def enlarged(self, nodes: _Nodes) -> Cluster:
         raised = []

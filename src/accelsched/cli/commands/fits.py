@@ -124,16 +124,17 @@ def _in_each_queue(
         cluster.local_queues.values(), key=lambda each: (each.namespace != like.namespace, each.key)
     )
     own = [each.name for each in everywhere if each.namespace == like.namespace]
-    names = options.queues or ([like.queue] if options.like else own)
+    asked = options.queues or ([] if everywhere or options.like else list(cluster.queues))
+    names = asked or ([like.queue] if options.like else own)
     if not names:
         others = first_few(sorted({each.namespace for each in everywhere}))
-        fix = f"give -n with one of {others}, or --queue" if others else "give --queue with a ClusterQueue"
+        fix = f"give -n with one of {others}, or --queue" if others else "add the queues to the input"
         raise InvalidInputError(
             Fault("not-found", f"namespace {shown(like.namespace)} has no LocalQueue; {fix}")
         )
     for name in dict.fromkeys(names):
         local = next((each for each in everywhere if each.cluster_queue == name), None)
-        if name in own or name not in cluster.queues or not options.queues:
+        if name in own or name not in cluster.queues or not asked:
             yield attrs.evolve(like, queue=name)
         else:
             yield attrs.evolve(

@@ -13,7 +13,7 @@ from accelsched.cli.input.replay import add_replay_options, read_input
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
-from accelsched.cli.output.replay_text import ALL, Unit, verdict, write_list, write_table
+from accelsched.cli.output.replay_text import ALL, MAX_LISTED, Unit, verdict, write_list, write_table
 from accelsched.cli.output.terminal import Page
 
 _HEADER = (
@@ -58,6 +58,7 @@ def run(options: argparse.Namespace) -> Exit:
             "queues": Rows(({"queue": name}, figures) for name, figures in summary.queues.items()),
             "jobs": Rows((_members(job), job.decision) for job in replay.jobs),
             "storms": [fields(each) | {"lost": _lost(each)} for each in summary.storms],
+            "gaps": summary.gaps,
             "endless": replay.endless,
         }
         show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
@@ -68,10 +69,11 @@ def run(options: argparse.Namespace) -> Exit:
             page, "Preemption storms, in which a job is preempted ten times an hour or more:", summary, unit
         )
         _write_stuck(page, replay)
+        write_list(page, "The figures are not certain, since:", summary.gaps, str)
         write_basis(page, given.inventory)
         page.show()
     unknown = len(replay_text.undecided(replay))
-    return Exit.NO if summary.total.stuck > unknown else Exit.UNKNOWN if unknown else Exit.YES
+    return Exit.NO if summary.total.stuck > unknown else Exit.UNKNOWN if unknown or summary.gaps else Exit.YES
 
 
 def _lost(storm: quota.Storm) -> list[dict[str, Any]]:
@@ -97,7 +99,9 @@ def _write_figures(page: Page, summary: quota.Summary, unit: Unit) -> None:
     page.line((f"{total.finished} of {counted(total.jobs, 'job')} finished in {span(summary.end)}.", "bold"))
     page.line()
     rows: list[Sequence[str]] = []
-    for name, each in (*summary.queues.items(), (ALL, total)):
+    idle = [name for name, each in summary.queues.items() if not each.jobs]
+    shown = {name: each for name, each in summary.queues.items() if each.jobs or len(idle) <= MAX_LISTED}
+    for name, each in (*shown.items(), (ALL, total)):
         own = name, str(each.jobs), str(each.stuck), *replay_text.wait_cells(each), str(each.preemptions)
         rows += replay_text.with_flavors(own, replay_text.usage_cells(each, unit), 4)
     write_table(page, _HEADER, rows)
@@ -106,7 +110,8 @@ def _write_figures(page: Page, summary: quota.Summary, unit: Unit) -> None:
         "P50, P95 and MAX are waits. USED and PEAK are of the nominal quota. BORROWED and LOST are "
         "in hours of"
     )
-    page.paragraph(f"{legend} {unit.label}.", style="dim")
+    left_out = f" {len(idle)} queues with no jobs are left out." * (len(idle) > MAX_LISTED)
+    page.paragraph(f"{legend} {unit.label}.{left_out}", style="dim")
 
 
 def _write_stuck(page: Page, replay: quota.Replay) -> None:

@@ -107,6 +107,7 @@ def run(options: argparse.Namespace) -> Exit:
             **given.options,
         )
     deciding = sizing.answer or sizing.trials[-1]
+    gaps = list(dict.fromkeys(gap for trial in sizing.trials for gap in trial.gaps))
     if options.output == "json":
         members = {
             "flavor": sizing.flavor,
@@ -126,9 +127,10 @@ def run(options: argparse.Namespace) -> Exit:
                 f"This is not certain: the input does not settle the fate of {jobs}, taken as stuck."
             )
         _write_trials(page, sizing, statistic, every=options.verbose)
+        replay_text.write_list(page, "The answer is not certain, since:", gaps, str)
         write_basis(page, given.inventory)
         page.show()
-    return Exit.UNKNOWN if deciding.undecided else Exit.YES if sizing.answer else Exit.NO
+    return Exit.UNKNOWN if deciding.undecided or gaps else Exit.YES if sizing.answer else Exit.NO
 
 
 def _result(trial: advice.SizeTrial) -> str:

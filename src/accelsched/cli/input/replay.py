@@ -11,6 +11,7 @@ import attrs
 
 from accelsched import manifests, quota
 from accelsched._checks import counted, first_few, shown
+from accelsched.advice._internal import without_workloads
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
 from accelsched.cli.input.times import (
@@ -112,7 +113,7 @@ def read_input(options: argparse.Namespace, *, needs_times: bool, needs_jobs: bo
         raise InvalidInputError(Fault("not-found", "nothing to replay: the input has no ClusterQueue"))
     _check_resource(cluster, options.resource)
     if options.from_empty:
-        cluster = cluster.cancel(*cluster.waiting, *cluster.running)
+        cluster = without_workloads(cluster)
     own = {**{key: each.workload for key, each in cluster.running.items()}, **cluster.waiting}
     whole = _read_trace(options, documents)
     trace = without_known(whole, cluster)

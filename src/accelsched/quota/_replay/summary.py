@@ -10,7 +10,11 @@ import attrs
 from accelsched._checks import check_duration
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, refuse
+from accelsched.quota._cluster import Cluster
+from accelsched.quota._decisions import Admit, Preempt
 from accelsched.quota._engine.tree import Pair
+from accelsched.quota._explain.gaps import COULD_CHANGE
+from accelsched.quota._reasons import Obstacle
 from accelsched.quota._replay import timeline
 from accelsched.quota._replay.storms import Storm, storms
 from accelsched.quota._replay.values import JobHistory, Replay
@@ -87,12 +91,14 @@ class Summary:
         queues: By name, also those that are asked for but do not exist.
         total: Over all jobs, also those whose local queue is missing. Its quota includes that of cohorts.
         storms: Where jobs were preempted over and over.
+        gaps: What the input lacks that could change these figures.
     """
 
     end: float
     queues: FrozenMap[str, Figures]
     total: Figures
     storms: tuple[Storm, ...] = ()
+    gaps: tuple[Obstacle, ...] = ()
 
     def records(self) -> list[dict[str, Any]]:
         """One flat dict for each queue, flavor and resource. The queue's own figures are repeated in each."""
@@ -139,7 +145,23 @@ def summary_of(replay: Replay, held: timeline.Holdings, end: float) -> Summary:
         unused = timeline.unused_quota(cohort.resource_groups)
         uses += (_use(pair, each, end) for pair, each in unused.items())
     total = _figures(replay.jobs, waits.values(), endless, _sums(uses, held, end))
-    return Summary(end, FrozenMap(queues), total, storms(replay))
+    gaps = dict.fromkeys(gap for job in replay.jobs for gap in gaps_of(job, replay.cluster))
+    return Summary(end, FrozenMap(queues), total, storms(replay), tuple(gaps))
+
+
+def gaps_of(job: JobHistory, cluster: Cluster) -> tuple[Obstacle, ...]:
+    """The gaps in the input that could change when a job started. A replay takes no notice of them."""
+    queue = cluster.queues.get(job.queue or "")
+    if queue is None or not queue.gaps or not job.stints or job.workload.key in cluster.running:
+        return ()
+    # Like a preemptor, a job that waited both lacked quota and got it.
+    assignment = job.stints[-1].assignment
+    decision = Preempt(assignment, ()) if job.wait else Admit(assignment)
+    return tuple(
+        gap
+        for gap in queue.gaps
+        if gap.kind not in COULD_CHANGE or COULD_CHANGE[gap.kind](gap, queue, decision)
+    )
 
 
 def _figures(

@@ -17,8 +17,10 @@ from accelsched.quota._cluster import Cluster
 from accelsched.quota._deadlines import admitted_at, deadline
 from accelsched.quota._decisions import Never, Unknown
 from accelsched.quota._explain.position import positions
+from accelsched.quota._reasons import Obstacle
 from accelsched.quota._replay.model import Model, ReplayOptions
 from accelsched.quota._replay.simulate import by_tree, own_jobs, play
+from accelsched.quota._replay.summary import gaps_of
 from accelsched.quota._replay.values import Arrival, JobHistory, Stint
 from accelsched.quota._workload import Workload
 
@@ -74,6 +76,7 @@ class StartTime:
         latest: If each runs to its time limit, or for the time that was given; `None` if one has neither.
         waits_for: Up to ten of the workloads that hold its flavors until it starts, the last to end first.
         backoff_ends: When it is queued again, if it is sitting out a backoff.
+        gaps: What the input lacks that could change the times, which are then not given.
     """
 
     position: int | None
@@ -81,10 +84,13 @@ class StartTime:
     latest: float | None = None
     waits_for: tuple[Awaited, ...] = ()
     backoff_ends: float | None = None
+    gaps: tuple[Obstacle, ...] = ()
 
     def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
-        if self.expected is None:
-            text = "at no time that can be told from this input"
+        if self.gaps:
+            text = f"unknown, since {self.gaps[0]}"
+        elif self.expected is None:
+            text = "unknown, since what it waits for has no known end" if self.waits_for else "unknown"
         elif self.latest is None:
             text = (
                 f"probably {_after(self.expected)}; there is no latest time, since not all that it "
@@ -238,6 +244,8 @@ class _Answers:
         if stint is None:
             flavors = self._cluster.queues[job.queue].flavor_names
             return StartTime(position, None, None, self._awaited(job, flavors, math.inf), backoff)
+        if gaps := gaps_of(job, self._cluster):
+            return StartTime(position, backoff_ends=backoff, gaps=gaps)
         expected = stint.start + stint.provisioning
         # Workloads that end sooner can let a long one in first, so the likely start may be the later one.
         latest = max(expected, late.start + late.provisioning) if late else None
