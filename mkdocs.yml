@@ -39,6 +39,7 @@ nav:
       - reference/lint.md
       - reference/review.md
       - reference/replay.md
+      - reference/planning.md
       - reference/placement.md
   - Other domains:
       - reference/resources.md

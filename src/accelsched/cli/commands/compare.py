@@ -108,12 +108,15 @@ def run(options: argparse.Namespace) -> Exit:
         )
     unit = replay_text.unit_of(comparison.summaries, options.resource)
     unknown = sorted({*replay_text.undecided(comparison.before), *replay_text.undecided(comparison.after)})
+    gaps = list(dict.fromkeys(gap for each in comparison.summaries for gap in each.gaps))
     if options.plot:
         from accelsched.cli.output.plot import draw
 
         draw(options.plot, {"before": comparison.before, "after": comparison.after}, unit)
     if options.output == "json":
-        members = review_members(review) | _members(comparison) | {"unknown": unknown, "notes": notes}
+        members = (
+            review_members(review) | _members(comparison) | {"unknown": unknown, "gaps": gaps, "notes": notes}
+        )
         show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
         page = MarkdownPage() if options.output == "markdown" else Page()
@@ -126,13 +129,16 @@ def run(options: argparse.Namespace) -> Exit:
         for when, summary in zip(("before", "after"), comparison.summaries, strict=True):
             replay_text.write_storms(page, f"Preemption storms {when} the change:", summary, unit)
         write_list(page, "Not compared, since the input does not settle their fate:", unknown, str)
+        write_list(page, "The figures are not certain, since:", gaps, str)
         write_basis(page, given.inventory)
         page.show()
     stranded = any(each.delay == math.inf for each in comparison.jobs)
     if review.breaks or stranded or any(isinstance(each.after, quota.Never) for each in comparison.outcomes):
         return Exit.NO
     return (
-        Exit.UNKNOWN if unknown or any(each.after.outcome == "unknown" for each in review.jobs) else Exit.YES
+        Exit.UNKNOWN
+        if unknown or gaps or any(each.after.outcome == "unknown" for each in review.jobs)
+        else Exit.YES
     )
 
 

@@ -1,6 +1,7 @@
 """`accelsched fits`."""
 
 import argparse
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -57,15 +58,23 @@ def run(options: argparse.Namespace) -> Exit:
         raise InvalidInputError(
             Fault("invalid", "--topology and --tolerate go with --pod; --like has its own")
         )
-    # The pods go in as a Job, so that they get their namespace's defaults as real ones would.
-    extra = [manifests.Document(_job(options), "--pod")] if options.pod else []
-    inventory = manifests.read([*read_given(options), *extra], **reading_options(options))
-    like = _imitated(inventory, options)
-    found = [
-        fit
-        for workload in _in_each_queue(inventory.cluster, like, options)
-        for fit in advice.fits(inventory.cluster, workload, group=options.group)
-    ]
+    documents = read_given(options)
+
+    @functools.cache
+    def read(namespace: str) -> manifests.Inventory:
+        """The pods go in as a Job, so that they get the namespace's defaults as real ones would."""
+        extra = [manifests.Document(_job(options, namespace), "--pod")] if options.pod else []
+        return manifests.read([*documents, *extra], **reading_options(options))
+
+    inventory, found = read(options.namespace), list[advice.Fit]()
+    like = _imitated(inventory, options.like, options.priority) if options.like else None
+    for namespace, queue in _queues(inventory.cluster, like, options):
+        if options.pod:
+            inventory = read(namespace or options.namespace)
+        job = like or _imitated(inventory, f"{namespace or options.namespace}/{_NAME}", options.priority)
+        found += advice.fits(
+            inventory.cluster, attrs.evolve(job, namespace=namespace, queue=queue), group=options.group
+        )
     if options.output == "json":
         rows = Rows((_members(each), None) for each in found)
         show_json({"fits": rows, **basis_members(inventory)})
@@ -79,7 +88,7 @@ def run(options: argparse.Namespace) -> Exit:
     return Exit.YES if any(each.preempting for each in found) else Exit.NO
 
 
-def _job(options: argparse.Namespace) -> dict[str, Any]:
+def _job(options: argparse.Namespace, namespace: str) -> dict[str, Any]:
     asked = {name: str(amount) for name, amount in options.pod.items()}
     pod = {
         "restartPolicy": "Never",
@@ -90,56 +99,51 @@ def _job(options: argparse.Namespace) -> dict[str, Any]:
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": {"name": _NAME, "namespace": options.namespace, "labels": {f"{_KUEUE}queue-name": "any"}},
+        "metadata": {"name": _NAME, "namespace": namespace, "labels": {f"{_KUEUE}queue-name": "any"}},
         "spec": {"suspend": True, "template": {"metadata": {"annotations": marks}, "spec": pod}},
     }
 
 
-def _imitated(inventory: manifests.Inventory, options: argparse.Namespace) -> quota.Workload:
-    jobs = select(inventory, [options.like or f"{options.namespace}/{_NAME}"])
+def _imitated(inventory: manifests.Inventory, name: str, priority: str | None) -> quota.Workload:
+    jobs = select(inventory, [name])
     like = next((job.workload for job in jobs if job.workload), None)
     if like is None:
         cause = "; ".join(map(str, jobs[0].reasons)) or jobs[0].note or f"it is {jobs[0].state}"
         raise InvalidInputError(Fault("invalid", f"Kueue would queue no such job: {cause}"))
-    if options.priority is None:
+    if priority is None:
         return like
     classes = inventory.priority_classes
     try:
-        return attrs.evolve(
-            like, priority=classes[options.priority] if options.priority in classes else int(options.priority)
-        )
+        return attrs.evolve(like, priority=classes[priority] if priority in classes else int(priority))
     except ValueError:
         message = (
-            f"{shown(options.priority)} is neither a number nor a class of the input "
+            f"{shown(priority)} is neither a number nor a class of the input "
             f"({first_few(classes) or 'it has none'})"
         )
         raise InvalidInputError(Fault("not-found", message, "--priority")) from None
 
 
-def _in_each_queue(
-    cluster: quota.Cluster, like: quota.Workload, options: argparse.Namespace
-) -> Iterator[quota.Workload]:
-    """A ClusterQueue is reached through a LocalQueue, of the job's namespace if there is one."""
+def _queues(
+    cluster: quota.Cluster, like: quota.Workload | None, options: argparse.Namespace
+) -> Iterator[tuple[str | None, str]]:
+    """Each namespace and queue. A ClusterQueue is reached through a LocalQueue, the job's own if it can."""
+    namespace = like.namespace if like else options.namespace
     everywhere = sorted(
-        cluster.local_queues.values(), key=lambda each: (each.namespace != like.namespace, each.key)
+        cluster.local_queues.values(), key=lambda each: (each.namespace != namespace, each.key)
     )
-    own = [each.name for each in everywhere if each.namespace == like.namespace]
-    asked = options.queues or ([] if everywhere or options.like else list(cluster.queues))
-    names = asked or ([like.queue] if options.like else own)
+    own = [each.name for each in everywhere if each.namespace == namespace]
+    asked = options.queues or ([] if everywhere or like else list(cluster.queues))
+    names = asked or ([like.queue] if like else own)
     if not names:
         others = first_few(sorted({each.namespace for each in everywhere}))
         fix = f"give -n with one of {others}, or --queue" if others else "add the queues to the input"
-        raise InvalidInputError(
-            Fault("not-found", f"namespace {shown(like.namespace)} has no LocalQueue; {fix}")
-        )
+        raise InvalidInputError(Fault("not-found", f"namespace {shown(namespace)} has no LocalQueue; {fix}"))
     for name in dict.fromkeys(names):
         local = next((each for each in everywhere if each.cluster_queue == name), None)
         if name in own or name not in cluster.queues or not asked:
-            yield attrs.evolve(like, queue=name)
+            yield namespace, name
         else:
-            yield attrs.evolve(
-                like, queue=local.name if local else name, namespace=local.namespace if local else None
-            )
+            yield (local.namespace, local.name) if local else (None, name)
 
 
 def _members(fit: advice.Fit) -> dict[str, Any]:

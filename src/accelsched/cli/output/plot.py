@@ -141,6 +141,8 @@ def _figure(replays: Mapping[str, quota.Replay], unit: Unit) -> Figure:
                     )
                 axes.set_title(_short(flavor), loc="right")
         panels[0].set_title(title, loc="left", fontweight="bold")
+        for axes in (each for each in panels if not each.lines):
+            axes.text(0.5, 0.5, "no quota", ha="center", color="grey", transform=axes.transAxes)
         for axes in (*panels, right):
             top = max(axes.dataLim.y1, 1) * 1.08
             axes.set(xlim=(0, end / tick), ylim=(-0.03 * top, top))
@@ -149,6 +151,7 @@ def _figure(replays: Mapping[str, quota.Replay], unit: Unit) -> Figure:
     if len(busiest) > MAX_FLAVORS:
         figure.supxlabel(f"The {MAX_FLAVORS} busiest of {len(busiest)} flavors", fontsize=9)
     for axes in grid[-1]:
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5, 10)))
         axes.set_xlabel(tick_name)
     figure.supylabel(printable(unit.label)[:60], fontsize=10)
     figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
