@@ -8,14 +8,14 @@ import yaml
 import accelsched
 from accelsched import advice, manifests
 from accelsched.cli.input.files import load, read_text
-from accelsched.manifests._dump.trim import SETTINGS, trimmed
+from accelsched.manifests._dump.trim import OF_KUEUE, SETTINGS, trimmed
 from accelsched.manifests._kueue import configuration
 from accelsched.manifests._reading import kept
 from accelsched.manifests._reading.schema import keys
 from tests import live
 from tests.manifests import objects as o
 from tests.manifests.dump.in_memory import dumped
-from tests.manifests.dump.same_answers import FILES, SECRET, difference
+from tests.manifests.dump.same_answers import FILES, SECRET, difference, with_secrets
 
 SOURCE = Path(accelsched.__file__).parent
 METHODS = keys(
@@ -23,6 +23,8 @@ METHODS = keys(
     "children has require"
 )
 FUNCTIONS = keys("read_count required_child sized reference check_size descend")
+NOT_DUMPED = keys("_queues _flyte.py csv_trace.py yunikorn_json.py")
+"""The readers of what is not in a dump: other schedulers' settings, traces, and one annotation's text."""
 KEPT_OTHERWISE = keys(
     # Inside a field that is kept whole.
     "topology "
@@ -36,8 +38,9 @@ KEPT_OTHERWISE = keys(
     "valuesPerLevel weight "
     # Inside a section of the Configuration.
     "backoffBaseSeconds backoffLimitCount backoffMaxSeconds recoveryTimeout requeuingStrategy timestamp "
+    "deviceClassMappings deviceClassNames sources "
     # By a rule for one kind, or part of the dump itself.
-    "data message value items complete completeIn forbidden"
+    "data value items complete completeIn forbidden"
 )
 """Names that the readers ask for, and that a dump keeps without listing them."""
 
@@ -60,9 +63,9 @@ def names_read(path):
 
 
 def test_every_field_that_is_read_is_kept_or_withheld_on_purpose():
-    known = {*kept.KEPT, *kept.WHOLE, *kept.IN_PART, *kept.WITHHELD, *KEPT_OTHERWISE}
+    known = {*kept.KEPT, *kept.WHOLE, *kept.IN_PART, *kept.WITHHELD, *OF_KUEUE, *KEPT_OTHERWISE}
     files = [path for package in ("manifests", "advice") for path in (SOURCE / package).rglob("*.py")]
-    read = {path: [*names_read(path)] for path in files if path.stem not in ("csv_trace", "yunikorn_json")}
+    read = {path: [*names_read(path)] for path in files if NOT_DUMPED.isdisjoint(path.parts[-2:])}
     unlisted = set()
     for path, names in read.items():
         for name, owner in names:
@@ -181,3 +184,13 @@ def test_a_kind_at_a_version_that_is_not_read_is_not_called_complete():
     [record, _] = dumped([stored(o.manifest("MPIJob", "m", version="kubeflow.org/v1"))])
     assert "MPIJob" not in record["complete"]
     assert "RayJob" in record["complete"]
+
+
+def test_an_unchanged_manifest_is_no_change_to_its_trimmed_copy():
+    [job] = with_secrets([o.job("j", annotations={f"{o.KUEUE}elastic-job": "true"})])
+    del job["metadata"]["managedFields"]
+    running = stored(job) | {"status": {"active": 1}, "spec": job["spec"] | {"suspend": False}}
+    workload = stored(o.workload("w", status=o.holding(), **o.owned_by("Job", "j")))
+    objects = [*o.queues()[:2], stored(o.queues()[2]), running, workload]
+    [explanation] = advice.explain(manifests.read([*dumped(objects), job]), ["j"])
+    assert explanation.outcome == "running"

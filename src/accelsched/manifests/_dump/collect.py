@@ -7,6 +7,7 @@ from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._dump.trim import configuration_texts, trimmed
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
+from accelsched.manifests._reading.complete import DUMP, QUEUED_POD
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP, SETUP_KINDS, check_kind, group_of
 from accelsched.manifests._reading.walk import mappings
 
@@ -135,9 +136,11 @@ class _Collector:
         more, also_refused = self._server.list(own, self._namespace, label) if own else ((), ())
         self._add([*items, *more])
         self.forbidden.update(each.kind for each in refused)
-        if not label:
-            self.complete.update(set(resources) - set(refused))
-            self.complete_in_namespace.update(set(own) - set(also_refused))
+        for whole, listed in (
+            (self.complete, set(resources) - set(refused)),
+            (self.complete_in_namespace, set(own) - set(also_refused)),
+        ):
+            whole.update(each._replace(kind=QUEUED_POD) if label else each for each in listed)
 
     def follow_references(self) -> None:
         """Ask by name for what the user's queues lead to: one who may not list may still be allowed that."""
@@ -186,6 +189,7 @@ class _Collector:
             each
             for each in listed
             if (each.version, each.kind) in _READ
+            or each.kind == QUEUED_POD
             or (group_of(each.version) == KUEUE_GROUP and not check_kind(each.version, each.kind))
         }
         return {each.kind for each in whole} - {each.kind for each in self.served if each not in whole}
@@ -196,8 +200,8 @@ class _Collector:
         complete = self._all_of(self.complete)
         in_namespace = self._all_of(self.complete | self.complete_in_namespace) - complete
         return {
-            "apiVersion": "accelsched/v1",
-            "kind": "Dump",
+            "apiVersion": DUMP[0],
+            "kind": DUMP[1],
             "metadata": {"name": "dump", "creationTimestamp": now},
             "complete": sorted(complete | absent),
             "completeIn": {self._namespace: sorted(in_namespace)} if in_namespace else {},

@@ -12,6 +12,9 @@ from accelsched.manifests._reading.kept import TRIMMED, has_pods, kept_part
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP, group_of
 from accelsched.manifests._reading.schema import keys
 
+OF_KUEUE = keys("message finalizers")
+"""Kept only in Kueue's own objects. Other controllers quote commands and logs in their messages."""
+
 SETTINGS = keys(
     "apiVersion kind namespace manageJobsWithoutQueueName managedJobsNamespaceSelector waitForPodsReady "
     "integrations fairSharing admissionFairSharing resources featureGates"
@@ -23,8 +26,7 @@ def trimmed(given: Mapping[str, Any]) -> dict[str, Any]:
     """An object that the API server listed, with only the fields that are read."""
     version, kind = given.get("apiVersion", ""), given.get("kind", "")
     is_kueue = group_of(version) == KUEUE_GROUP
-    # Other controllers quote commands and logs in their messages.
-    kept: dict[str, Any] = kept_part(given, keys("message" if is_kueue else ""))
+    kept: dict[str, Any] = kept_part(given, OF_KUEUE if is_kueue else frozenset())
     if kind.endswith("PriorityClass") and "value" in given:
         kept["value"] = given["value"]
     elif is_kueue and kind == "Workload":

@@ -16,6 +16,7 @@ from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kueue.deadlines import time_limit_of_job
 from accelsched.manifests._kueue.workloads import State, admission_gates, gates_on
+from accelsched.manifests._reading.complete import QUEUED_POD
 from accelsched.manifests._submission.outcome import submit
 
 MAX_REPLICAS = 10_000
@@ -117,7 +118,9 @@ class NewJobs:
             return self._workloads(each, members[0].pod, merged, 1)
         if isinstance(merged, quota.Rejection):
             return [FoundJob(each.key, each.kind, "refused", reasons=(merged,))]
-        is_certain = not is_pod(each.kind) or self._setup.complete.has(each.kind, each.namespace)
+        is_certain = not is_pod(each.kind) or any(
+            self._setup.complete.has(kind, each.namespace) for kind in (each.kind, QUEUED_POD)
+        )
         missing = quota.Obstacle("on-hold" if is_certain else "depends-on", merged)
         return [FoundJob(each.key, each.kind, "held" if is_certain else "unknown", reasons=(missing,))]
 

@@ -8,6 +8,8 @@ from accelsched.manifests._reading.fields import Fields
 
 DUMP = ("accelsched/v1", "Dump")
 """The `apiVersion` and `kind` of the object in which a dump says what it listed in full."""
+QUEUED_POD = "QueuedPod"
+"""Stands, among the complete kinds, for the Pods that have one of Kueue's labels."""
 
 
 class Completeness:

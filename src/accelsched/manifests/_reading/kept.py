@@ -13,9 +13,9 @@ from accelsched.manifests._reading.walk import mappings
 
 KEPT = keys(
     # Every object.
-    "apiVersion kind metadata spec status name generateName namespace uid resourceVersion generation "
-    "creationTimestamp deletionTimestamp finalizers ownerReferences controller conditions type reason "
-    "lastTransitionTime observedGeneration "
+    "apiVersion kind metadata spec status name generateName namespace uid "
+    "creationTimestamp deletionTimestamp ownerReferences controller conditions type reason "
+    "lastTransitionTime "
     # Pods and nodes.
     "template containers initContainers image restartPolicy ports containerPort hostPort hostIP protocol "
     "priority priorityClassName runtimeClassName nodeName schedulerName schedulingGates hostNetwork hostname "
@@ -32,6 +32,7 @@ KEPT = keys(
     "coreLimit memory memoryLimit memoryOverhead memoryOverheadFactor gpu quantity sidecars batchScheduler "
     "batchSchedulerOptions runtimeRef apiGroup trainer numNodes numProcPerNode runtimePatches manager "
     "trainingRuntimeSpec mlPolicy torch mpi jax xgboost flux runLauncherAsNode components podSets path "
+    "backend tasks partitionPolicy partitionSize minPartitions scheduleTimeoutSeconds "
     # What jobs say of their progress.
     "active ready succeeded failed readyReplicas startTime completionTime terminalState state "
     "jobDeploymentStatus applicationState jobsStatus "
@@ -48,13 +49,15 @@ KEPT = keys(
 WHOLE = keys(
     "labels resources requests limits overhead nodeSelector affinity tolerations topologySpreadConstraints "
     "resourceClaims allocatable taints scheduling globalDefault resourcesPerNode clusterSelector "
-    "dynamicAllocation minResources topologyRequest admission unhealthyNodes flavorsReservation flavorsUsage "
-    "flavorUsage fairSharing hard used scopes scopeSelector"
+    "dynamicAllocation minResources topologyRequest admission unhealthyNodes flavorsReservation "
+    "fairSharing hard used scopes scopeSelector"
 )
 """Kept with all that is in them."""
 
-WITHHELD = keys("command args volumes volumeMounts selector manualSelector volumeClaimTemplates")
-"""Read only in a manifest that has yet to be submitted."""
+WITHHELD = keys(
+    "command args volumes volumeMounts selector manualSelector volumeClaimTemplates resourceVersion"
+)
+"""Needed only in a manifest that has yet to be submitted, or that has no `uid`."""
 
 TRIMMED = "accelsched/trimmed"
 """An annotation on a job that has only the fields that are kept."""

@@ -76,7 +76,8 @@ def _without_runtime(each: Object, fault: Fault, scope: Scope, context: JobConte
     """Kueue refuses a job whose runtime does not exist, even if the job has no queue."""
     reference = each.manifest.child("spec").child("runtimeRef")
     kind = reference.text("kind", RUNTIME_KINDS[0])
-    if context.complete.has(kind, each.namespace) and scope.has_webhook and not each.is_stored:
+    is_certain = kind not in RUNTIME_KINDS or context.complete.has(kind, each.namespace)
+    if is_certain and scope.has_webhook and not each.is_stored:
         return Submission(
             rejections=(quota.Rejection("kueue-webhook", fault.path, fault.message, fault.code),)
         )
