@@ -209,6 +209,11 @@ class CheckRule:
     on_flavors: tuple[str, ...] = attrs.field(default=(), converter=texts)
 
 
+def obstacles(items: Iterable[Obstacle]) -> tuple[Obstacle, ...]:
+    """The converter for attributes that hold obstacles."""
+    return tuple(items)
+
+
 def _check_rules(items: Iterable[CheckRule | str]) -> tuple[CheckRule, ...]:
     return tuple(CheckRule(item) if isinstance(item, str) else item for item in items)
 
@@ -276,7 +281,7 @@ class ClusterQueue(_Pool):
     terminating: bool = attrs.field(default=False, kw_only=True)
     usage_based: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
-    gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=obstacles, kw_only=True)
     inactive: str = attrs.field(default="", kw_only=True)
 
     def __attrs_post_init__(self) -> None:

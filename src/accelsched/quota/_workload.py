@@ -9,6 +9,7 @@ from accelsched._checks import check_choice, check_count, check_duration, shown
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang import Gang, Placement
+from accelsched.quota._config import obstacles
 from accelsched.quota._reasons import Obstacle
 from accelsched.resources import QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
@@ -94,11 +95,11 @@ class Workload:
     time_limit: float | None = attrs.field(default=None, kw_only=True)
     timers: Timers = attrs.field(default=NO_TIMERS, kw_only=True)
     violations: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
-    unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=obstacles, kw_only=True)
     replaces: str | None = attrs.field(default=None, kw_only=True)
     terminating: bool = attrs.field(default=False, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
-    gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=obstacles, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())

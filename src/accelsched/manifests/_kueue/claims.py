@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import attrs
 
@@ -15,6 +15,8 @@ from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import check_size, keys, sized
 from accelsched.quota import Obstacle
 from accelsched.quota._internal import DEVICE_COUNTERS, DEVICE_SELECTORS
+
+T = TypeVar("T")
 
 CHANNEL_CLASS = "compute-domain-default-channel.nvidia.com"
 """NVIDIA's driver makes a template for each ComputeDomain, which asks for one device of this class."""
@@ -146,7 +148,9 @@ class Devices:
         has_all: Callable[[str, str], bool],
     ) -> None:
         self._settings, self._has_all = settings or DeviceSettings(), has_all
-        self._lacks_settings = settings is None
+        self._absent_settings = (
+            "Kueue's Configuration, with its deviceClassMappings," if settings is None else ""
+        )
         made = {(space, name): (DeviceRequest(CHANNEL_CLASS),) for (space, _), name in domains.items()}
         self._templates = {**made, **templates}
         self._charged: dict[object, Charged] = {}
@@ -174,25 +178,21 @@ class Devices:
             off = Obstacle("claim-unsupported", "claims while the gate KueueDRAIntegration is off", "it")
             return Charged(gang, (off,) if self._settings.rejects_uncounted else ())
         written = {name for pod in pods for name in _requested(pod.shape)}
-        notes = _Notes(
-            gaps=self._classes_that_may_back(gang)
-            if has_claims or any("/" in each for each in written)
-            else []
-        )
+        notes = _Notes()
+        if has_claims or any("/" in name for name in written):
+            notes.gaps += self._classes_that_may_back(gang)
         if has_claims or not written.isdisjoint(self._backing):
             groups = []
             for group, pod in zip(gang.groups, pods, strict=True):
-                claims, backed = (
-                    self._claims(group.name, pod, namespace, notes),
-                    self._backed(group.name, group.pod, notes),
+                claims = self._claims(group.name, pod, namespace, notes)
+                shape = attrs.evolve(
+                    group.pod, claims=claims, backed=self._backed(group.name, group.pod, notes)
                 )
-                groups.append(attrs.evolve(group, pod=attrs.evolve(group.pod, claims=claims, backed=backed)))
+                groups.append(attrs.evolve(group, pod=shape))
             gang = attrs.evolve(gang, groups=groups)
         if notes.faults:
-            return Charged(gang, tuple(dict.fromkeys(notes.faults)))
-        return Charged(
-            gang, *(tuple(dict.fromkeys(each)) for each in (notes.likely, notes.unmodelled, notes.gaps))
-        )
+            return Charged(gang, _distinct(notes.faults))
+        return Charged(gang, _distinct(notes.likely), _distinct(notes.unmodelled), _distinct(notes.gaps))
 
     def _classes_that_may_back(self, gang: Gang) -> list[Obstacle]:
         """The absent classes that would move an extended resource to another quota, if they backed it."""
@@ -205,24 +205,19 @@ class Devices:
         for template in pod.claims:
             key = f"{namespace}/{template}"
             if not template:
-                notes.faults.append(
-                    Obstacle("claim-unsupported", "a claim with no resourceClaimTemplateName", group)
-                )
+                notes.unsupported("a claim with no resourceClaimTemplateName", group)
             elif (namespace, template) not in self._templates:
                 is_absent = not self._has_all("ResourceClaimTemplate", namespace)
                 gap = f"ResourceClaimTemplate {key}, or a ComputeDomain that makes it," if is_absent else ""
-                notes.note(Obstacle("claim-template-missing", key, group), gap)
+                notes.unless(gap, Obstacle("claim-template-missing", key, group))
             for request in self._templates.get((namespace, template), ()):
                 mapping = self._settings.mappings.get(request.device_class)
                 if request.unsupported:
-                    notes.faults.append(
-                        Obstacle("claim-unsupported", f"{request.unsupported} in {key}", group)
-                    )
+                    notes.unsupported(f"{request.unsupported} in {key}", group)
                 elif mapping is None:
-                    gap = (
-                        "Kueue's Configuration, with its deviceClassMappings," if self._lacks_settings else ""
+                    notes.unless(
+                        self._absent_settings, Obstacle("device-class-unmapped", request.device_class, group)
                     )
-                    notes.note(Obstacle("device-class-unmapped", request.device_class, group), gap)
                 elif mapping.has_sources:
                     notes.unmodelled.append(DEVICE_COUNTERS)
                 else:
@@ -237,7 +232,7 @@ class Devices:
             backed[name] = mapping.name if mapping else name
             if mapping and mapping.has_sources:
                 what = f"{name} as an extended resource of a class that is charged by counters"
-                notes.faults.append(Obstacle("claim-unsupported", what, group))
+                notes.unsupported(what, group)
         return backed
 
 
@@ -250,9 +245,17 @@ class _Notes:
     gaps: list[Obstacle] = attrs.Factory(list)
     unmodelled: list[str] = attrs.Factory(list)
 
-    def note(self, fault: Obstacle, gap: str) -> None:
-        (self.likely if gap else self.faults).append(fault)
-        self.gaps += [Obstacle("claims-absent", gap)] if gap else []
+    def unsupported(self, what: str, group: str) -> None:
+        self.faults.append(Obstacle("claim-unsupported", what, group))
+
+    def unless(self, absent: str, fault: Obstacle) -> None:
+        """Note a fault that an absent object could mend. If `absent` is empty, none can."""
+        (self.likely if absent else self.faults).append(fault)
+        self.gaps += [Obstacle("claims-absent", absent)] if absent else []
+
+
+def _distinct(items: list[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))
 
 
 def _requested(pod: PodShape) -> list[str]:
