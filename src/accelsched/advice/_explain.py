@@ -10,6 +10,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few
 from accelsched._frozen import EMPTY, FrozenMap, texts
+from accelsched.advice._evidence import as_recorded, unless_by_chance
 from accelsched.advice._explanation import Explanation, Outcome
 from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
 from accelsched.gang import Domain, Placement
@@ -72,6 +73,15 @@ def explain(
     places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
     levels = _Levels(cluster)
     explanations = [_explanation(job, decisions, places, levels) for job in jobs]
+    for other in inventory._alternatives:
+        asked = {(job.kind, job.replica_of or job.key) for job in jobs}
+        same = tuple(job for job in other.jobs if (job.kind, job.replica_of or job.key) in asked)
+        spaces = first_few(
+            sorted({job.key.partition("/")[0] for job in set(other.jobs) - set(inventory.jobs)})
+        )
+        explanations = unless_by_chance(
+            explanations, explain(attrs.evolve(other, jobs=same), together=together), spaces
+        )
     checks = PodChecks(cluster, inventory._sources)
     explanations = [
         _warned(each, job, inventory, checks) for job, each in zip(jobs, explanations, strict=True)
@@ -216,7 +226,7 @@ def _explanation(
     elif job.state == "unknown":
         decision = quota.Unknown(job.reasons)
     elif job.state in ("new", "waiting") and job.workload:
-        decision = decisions[job.workload.key]
+        decision = as_recorded(job, decisions[job.workload.key])
     return Explanation(
         workload=job.key,
         kind=job.kind,

@@ -107,6 +107,8 @@ class Settings:
         block_admission: Whether no quota is reserved while any workload that holds some has pods that are
             not ready. This is `waitForPodsReady.blockAdmission`.
         pods_ready_timeouts: The times of `waitForPodsReady`; `None` if that is off.
+        without_nodes: What it means for a topology flavor that the cluster has no nodes: they are not known,
+            they are taken to have room, or there are none.
         unmodelled: Settings that this library does not model. Every decision is then `Unknown`.
     """
 
@@ -118,6 +120,7 @@ class Settings:
     block_admission: bool = False
     pods_ready_timeouts: PodsReadyTimeouts | None = attrs.field(factory=PodsReadyTimeouts)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts)
+    without_nodes: Literal["unknown", "quota-only", "no-room"] = "unknown"
 
     def __attrs_post_init__(self) -> None:
         inputs = ((each.input, f"transformations[{i}].input") for i, each in enumerate(self.transformations))

@@ -96,7 +96,7 @@ def lint(
     reading = Reading(ignore_keys)
     objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
     setup = Setup(objects, namespace, assume_checks_active, bool(complete))
-    inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active)
+    inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active, as_given=True)
     inputs = LintInput(
         inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=bool(complete)
     )
@@ -115,7 +115,7 @@ def lint(
     if not (is_read or any(map(uses_tpus, objects.others))):
         raise InvalidInputError(Fault("not-found", "nothing to check: the input has no Kueue object or job"))
     note_unchecked(inputs, inventory)
-    return _report(found, silences, [*inventory.assumptions, *inputs.assumptions])
+    return _report(found, silences, [*inventory.assumptions, *inventory.discrepancies, *inputs.assumptions])
 
 
 def _of_cluster(inputs: LintInput, nodes: Sequence[Node]) -> Iterator[Finding]:

@@ -55,6 +55,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--when", action="store_true", help="say when each waiting job will start, and why then"
     )
     add_times(parser, history="for --when, dumps of Workloads that show how long such jobs run")
+    parser.add_argument(
+        "--quota-only", action="store_true", help="decide as if the nodes had room, so that no Node is needed"
+    )
     add_reading(parser)
 
 
@@ -71,7 +74,7 @@ def run(options: argparse.Namespace) -> Exit:
     if not options.when and (options.history or options.remaining or options.now is not None):
         raise InvalidInputError(Fault("invalid", "--history, --remaining and --now go with --when"))
     documents = read_given(options)
-    inventory = manifests.read(documents, **reading_options(options))
+    inventory = manifests.read(documents, quota_only=options.quota_only, **reading_options(options))
     explanations, now = _explain(inventory, options), {}
     if options.when:
         inventory, now["now"] = with_present(inventory, options)

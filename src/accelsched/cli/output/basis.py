@@ -6,11 +6,14 @@ from accelsched.advice._internal import bearing_on
 from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Inventory
 
+_MAX_DISCREPANCIES = 5
+
 
 def basis_members(inventory: Inventory) -> dict[str, object]:
     """The members that end the JSON of each command that reads a cluster."""
     return {
         "assumptions": inventory.assumptions,
+        "discrepancies": inventory.discrepancies,
         "configuration": inventory.configuration,
         "settings": inventory.settings,
         "passed_over": inventory.passed_over,
@@ -26,6 +29,10 @@ def write_basis(page: Page, inventory: Inventory, topics: Collection[str] | None
         f"Settings from {inventory.configuration}:": [
             f"{name}: {value}" for name, value in settings.items() if inventory.configuration
         ],
+        "The queues' own status differs from the input, and is believed. Objects may be absent, or this "
+        "Kueue's version or feature gates may not be those that are modelled:": _few(
+            inventory.discrepancies, topics
+        ),
         "Assumed:": assumptions,
         "Passed over:": [
             f"{count} {kind}" for kind, count in inventory.passed_over.items() if topics is None
@@ -33,6 +40,13 @@ def write_basis(page: Page, inventory: Inventory, topics: Collection[str] | None
     }
     for heading, items in sections.items():
         write_section(page, heading, items)
+
+
+def _few(discrepancies: Sequence[str], topics: Collection[str] | None) -> Sequence[str]:
+    more = len(discrepancies) - _MAX_DISCREPANCIES
+    if topics is None or more <= 1:
+        return discrepancies
+    return [*discrepancies[:_MAX_DISCREPANCIES], f"and {more} more, which -v shows"]
 
 
 def write_section(page: Page, heading: str, items: Sequence[str]) -> None:

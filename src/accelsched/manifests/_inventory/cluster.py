@@ -1,21 +1,24 @@
 """The objects that describe a cluster, read together."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
+from typing import Any
 
 import attrs
 
 from accelsched import quota
 from accelsched.errors import Fault
-from accelsched.manifests._documents import Documents, Object, Objects
+from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._kueue import nodes as _nodes
 from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
+from accelsched.manifests._kueue.records import is_dead_end, read_record
 from accelsched.manifests._kueue.workloads import Observed, read_workload
 from accelsched.manifests._reading.complete import Completeness, is_dump_record
-from accelsched.manifests._reading.fields import Reading, present
+from accelsched.manifests._reading.fields import present
 from accelsched.manifests._submission.outcome import unreadable
 from accelsched.manifests._submission.scope import Scopes
 from accelsched.quota._internal import USAGE_ORDER
@@ -27,6 +30,9 @@ class Setup:
     Attributes:
         is_live: Whether the queues come from a cluster, and not from a repository.
         unreadable: The Workloads that a cluster has stored and that have faults, with those faults.
+        records: The status of each ClusterQueue that has one.
+        dead_ends: The LocalQueues that report that their ClusterQueue does not exist.
+        lacks_pods: Whether the Nodes come from a cluster, and the Pods on them were left out.
         uses_nodes: Whether some flavor has a topology. If none has, Nodes and their Pods are not read.
         bound: The Pods that take room on the Nodes.
     """
@@ -37,6 +43,7 @@ class Setup:
         namespace: str,
         assume_checks_active: bool,
         complete: bool | Iterable[str] = False,
+        quota_only: bool = False,
     ) -> None:
         kinds = objects.by_kind
         dumps = [each for each in objects.others if is_dump_record(each.version, each.kind)]
@@ -55,10 +62,13 @@ class Setup:
         self.namespaces = {each.name: _queues.read_namespace(each) for each in kinds["Namespace"]}
         self.flavors = present(map(_queues.read_flavor, kinds["ResourceFlavor"]))
         self.topologies = present(map(_nodes.read_topology, kinds["Topology"]))
-        self.uses_nodes = any(flavor.topology for flavor in self.flavors)
+        self.uses_nodes = not quota_only and any(flavor.topology for flavor in self.flavors)
         nodes = kinds["Node"] if self.uses_nodes else []
         self.bound = list(_nodes.bound_pods(objects)) if nodes else []
         self.nodes = _nodes.nodes_with(nodes, filterfalse(_nodes.is_placed_by_kueue, self.bound))
+        self.lacks_pods = any(each.is_stored for each in nodes) and not (
+            self.bound or self.complete.has("Pod")
+        )
         self.checks = [
             _queues.read_check(each, assume_active=assume_checks_active) for each in kinds["AdmissionCheck"]
         ]
@@ -66,7 +76,11 @@ class Setup:
         self.queues = present(
             _queues.read_cluster_queue(each, self.configuration.gates) for each in kinds["ClusterQueue"]
         )
-        self._reported = {each.name for each in kinds["ClusterQueue"] if _queues.has_status(each)}
+        self.records = {
+            each.name: read_record(each) for each in kinds["ClusterQueue"] if _queues.has_status(each)
+        }
+        self.dead_ends = {each.key for each in kinds["LocalQueue"] if is_dead_end(each)}
+        self.settings = self._settings(quota_only)
         self.local_queues = present(map(_queues.read_local_queue, kinds["LocalQueue"]))
         self.scopes = self._scopes(kinds["Namespace"])
         self.unreadable: dict[Object, list[Fault]] = {}
@@ -87,6 +101,23 @@ class Setup:
         held = observed.reservation and attrs.evolve(observed.reservation, workload=workload)
         return observed._replace(workload=workload, reservation=held)
 
+    def alternatives(self, namespaces: Iterable[str]) -> Iterator["Setup"]:
+        """The setup for each other outcome of Kueue's random choice among these namespaces' LimitRanges."""
+        for context in self.context.alternatives(namespaces):
+            other = copy.copy(self)
+            other.context = context
+            other.workloads = present(other.read_workload(each.source) for each in self.workloads)
+            yield other
+
+    def _settings(self, quota_only: bool) -> quota.Settings:
+        """With no Configuration, a share in a queue's status shows that fair sharing is on."""
+        settings = self.configuration.settings
+        if self.configuration.source is None and any(
+            each.share is not None for each in self.records.values()
+        ):
+            settings = attrs.evolve(settings, fair_sharing=True)
+        return attrs.evolve(settings, without_nodes="quota-only") if quota_only else settings
+
     def _scopes(self, namespaces: Sequence[Object]) -> Scopes:
         """Namespaces are often made outside a repository, so a LocalQueue is proof enough of one."""
         deleted = {each.name for each in namespaces if each.metadata.has("deletionTimestamp")}
@@ -96,10 +127,10 @@ class Setup:
             self.configuration, self.context, self.namespaces, deleted, existing if are_known else None
         )
 
-    def cluster(self) -> quota.Cluster:
-        """The cluster, with the Workloads that hold quota or wait for it."""
-        return quota.Cluster(
-            tuple(self._marked_queues()),
+    def parts(self) -> dict[str, Any]:
+        """The arguments of `quota.Cluster` as the objects give them, with the Workloads that run or wait."""
+        return dict(  # noqa: C408
+            queues=tuple(self._marked_queues()),
             flavors=self.flavors,
             cohorts=self.cohorts,
             local_queues=self.local_queues,
@@ -107,15 +138,19 @@ class Setup:
             namespaces=tuple(self.namespaces.values()),
             topologies=self.topologies,
             nodes=self.nodes,
-            settings=self.configuration.settings,
+            settings=self.settings,
             running=[each.reservation for each in self.workloads if each.reservation is not None],
             waiting=[each.workload for each in self.workloads if each.state == "waiting"],
-            parked=self._parked(),
+            parked=tuple(self._parked()),
         )
+
+    def cluster(self) -> quota.Cluster:
+        """The cluster with nothing but the objects given. `Evidence` has the one that answers rest on."""
+        return quota.Cluster(**self.parts())
 
     def _parked(self) -> Iterator[str]:
         """The Workloads that Kueue has turned down. Applying a queue that has no status yet wakes them."""
-        reported = {each.key for each in self.local_queues if each.cluster_queue in self._reported}
+        reported = {each.key for each in self.local_queues if each.cluster_queue in self.records}
         for each in self.workloads:
             if (
                 each.state == "waiting"
@@ -140,22 +175,3 @@ class Setup:
             if queue.usage_based and not self._knows_settings and fed_by[queue.name] > 1:
                 marks.append(USAGE_ORDER)
             yield attrs.evolve(queue, unmodelled=(*queue.unmodelled, *marks)) if marks else queue
-
-
-def read_cluster(
-    documents: Documents,
-    *,
-    namespace: str = "default",
-    ignore_keys: Iterable[str] = (),
-    assume_checks_active: bool = True,
-    complete: bool | Iterable[str] = False,
-) -> quota.Cluster:
-    """Read a cluster's queues, settings and Workloads. It is the `cluster` of `read`, with jobs passed over.
-
-    Raises:
-        InvalidInputError: With every fault of every object.
-    """
-    reading = Reading(ignore_keys)
-    setup = Setup(Objects(documents, reading, namespace), namespace, assume_checks_active, complete)
-    reading.finish()
-    return setup.cluster()

@@ -67,6 +67,8 @@ class Inventory:
     passed_over: FrozenMap[str, int]
     discrepancies: tuple[str, ...] = ()
     listed_at: float | None = None
+    _alternatives: "tuple[Inventory, ...]" = ()
+    """The same input as it reads when another of several LimitRanges gives a default."""
     _sources: Sources = attrs.Factory(Sources)
     _topics: FrozenMap[str, tuple[str, ...]] = EMPTY
     """What an assumption is about, so that it is shown only beside answers that are. Any other always is."""

@@ -4,10 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+import attrs
+
+from accelsched import quota
 from accelsched._checks import first_few, repeats_in_words
 from accelsched._frozen import FrozenMap
 from accelsched.manifests._documents import Documents, Objects
 from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._inventory.evidence import Evidence
 from accelsched.manifests._inventory.found import FoundJob, Inventory
 from accelsched.manifests._inventory.owners import Owners
 from accelsched.manifests._inventory.read_sources import read_sources
@@ -15,6 +19,7 @@ from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
 from accelsched.manifests._reading.fields import Reading
+from accelsched.manifests._submission.outcome import unreadable
 
 
 def read(
@@ -24,6 +29,7 @@ def read(
     ignore_keys: Iterable[str] = (),
     assume_checks_active: bool = True,
     complete: bool | Iterable[str] = False,
+    quota_only: bool = False,
 ) -> Inventory:
     """Read a cluster and the jobs around it.
 
@@ -35,20 +41,60 @@ def read(
         assume_checks_active: Whether an AdmissionCheck with no `status` is active. To Kueue it is not.
         complete: Whether an object that is absent does not exist, or the kinds of which that is true.
             Otherwise an answer that such an object could change is unknown.
+        quota_only: Whether to decide as if the nodes always had room. No Node is then needed, or read.
 
     Raises:
         InvalidInputError: With every fault of every object.
     """
     reading = Reading(ignore_keys)
     objects = Objects(documents, reading, namespace)
-    setup = Setup(objects, namespace, assume_checks_active, complete)
-    return take_inventory(reading, objects, setup, namespace, assume_checks_active)
+    setup = Setup(objects, namespace, assume_checks_active, complete, quota_only)
+    inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active)
+    undecided = {
+        job.key.partition("/")[0] for job in inventory.jobs if job.state in ("new", "waiting", "refused")
+    }
+    others = (
+        take_inventory(reading, objects, each, namespace, assume_checks_active)
+        for each in setup.alternatives(undecided)
+    )
+    return attrs.evolve(inventory, alternatives=tuple(each for each in others if each.jobs != inventory.jobs))
+
+
+def read_cluster(
+    documents: Documents,
+    *,
+    namespace: str = "default",
+    ignore_keys: Iterable[str] = (),
+    assume_checks_active: bool = True,
+    complete: bool | Iterable[str] = False,
+    quota_only: bool = False,
+) -> quota.Cluster:
+    """Read a cluster's queues, settings and Workloads. It is the `cluster` of `read`, with jobs passed over.
+
+    Raises:
+        InvalidInputError: With every fault of every object.
+    """
+    reading = Reading(ignore_keys)
+    setup = Setup(
+        Objects(documents, reading, namespace), namespace, assume_checks_active, complete, quota_only
+    )
+    reading.finish()
+    return Evidence(setup).cluster
 
 
 def take_inventory(
-    reading: Reading, objects: Objects, setup: Setup, namespace: str, assume_checks_active: bool
+    reading: Reading,
+    objects: Objects,
+    setup: Setup,
+    namespace: str,
+    assume_checks_active: bool,
+    *,
+    as_given: bool = False,
 ) -> Inventory:
-    """The rest of `read`, for a caller that keeps the objects. It finishes the reading."""
+    """The rest of `read`, for a caller that keeps the objects. It finishes the reading.
+
+    With `as_given`, the cluster and the jobs are as the objects give them, whatever may be absent.
+    """
     owners = Owners(objects.others, objects.by_kind["Workload"])
     rest = Unsubmitted(setup, owners)
     jobs: list[FoundJob] = []
@@ -61,6 +107,12 @@ def take_inventory(
             about_jobs[text].append(f"{each.kind} {each.key}")
     jobs[:0] = rest.submitted()
     reading.finish()
+    uncounted = set(rest.uncounted)
+    evidence = Evidence(
+        setup, [each for each in objects.others if each.key in uncounted and each.is_job and each.has_queue]
+    )
+    jobs += _unreadable_workloads(setup)
+    jobs = jobs if as_given else list(map(evidence.with_gaps, jobs))
 
     def about(texts: Iterable[str], *own: str) -> list[str]:
         listed = list(texts)
@@ -76,16 +128,14 @@ def take_inventory(
         *about(
             _listed(f"Objects that name no namespace are put in {namespace}", objects.defaulted), "namespaces"
         ),
-        *_listed(
-            "These jobs run but have no Workload in the input, so their quota is not counted", rest.uncounted
-        ),
+        *_listed("These jobs run but have no Workload in the input", rest.uncounted),
         *(text for each in setup.workloads for text in each.assumptions),
         *rest.assumptions,
         *_listed("The dump was not allowed to list all objects of these kinds", setup.complete.forbidden),
     ]
     unread_nodes = Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})
     return Inventory(
-        cluster=setup.cluster(),
+        cluster=setup.cluster() if as_given else evidence.cluster,
         jobs=tuple(jobs),
         namespace=namespace,
         assumptions=tuple(dict.fromkeys(assumed)),
@@ -95,8 +145,17 @@ def take_inventory(
         passed_over=FrozenMap(sorted((rest.passed_over + unread_nodes).items())),
         sources=read_sources(reading, objects, setup, jobs),
         topics=FrozenMap(topics | {text: tuple(keys) for text, keys in about_jobs.items()}),
+        discrepancies=tuple(evidence.discrepancies),
         listed_at=setup.complete.listed_at,
     )
+
+
+def _unreadable_workloads(setup: Setup) -> Iterator[FoundJob]:
+    """The stored Workloads of which nothing could be made."""
+    read = {each.source for each in setup.workloads} if setup.unreadable else ()
+    for each, faults in setup.unreadable.items():
+        if each not in read:
+            yield FoundJob(each.key, each.kind, "unknown", reasons=unreadable(faults, each.key))
 
 
 def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
@@ -108,6 +167,10 @@ def _listed(text: str, names: Iterable[str]) -> Iterator[str]:
 def _about_settings(setup: Setup) -> Iterator[str]:
     if setup.configuration.source is None:
         yield "There is no Kueue Configuration in the input, so Kueue's default settings are used"
+        if setup.settings.fair_sharing:
+            yield "The queues' status shows that fair sharing is on; its default strategies are assumed"
+    if setup.settings.without_nodes == "quota-only":
+        yield "The answers rest on quota alone: the nodes are taken to have room"
 
 
 def _about_checks(objects: Objects, assume_active: bool) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The objects around a job that decide its queue, its priority and the size of its pods."""
 
-from collections.abc import Callable, Iterable
+import copy
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any, Literal, TypeAlias
 
@@ -19,6 +20,7 @@ from accelsched.quota import Obstacle
 from accelsched.resources import Container, PodResources
 from accelsched.resources._internal import Bounds, LimitRange
 
+_MAX_ORDERS = 16
 _AMOUNTS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
 _ITEM = frozenset({"type", *_AMOUNTS})
 
@@ -139,11 +141,32 @@ class JobContext:
         templates, domains = found["ResourceClaimTemplate"], found["ComputeDomain"]
         self.devices = claims.Devices(devices, templates, domains, classes, self.complete.has)
         self._with_default_queue = {space for space, name in found["LocalQueue"] if name == "default"}
-        self._ranges: dict[str, LimitRange] = {}
+        self._each_range: dict[str, list[LimitRange]] = {}
         for (space, _), each in sorted(found["LimitRange"].items()):
-            self._ranges[space] = self._ranges.get(space, LimitRange()).merged(each)
+            self._each_range.setdefault(space, []).append(each)
+        self._ranges = self._merged_ranges(0)
         self._defaulted: dict[Pod, Pod] = {}
         self._adjusted: dict[tuple[Pod, LimitRange | None], AdjustedPod] = {}
+
+    def _merged_ranges(self, first: int) -> dict[str, LimitRange]:
+        """Each namespace's LimitRanges as one, in which the defaults of the one at `first` win."""
+        return {
+            space: reduce(LimitRange.merged, ranges, ranges[first % len(ranges)])
+            for space, ranges in self._each_range.items()
+        }
+
+    def alternatives(self, namespaces: Iterable[str]) -> Iterator["JobContext"]:
+        """Kueue takes LimitRanges in a random order. These are the contexts in which another comes first."""
+        wanted = [each for each in namespaces if len(self._each_range.get(each, ())) > 1]
+        seen = [[self._ranges[each] for each in wanted]]
+        for first in range(
+            1, min(_MAX_ORDERS, max((len(self._each_range[each]) for each in wanted), default=0))
+        ):
+            other = copy.copy(self)
+            other._ranges = self._merged_ranges(first)
+            if (ranges := [other._ranges[each] for each in wanted]) not in seen:
+                seen.append(ranges)
+                yield other
 
     def _read(self, objects: Iterable[Fields]) -> dict[str, dict[tuple[str, str], Any]]:
         """Each kind's objects by namespace and name."""

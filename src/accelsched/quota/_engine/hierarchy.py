@@ -42,7 +42,8 @@ class Config:
     def flavor_nodes(self) -> FlavorNodes | None:
         known = ((each, self.topologies.get(each.topology or "")) for each in self.flavors.values())
         flavors = [(flavor, topology) for flavor, topology in known if topology]
-        return FlavorNodes(flavors, self.nodes.values()) if flavors and self.nodes else None
+        are_known = self.nodes or self.settings.without_nodes == "no-room"
+        return FlavorNodes(flavors, self.nodes.values()) if flavors and are_known else None
 
     def blueprints(
         self, flavor_nodes: FlavorNodes | None, running: Iterable[tuple[Workload, Assignment]]
@@ -134,6 +135,8 @@ class Config:
         for flavor in map(self.flavors.get, queue.flavor_names):
             if flavor and flavor.topology and flavor.topology not in self.topologies:
                 yield Obstacle("topology-missing", flavor.topology, queue.name)
+        if queue.inactive:
+            yield Obstacle("queue-inactive", queue.inactive, queue.name)
         if queue.cohort and not rooted:
             yield Obstacle("cohort-cycle", queue.cohort, queue.name)
 

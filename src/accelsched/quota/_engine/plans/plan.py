@@ -99,7 +99,8 @@ class Plan:
         if queue.topology_flavors and queue.tree.flavor_nodes is None and not self.undeclared:
             open_to_it = {option.flavor for scan in self.scans for option in scan.options}
             placed_now = sorted(open_to_it & queue.topology_flavors - queue.delayed_flavors)
-            self.doubts = tuple(Obstacle("nodes-unknown", name) for name in placed_now)
+            if queue.tree.blueprint.settings.without_nodes == "unknown":
+                self.doubts = tuple(Obstacle("nodes-unknown", name) for name in placed_now)
         self.possible: bool | None = None
         self._pinned: dict[Pins, Plan] = {}
         self._bookings: dict[object, Booking] = {}
