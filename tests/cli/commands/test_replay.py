@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -118,7 +119,9 @@ def test_progress_shows_on_a_terminal_only(run, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     assert run(f"simulate {TRACE}").err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert run(f"simulate {TRACE}").err.endswith(f"\rReplaying: 100%\r{' ' * 15}\r")
+    *_, last, wiped, _ = run(f"simulate {TRACE}").err.split("\r")
+    assert re.fullmatch(r"Replaying: at [1-9][\w .]+, 100% of the jobs have finished *", last)
+    assert wiped.isspace()
 
 
 def test_names_in_a_picture_stay_text(run, file, tmp_path):

@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import attrs
 import pytest
@@ -11,13 +12,16 @@ from accelsched.quota import (
     Admit,
     Arrival,
     Cluster,
+    ClusterQueue,
     Never,
     Preempt,
     Preemption,
     Unknown,
+    Workload,
     schedule,
     simulate,
 )
+from accelsched.quota._replay import player
 from accelsched.strategies import clusters, cohort_trees, traces
 from tests.benchmarks import replay, replays
 from tests.quota.building import job, looping, queue, running
@@ -150,3 +154,34 @@ def test_bad_times(at, run):
 def test_kueues_digest(name):
     _, result = replay.timed(*replays.recorded(name))
     assert replays.digest(result) == replays.REFERENCE[name]["digest"]
+
+
+@pytest.mark.parametrize("options", [{}, {"provisioning": 1}, {"checkpoint": 1}])
+def test_jumping_over_a_loop_changes_nothing(options):
+    """The loop outlasts a bystander, and then an arrival ends it."""
+    cluster = looping().add(ClusterQueue("other", {"cpu": {"cpu": 1}}, cohort="c"))
+    trace = [
+        Arrival(Workload("bystander", {"cpu": 1}, "other"), 0.5, 301),
+        Arrival(job("rescue", "a", 4, priority=9), 700, 5000),
+    ]
+    with mock.patch.object(player, "run_cycle", wraps=player.run_cycle) as run_cycle:
+        jumped = simulate(cluster, trace, remaining=1000, requeue_delay=2, **options)
+        few = run_cycle.call_count
+        with mock.patch.object(player.RepeatWatch, "look", return_value=None):
+            stepped = simulate(cluster, trace, remaining=1000, requeue_delay=2, **options)
+    assert jumped == stepped
+    assert max(each.preemptions for each in jumped.jobs) > 100
+    assert "checkpoint" in options or few < run_cycle.call_count / 4
+
+
+def test_a_loop_is_not_endless_however_long_it_waits_for_an_arrival():
+    rescue = Arrival(job("rescue", "a", 4, priority=9), 100_000, 5000)
+    result = simulate(looping(), [rescue], remaining=1000, requeue_delay=2)
+    assert result.jobs[0].started == 100_000
+    assert max(each.preemptions for each in result.jobs) > 20_000
+
+
+def test_a_loop_too_long_to_record_is_refused():
+    late = Arrival(job("late", "a", 1), 10**9, 1)
+    with pytest.raises(InvalidInputError, match="preempt each other more than 3,000,000 times"):
+        simulate(looping(), [late], remaining=1000, requeue_delay=2)

@@ -103,7 +103,7 @@ def run(options: argparse.Namespace) -> Exit:
             review.after,
             given.trace,
             remaining=given.remaining,
-            progress=progress,
+            **progress,
             **given.options,
         )
     unit = replay_text.unit_of(comparison.summaries, options.resource)

@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> Exit:
             given.cluster,
             given.trace,
             remaining=given.remaining,
-            progress=progress,
+            **progress,
             **given.options,
         )
     summary = quota.summarize(replay)

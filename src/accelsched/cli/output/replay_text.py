@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypedDict, TypeVar
 
 from accelsched import quota
 from accelsched._checks import counted, first_few
@@ -144,12 +144,24 @@ def status_line() -> Iterator[Callable[[str], None]]:
             print(f"\r{' ' * width}\r", end="", file=sys.stderr, flush=True)
 
 
+class Progress(TypedDict, total=False):
+    """The callbacks that `simulate` and `compare` take."""
+
+    progress: Callable[[int, int], None]
+    on_time: Callable[[float], None]
+
+
 @contextlib.contextmanager
-def progress_line() -> Iterator[Callable[[int, int], None] | None]:
-    """Give what `simulate` takes as `progress`."""
+def progress_line() -> Iterator[Progress]:
+    """Show how far a replay has got, in simulated time and in jobs."""
+    reached: float = 0
+
+    def on_time(seconds: float) -> None:
+        nonlocal reached
+        reached = seconds
+
+    def progress(done: int, total: int) -> None:
+        show(f"Replaying: at {span(reached)}, {100 * done // max(total, 1)}% of the jobs have finished")
+
     with status_line() as show:
-        yield (
-            (lambda done, total: show(f"Replaying: {100 * done // max(total, 1)}%"))
-            if sys.stderr.isatty()
-            else None
-        )
+        yield Progress(progress=progress, on_time=on_time) if sys.stderr.isatty() else Progress()

@@ -6,7 +6,8 @@ from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.rebuild import memories
 from accelsched.quota._engine.state import TreeState
 
-_SUSPICIOUS = 3
+SUSPICIOUS = 3
+"""How often a workload is preempted before a loop is looked for."""
 
 
 class LoopWatch:
@@ -29,7 +30,7 @@ class LoopWatch:
     def loop(self, heads: Iterable[Head], fingerprint: Callable[[], Hashable]) -> tuple[str, ...]:
         """Note a cycle's preemptions. Return the workloads in the loop, if there is one.
 
-        `fingerprint` gives the state after the cycle, or `None` if something is yet to come from outside.
+        `fingerprint` gives the state after the cycle.
         """
         most = 0
         for head in heads:
@@ -38,10 +39,10 @@ class LoopWatch:
                     self._involved.update((head.entry.key, run.key))
                     self._counts[run.key] = count = self._counts.get(run.key, 0) + 1
                     most = max(most, count)
-        if most < _SUSPICIOUS:
+        if most < SUSPICIOUS:
             return ()
         state = fingerprint()
-        if most >= self._patience or (state is not None and state == self._saved):
+        if most >= self._patience or state == self._saved:
             return tuple(sorted(self._involved))
         self._looks += 1
         if self._looks.bit_count() == 1:

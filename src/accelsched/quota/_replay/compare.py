@@ -106,6 +106,7 @@ def compare(
     *,
     remaining: Mapping[str, float] | float | None = None,
     progress: Callable[[int, int], None] | None = None,
+    on_time: Callable[[float], None] | None = None,
     **options: Unpack[ReplayOptions],
 ) -> Comparison:
     """Replay a cluster's workloads and a trace under its own configuration, and under that of `changed`.
@@ -119,7 +120,7 @@ def compare(
     carried = sealed(reconfigure(cluster._state, changed._state.hierarchy.config))
     carried = carried.requeue(*sorted(_drained(carried) - _drained(cluster)))
     before, after = (
-        simulate(each, arrivals, remaining=remaining, progress=_half(progress, n), **options)
+        simulate(each, arrivals, remaining=remaining, progress=_half(progress, n), on_time=on_time, **options)
         for n, each in enumerate((cluster, carried))
     )
     end, held = max(before.end, after.end), holdings(after)

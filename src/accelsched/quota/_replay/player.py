@@ -1,13 +1,13 @@
 """Play one tree's jobs through time. Trees do not affect each other, so each is played to its end alone."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from typing import Literal
 
 import attrs
 
-from accelsched.quota._deadlines import admitted_at, time_allowed
+from accelsched.quota._deadlines import admitted_at
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.assignment.slices import SlicePlan
 from accelsched.quota._engine.cycle import run_cycle
@@ -18,48 +18,11 @@ from accelsched.quota._engine.state import State, afresh
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._explain.decisions import doubted, unqueued
 from accelsched.quota._predict import left_waiting
+from accelsched.quota._replay.job import Job
 from accelsched.quota._replay.model import Model
-from accelsched.quota._replay.values import Arrival, JobHistory, Stint
+from accelsched.quota._replay.repeats import PATIENCE, RepeatWatch
+from accelsched.quota._replay.values import Arrival, JobHistory
 from accelsched.quota._workload import Workload
-
-_PATIENCE = 10_000
-
-
-class _Job:
-    """A job that has arrived and not finished.
-
-    Attributes:
-        left: How long it has to run from its last checkpoint.
-        allowed: How much of its time limit was left when it last started.
-        started: When it last got quota.
-        provisioning: How long it then had to wait for its nodes.
-        away: The workload and its creation time, while it sits out a delay before it is queued again.
-        due: When it ends or, if it is away, when it is queued again.
-    """
-
-    __slots__ = ("allowed", "arrival", "away", "due", "key", "left", "provisioning", "started", "stints")
-
-    def __init__(self, key: str, arrival: Arrival) -> None:
-        self.key, self.arrival = key, arrival
-        self.left, self.allowed = arrival.run, time_allowed(arrival.workload)
-        self.stints: list[Stint] = []
-        self.started: float = 0
-        self.provisioning: float = 0
-        self.due = math.inf
-        self.away: tuple[Workload, float] | None = None
-
-    def stints_until(self, end: float, run: Run) -> tuple[Stint, ...]:
-        """Its earlier stints, and the present one."""
-        return (*self.stints, Stint(self.started, end, run.booking.assignment, None, self.provisioning))
-
-    def preempted(self, now: float, run: Run, by: str, checkpoint: float | None) -> None:
-        """End its stint. Its time limit runs down by whole seconds, as in Kueue."""
-        provisioning = min(self.provisioning, now - self.started)
-        ran = now - self.started - provisioning
-        saved = ran // checkpoint * checkpoint if checkpoint else 0
-        self.stints.append(Stint(self.started, now, run.booking.assignment, by, provisioning, saved))
-        self.left -= saved
-        self.allowed -= int(ran)
 
 
 class Player:
@@ -76,12 +39,15 @@ class Player:
         self._tree = self._state.tree(tree)
         self._by_usage = bool(tree.by_usage)
         self._lookahead = Lookahead(self._tree, at_once=True)
-        self._jobs: dict[str, _Job] = {}
+        self._jobs: dict[str, Job] = {}
         self._times: list[float] = []
-        self._timers: dict[float, list[_Job]] = {}
+        self._timers: dict[float, list[Job]] = {}
         self._arrivals: list[Arrival] = []  # The next one last.
         self._created = state.newest
+        # With no requeue delay a loop stays within one instant. With one, it takes time and may end.
         self._watch: LoopWatch | None = None
+        self._repeats: RepeatWatch | None = None
+        self._victims: list[str] = []  # Of this instant.
         self._heads: list[Head] = []
         self.now: float = 0
         self.loop: tuple[str, ...] = ()
@@ -92,7 +58,7 @@ class Player:
 
     def adopt(self, own: Arrival) -> None:
         """Take over a workload that the cluster has already."""
-        job = self._jobs[own.workload.key] = _Job(own.workload.key, own)
+        job = self._jobs[own.workload.key] = Job(own.workload.key, own)
         record, now = self._state.find(job.key), self._model.now
         if isinstance(record, Run):
             if record.admitted:
@@ -108,7 +74,7 @@ class Player:
             job.away = attrs.evolve(own.workload, backoff=False), own.workload.created or 0
             self._set_timer(job, max(0, end - now))
 
-    def play(self, arrivals: list[Arrival], on_instant: Callable[[], None] | None) -> None:
+    def play(self, arrivals: list[Arrival], on_instant: Callable[[float], None] | None) -> None:
         """`arrivals` are in order of time."""
         self._arrivals = arrivals = arrivals[::-1]
         times, tree, epoch = self._times, self._tree, self._state.now + 1
@@ -125,8 +91,10 @@ class Player:
                 self._arrive(arrivals.pop())
             while (tree.due or tree.evicted) and not self.loop:
                 self._cycle(now, epoch + now)
+            if self._victims:
+                self._jump_over_repeats(now)
             if on_instant:
-                on_instant()
+                on_instant(self.now)
             now = min(times[0] if times else math.inf, arrivals[-1].at if arrivals else math.inf)
             for queued in tree.usage_ordered() if self._by_usage else ():
                 now = min(now, queued.next_reorder(epoch + self.now, epoch + now) - epoch)
@@ -135,12 +103,12 @@ class Player:
 
     def _arrive(self, arrival: Arrival) -> None:
         key = arrival.workload.key
-        self._jobs[key] = _Job(key, arrival)
+        self._jobs[key] = Job(key, arrival)
         self._created += 1
-        self._watch = None
+        self._watch = self._repeats = None
         self._state.submit(arrival.workload, key, self._created)
 
-    def _set_timer(self, job: _Job, time: float) -> None:
+    def _set_timer(self, job: Job, time: float) -> None:
         job.due = time
         if time in self._timers:
             self._timers[time].append(job)
@@ -148,7 +116,7 @@ class Player:
             self._timers[time] = [job]
             heappush(self._times, time)
 
-    def _on_timer(self, job: _Job, now: float) -> None:
+    def _on_timer(self, job: Job, now: float) -> None:
         """A job's timer is up: it comes back, or it ends."""
         job.due, self.now = math.inf, now
         if job.away is not None:
@@ -157,7 +125,7 @@ class Player:
             self._state.stop(run)
             self._end(job, run, now, "finished" if job.left <= job.allowed else "timed-out")
 
-    def _end(self, job: _Job, run: Run, now: float, how: Literal["finished", "timed-out"]) -> None:
+    def _end(self, job: Job, run: Run, now: float, how: Literal["finished", "timed-out"]) -> None:
         self._watch, job.due = None, math.inf
         del self._jobs[job.key]
         stints = job.stints_until(now, run)
@@ -165,7 +133,7 @@ class Player:
             job.arrival.workload, run.queue.name, job.arrival.at, stints, how
         )
 
-    def _come_back(self, job: _Job, workload: Workload, created: float) -> None:
+    def _come_back(self, job: Job, workload: Workload, created: float) -> None:
         job.away, job.due = None, math.inf
         self._state.submit(workload, job.key, created)
 
@@ -195,21 +163,31 @@ class Player:
             if self._delay:
                 job.away = afresh(run.workload), run.created
                 self._set_timer(job, self.now + self._delay)
+                self._victims.append(key)
             else:
                 self._come_back(job, afresh(run.workload), run.created)
-        self._watch = self._watch or LoopWatch(_PATIENCE)
-        self.loop = self._watch.loop(self._heads, self._fingerprint)
-
-    def _fingerprint(self) -> Hashable:
-        """The state that must repeat for a loop to be certain. With a requeue delay, it includes timers."""
         if not self._delay:
-            return fingerprint(self._tree), self.now
-        if self._arrivals:
-            return None
-        timers = frozenset(
-            (key, round(job.due - self.now, 6), job.left, job.allowed) for key, job in self._jobs.items()
-        )
-        return fingerprint(self._tree), timers
+            self._watch = self._watch or LoopWatch(PATIENCE)
+            self.loop = self._watch.loop(self._heads, lambda: (fingerprint(self._tree), self.now))
+
+    def _jump_over_repeats(self, now: float) -> None:
+        """At the end of an instant with preemptions, see whether a loop is repeating, and skip or end it."""
+        self._repeats = self._repeats or RepeatWatch(self._tree, self._jobs, self._delay)
+        next_arrival = self._arrivals[-1].at if self._arrivals else math.inf
+        repeat = self._repeats.look(now, self._victims, next_arrival, self.heads_tried)
+        self._victims = []
+        if repeat is None:
+            return
+        self._repeats = None
+        if repeat.until == math.inf:
+            self.loop = repeat.keys()
+        elif rounds := repeat.jump(now):
+            self.now += rounds * repeat.period
+            self._lookahead.heads += rounds * repeat.heads
+            self._times.clear()
+            self._timers.clear()
+            for job in self._jobs.values():
+                self._set_timer(job, job.due)
 
     def unfinished(self, end: float) -> Iterator[JobHistory]:
         """The histories of the jobs that still run or wait when the whole replay ends."""

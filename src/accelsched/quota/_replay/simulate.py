@@ -28,6 +28,7 @@ def simulate(
     provisioning: Mapping[str, float] | float = 0,
     now: float | None = None,
     progress: Callable[[int, int], None] | None = None,
+    on_time: Callable[[float], None] | None = None,
 ) -> Replay:
     """Replay jobs on a cluster, from its present state, until nothing more can happen.
 
@@ -45,9 +46,11 @@ def simulate(
         now: The time for which 0 stands, on the clock of `Reservation.since`. Time limits and backoffs
             count from it. By default it is the latest time that the cluster has recorded.
         progress: Called now and then with the number of jobs finished and the number in all.
+        on_time: Called as often, with the simulated time reached. Cohort trees are replayed one after
+            another, each from 0.
     """
     model = Model.of(cluster, requeue_delay, checkpoint, provisioning, now)
-    return play(cluster, list(trace), own_jobs(cluster, remaining), model, progress)
+    return play(cluster, list(trace), own_jobs(cluster, remaining), model, progress, on_time)
 
 
 def play(
@@ -56,6 +59,7 @@ def play(
     own: list[Arrival],
     model: Model,
     progress: Callable[[int, int], None] | None = None,
+    on_time: Callable[[float], None] | None = None,
 ) -> Replay:
     """`own` has the cluster's workloads: all those of each cohort tree that is to be played."""
     state = cluster._state
@@ -67,14 +71,20 @@ def play(
     histories: dict[str, JobHistory] = {}
     arriving, present = by_tree(state, trace, present=False), by_tree(state, own, present=True)
     outside = [*arriving.pop(None, ()), *present.pop(None, ())]
-    report = (lambda: progress(len(histories), len(keys))) if progress else None
+
+    def report(time: float) -> None:
+        if on_time:
+            on_time(time)
+        if progress:
+            progress(len(histories), len(keys))
+
     players = []
     for tree in state.trees:
         if tree in arriving or tree in present:
             players.append(player := Player(state, tree, model, histories))
             for each in present[tree]:
                 player.adopt(each)
-            player.play(sorted(arriving[tree], key=attrgetter("at")), report)
+            player.play(sorted(arriving[tree], key=attrgetter("at")), report if progress or on_time else None)
 
     ends = [each.run if each.workload.key in cluster.running else each.at for each in outside]
     end = max([0, *(each.now for each in players), *filter(math.isfinite, ends)])
