@@ -7,7 +7,7 @@ import yaml
 
 from accelsched import advice, manifests
 from accelsched.findings import CODES
-from tests.manifests.objects import KUEUE, QUEUE, condition, configuration, job, manifest
+from tests.manifests.objects import KUEUE, QUEUE, condition, configuration, job, lws, manifest
 
 GPU, TPU = "nvidia.com/gpu", "google.com/tpu"
 SLICE = {"cloud.google.com/gke-tpu-accelerator": "tpu-v6e-slice", "cloud.google.com/gke-tpu-topology": "4x4"}
@@ -265,6 +265,22 @@ def test_only_explain_counts_what_a_resource_quota_has_in_use():
     documents = [*BASE, ceiling({"cpu": 8}, used={"cpu": 5}), asking()]
     assert [str(each.short) for each in warnings(documents)] == ["1"]
     assert linted(documents) == set()
+
+
+def test_replicas_count_together_against_a_resource_quota():
+    def found(cpu):
+        inventory = manifests.read([*BASE, ceiling({"cpu": cpu}), lws("j", 3)])
+        return {warning.code for each in advice.explain(inventory) for warning in each.warnings}
+
+    assert (found(5), found(6)) == ({"resource-quota"}, set())
+
+
+def test_a_job_whose_pods_are_queued_one_by_one_is_not_undercharged():
+    given = asking(count=2, marks={"labels": QUEUE}) | {"metadata": {"name": "j", "labels": {"app": "a"}}}
+    found = advice.explain(
+        manifests.read([*BASE, configuration(integrations={"frameworks": ["pod"]}), given])
+    )
+    assert [(each.outcome, each.warnings) for each in found] == [("admit", ())] * 2
 
 
 def test_an_admission_check_may_bring_other_nodes():

@@ -81,6 +81,8 @@ class Explanation:
         if self.start and self.outcome in ("wait", "unknown"):
             yield from self.start._paragraphs(verbose)
         yield from _remedies(self.remedies or (), verbose)
+        if self.remedies == () and self.outcome == "wait":
+            yield Paragraph("none of the changes that were tried starts it now.", "Fix: ")
         if self.message:
             yield Paragraph(self.message, "Kueue says: ", "dim")
 

@@ -25,6 +25,10 @@ FRAMEWORKS = [
     "leaderworkerset.x-k8s.io/leaderworkerset",
     "kubeflow.org/pytorchjob",
     "ray.io/raycluster",
+    "ray.io/rayjob",
+    "kubeflow.org/mpijob",
+    "trainer.kubeflow.org/trainjob",
+    "workload.codeflare.dev/appwrapper",
 ]
 HOST = "kubernetes.io/hostname"
 BY_POOL = {"key": "pool", "operator": "In", "values": ["g"]}
@@ -103,7 +107,38 @@ def pytorch(pod, n):
     return made("PyTorchJob", "kubeflow.org/v1", spec)
 
 
+def ray_job(pod, n):
+    spec = {
+        "rayClusterSpec": ray(pod, n)["spec"],
+        "shutdownAfterJobFinishes": True,
+        "submissionMode": "HTTPMode",
+    }
+    return made("RayJob", "ray.io/v1", spec)
+
+
+def mpi(pod, n):
+    roles = {"Launcher": {"replicas": 1, "template": pod}, "Worker": {"replicas": n, "template": pod}}
+    return made("MPIJob", "kubeflow.org/v2beta1", {"mpiReplicaSpecs": roles})
+
+
+def cron(pod, n):
+    job = {"metadata": {"labels": QUEUE}, "spec": {"parallelism": n, "template": pod}}
+    return manifest("CronJob", "j", {"schedule": "@daily", "jobTemplate": job}, version="batch/v1")
+
+
+def wrapper(pod, n):
+    inner = batch(pod, n) | {"metadata": {"name": "inner"}}
+    return made("AppWrapper", "workload.codeflare.dev/v1beta2", {"components": [{"template": inner}]})
+
+
 JOBS = {
+    "ray-job": ray_job,
+    "mpi": mpi,
+    "cron": cron,
+    "wrapper": wrapper,
+    "pod": lambda pod, n: (
+        made("Pod", "v1", pod["spec"]) | {"metadata": pod["metadata"] | {"name": "j", "labels": QUEUE}}
+    ),
     "job": batch,
     "indexed": lambda pod, n: batch(pod, n, completionMode="Indexed"),
     "partial": lambda pod, n: batch(pod, n + 1, {f"{KUEUE}job-min-parallelism": str(n)}),

@@ -35,7 +35,9 @@ def test_together_the_other_new_jobs_count(run):
     jobs = [job("evaluate") for _ in range(3)]
     for index, each in enumerate(jobs):
         each["metadata"]["name"] += str(index)
-    assert "from 16 to 24 (spec.resourceGroups" in run(f"{PIPED} --together", given=jobs).out
+    assert (
+        "from 16 to 24 (nominalQuota). It then gets quota now" in run(f"{PIPED} --together", given=jobs).out
+    )
 
 
 def test_priority_classes_come_from_the_input(run):

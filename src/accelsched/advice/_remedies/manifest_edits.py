@@ -42,8 +42,7 @@ def source_of_workload(workload: Workload) -> JobSource:
             marks=None,
             spec=(*pod_set, "template", "spec"),
             size=size,
-            real=group.pod.resources,
-            real_count=group.count,
+            real=None,
         )
     return JobSource(roles=FrozenMap(roles))
 
@@ -186,21 +185,14 @@ def _of_cluster(change: ClusterChange, changed: Cluster) -> Iterator[Edit]:
                 if change.is_cohort
                 else ("ClusterQueue", changed.queues[owner])
             )
-            for i, group in enumerate(pool.resource_groups):
-                for j, each in enumerate(group.flavors):
-                    for k, (resource, _) in enumerate(each.resources):
-                        if each.name == flavor and resource in to:
-                            path = (
-                                "spec",
-                                "resourceGroups",
-                                i,
-                                "flavors",
-                                j,
-                                "resources",
-                                k,
-                                _QUOTA_FIELDS[field],
-                            )
-                            yield Edit(f"{kind}/{owner}", path, str(to[resource]))
+            paths = {
+                resource: ("spec", "resourceGroups", i, "flavors", j, "resources", k, _QUOTA_FIELDS[field])
+                for i, group in enumerate(pool.resource_groups)
+                for j, each in enumerate(group.flavors)
+                for k, (resource, _) in enumerate(each.resources)
+                if each.name == flavor
+            }
+            yield from (Edit(f"{kind}/{owner}", paths[name], str(amount)) for name, amount in to.items())
         case by_administrator.CoverResource(queue, resource, index):
             owner, top = f"ClusterQueue/{queue}", ("spec", "resourceGroups", index)
             yield Edit(owner, (*top, "coveredResources"), resource, "add")

@@ -78,12 +78,16 @@ class Remedy:
         return applied(self.changes, cluster, workload)
 
     def __str__(self) -> str:
-        """Each change and then its edits, unless it names its field itself."""
+        """Each change, and then the job's edits for it. An administrator's changes name their fields."""
         edits, parts = iter(self.edits), []
         for change, count in zip(self.changes, self._edit_counts or repeat(0), strict=False):
             own = list(islice(edits, count))
-            is_named = isinstance(change, SelectNamespace | LabelNamespace | Resume | AllowPreemption)
-            parts.append(f"{change} ({first_few(own, 3)})" if own and not is_named else str(change))
+            if isinstance(change, RaiseQuota) and own:  # Its words say where the field is.
+                parts.append(f"{change} ({own[0].path[-1]})")
+            else:
+                parts.append(
+                    f"{change} ({first_few(own, 3)})" if own and change.actor == "owner" else str(change)
+                )
         return ", and ".join(parts)
 
 

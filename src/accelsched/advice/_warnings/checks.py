@@ -70,7 +70,7 @@ class PodChecks:
                 yield from self._nodes.check(each)
             yield from _undercharged(each, queue, cluster.settings)
         for ceiling in self._sources.resource_quotas.get(namespace or "", ()):
-            yield from check_resource_quota(ceiling, pod_sets, counts_used)
+            yield from check_resource_quota(ceiling, pod_sets, source.replicas if source else 1, counts_used)
         yield from _slices_of_flavors(pod_sets)
 
     def _makes_nodes(self, pods: PodSet, queue: quota.ClusterQueue) -> bool:

@@ -33,7 +33,7 @@ class PodSet:
     @property
     def resources(self) -> PodResources:
         """Those of each real pod."""
-        return self.role.real if self.role else self.group.pod.resources.with_api_defaults()
+        return (self.role.real if self.role else None) or self.group.pod.resources.with_api_defaults()
 
     @property
     def requests(self) -> ResourceMap:
@@ -42,11 +42,7 @@ class PodSet:
     @property
     def count(self) -> int:
         """How many real pods there will be."""
-        return (
-            self.role.real_count
-            if self.role and self.assigned.count == self.group.count
-            else self.assigned.count
-        )
+        return max(0, self.assigned.count + (self.role.uncharged if self.role else 0))
 
     @property
     def labels(self) -> dict[str, str]:

@@ -14,7 +14,7 @@ _MUST_BE_SET = ("cpu", "memory")
 
 
 def check_resource_quota(
-    ceiling: ResourceQuota, pod_sets: Sequence[PodSet], counts_used: bool
+    ceiling: ResourceQuota, pod_sets: Sequence[PodSet], replicas: int, counts_used: bool
 ) -> Iterator[Finding]:
     """Find the first ceiling that refuses some of the pods."""
     covered = [
@@ -34,7 +34,9 @@ def check_resource_quota(
             )
             yield warning("resource-quota", unset, message, fix, resource=resource)
             return
-        needed = sum((_amounts(each, field) * each.count for each in covered), ResourceMap()).get(resource)
+        needed = sum(
+            (_amounts(each, field) * (each.count * replicas) for each in covered), ResourceMap()
+        ).get(resource)
         used = ceiling.used.get(key, Quantity(0)) if counts_used else Quantity(0)
         if needed and needed + used > hard:
             taken = f", of which {used} is in use" if used else ""

@@ -4,7 +4,7 @@ An inventory keeps no documents, so this is taken from them while they are read.
 that have not started. A fault that is met here and nowhere else costs a warning, and is not raised.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -36,15 +36,16 @@ def read_sources(reading: Reading, objects: Objects, setup: Setup, jobs: Sequenc
     for each in objects.by_kind["ResourceQuota"]:
         quotas[each.namespace] = (*quotas.get(each.namespace, ()), read_resource_quota(each))
     reading.finish()
-    pending = {
-        (job.kind, job.replica_of or job.key): job for job in jobs if job.state not in ("running", "finished")
-    }
+    pending: dict[tuple[str, str], list[FoundJob]] = {}
+    for job in jobs:
+        if job.state not in ("running", "finished"):
+            pending.setdefault((job.kind, job.replica_of or job.key), []).append(job)
     aside = Reading(reading.ignore)
     aside.namespace, aside.referenced = reading.namespace, reading.referenced
     sources = {
-        (each.kind, each.key): _job(_reopened(each, aside), job, setup)
+        (each.kind, each.key): _job(_reopened(each, aside), family[-1], len(family), setup)
         for each in objects.others
-        if each.is_job and (job := pending.get((each.kind, each.key)))
+        if each.is_job and (family := pending.get((each.kind, each.key)))
     }
     nodes: Iterable[Node] = setup.nodes
     if pending and not nodes:
@@ -62,7 +63,7 @@ def _reopened(each: Object, reading: Reading) -> Object:
     return Object(each.version, each.kind, each.namespace, each.name, manifest, manifest.child("metadata"))
 
 
-def _job(each: Object, job: FoundJob, setup: Setup) -> JobSource:
+def _job(each: Object, job: FoundJob, replicas: int, setup: Setup) -> JobSource:
     kind, manifest = JOB_KINDS[each.version, each.kind], each.manifest
     shape = kind.charged(manifest)
     written = [role for role in shape.roles if role.is_written and _is_in(role, manifest)]
@@ -90,6 +91,7 @@ def _job(each: Object, job: FoundJob, setup: Setup) -> JobSource:
     return JobSource(
         findings=tuple(findings),
         roles=FrozenMap(roles),
+        replicas=replicas,
         labels=_queue_labels(manifest),
         priority_class=tuple(path.split(".")) if named else (),
     )
@@ -116,7 +118,7 @@ def _is_in(role: Role, manifest: Fields) -> bool:
             found = found[step]
     except (LookupError, TypeError):
         return False
-    return role.pod is not None or found is role.template.data
+    return isinstance(found, Mapping)
 
 
 def _tpu_errors(each: Object) -> Iterator[Finding]:
@@ -131,22 +133,26 @@ def _tpu_errors(each: Object) -> Iterator[Finding]:
 def _role(
     charged: Role, real: Role, is_written: bool, kind: JobKind, job: Object, setup: Setup
 ) -> RoleSource:
-    pod, steps = read_pod(real, keep_labels=False), charged.template.steps
-    resources: PodResources = setup.context.as_created(pod, job.namespace).shape.resources
-    # The init containers that operators add are too small to warn of.
-    own = len(read_pod(charged, keep_labels=False).shape.resources.init_containers)
-    if len(resources.init_containers) > own:
+    steps, spec = charged.template.steps, charged.template.child("spec")
+    resources: PodResources | None = None
+    named, runtime_class = spec.text("priorityClassName", ""), spec.text("runtimeClassName", "")
+    if real is not charged or real.pod or setup.context.limit_range_of(job.namespace):
+        pod = read_pod(real, keep_labels=False)
+        resources = setup.context.as_created(pod, job.namespace).shape.resources
+        # The init containers that operators add are too small to warn of.
+        own = len(read_pod(charged, keep_labels=False).shape.resources.init_containers)
         resources = attrs.evolve(resources, init_containers=resources.init_containers[:own])
+        named, runtime_class = pod.priority_class, pod.runtime_class or ""
     default = setup.context.default_priority_class
-    runtime = setup.context.runtime_classes.get(pod.runtime_class)
+    runtime = setup.context.runtime_classes.get(runtime_class)
     return RoleSource(
         tolerations=runtime.tolerations if runtime else (),
         marks=(*steps, *kind.patch_paths.marks) if is_written else None,
         spec=(*steps, *kind.patch_paths.scheduler) if is_written else None,
         size=charged.size,
         real=resources,
-        real_count=real.count,
+        uncharged=real.count - charged.count,
         is_template=charged.pod is None,
-        priority_class=pod.priority_class or (default.name if default else ""),
-        has_deadline="activeDeadlineSeconds" in charged.template.mapping("spec"),
+        priority_class=named or (default.name if default else ""),
+        has_deadline="activeDeadlineSeconds" in spec.data,
     )

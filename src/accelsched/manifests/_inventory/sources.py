@@ -17,7 +17,8 @@ class RoleSource:
     Attributes:
         marks: The mapping that holds its `annotations`; `None` if the job's manifest has no template for it.
         spec: The mapping that holds its `nodeSelector` and `tolerations`; `None` likewise.
-        real: The resources of each pod, once the API server has created it.
+        real: The resources of each pod, once it is created; `None` if they follow from the task group's.
+        uncharged: How many more pods the operator makes than Kueue charges for.
         is_template: Whether its containers are written out, so that their limits are known.
         has_deadline: Whether its pods set `activeDeadlineSeconds`.
         tolerations: Those that its RuntimeClass adds.
@@ -26,8 +27,8 @@ class RoleSource:
     marks: Steps | None
     spec: Steps | None
     size: Size | None
-    real: PodResources
-    real_count: int
+    real: PodResources | None
+    uncharged: int = 0
     is_template: bool = True
     priority_class: str = ""
     has_deadline: bool = False
@@ -42,12 +43,14 @@ class JobSource:
         findings: What is wrong with it wherever it runs.
         labels: Where Kueue reads its labels.
         priority_class: A field outside the pod templates that names its PriorityClass, if it has one.
+        replicas: How many of its workloads have not started.
     """
 
     findings: tuple[Finding, ...] = ()
     roles: FrozenMap[str, RoleSource] = EMPTY
     labels: Steps = ("metadata", "labels")
     priority_class: Steps = ()
+    replicas: int = 1
 
 
 @attrs.frozen(kw_only=True)
