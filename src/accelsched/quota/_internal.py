@@ -17,7 +17,7 @@ from accelsched.quota._engine.hierarchy import NAME_LABEL
 from accelsched.quota._engine.plans.demand import pod_charge
 from accelsched.quota._explain.gaps import COULD_CHANGE, stand_in_name
 from accelsched.quota._explain.position import Position, positions
-from accelsched.quota._unmodelled import DEVICE_COUNTERS, DEVICE_SELECTORS, USAGE_ORDER, changed_gate
+from accelsched.quota._unmodelled import DEVICE_COUNTERS, DEVICE_SELECTORS, changed_gate
 from accelsched.quota._whatif.newcomers import predict_each
 from accelsched.quota._workload import CheckState
 

@@ -70,6 +70,7 @@ ObstacleKind: TypeAlias = Literal[
     "depends-on",
     "unreadable",
     "absent",
+    "usage-settings-absent",
     "claims-absent",
     "device-class-absent",
     "queue-absent",
@@ -197,6 +198,10 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "depends-on": "it depends on what happens to {subject}, which is unknown",
     "unreadable": "the cluster accepts {owner}, but a part of it cannot be read: {subject}",
     "absent": "{subject} is not in the input" + _ADD,
+    "usage-settings-absent": (
+        "cluster queue {owner} asks for admission fair sharing, and Kueue's Configuration, which would turn "
+        "that on, is not in the input" + _ADD
+    ),
     "claims-absent": "{subject} is not in the input" + _ADD,
     "device-class-absent": "DeviceClass {subject}, which may back its devices, is not in the input" + _ADD,
     "queue-absent": "{subject} is not in the input" + _ADD,

@@ -89,6 +89,10 @@ class PodsReadyTimeouts:
         refuse(check_count(self.backoff_limit or 0, "backoff_limit"))
 
 
+def _transformations(items: Iterable[Transformation]) -> tuple[Transformation, ...]:
+    return tuple(items)
+
+
 def _strategies(value: bool | Iterable[FairStrategy]) -> tuple[FairStrategy, ...]:
     return (BOTH_STRATEGIES if value else ()) if isinstance(value, bool) else tuple(value)
 
@@ -114,7 +118,7 @@ class Settings:
 
     fair_sharing: tuple[FairStrategy, ...] = attrs.field(default=(), converter=_strategies)
     excluded_prefixes: tuple[str, ...] = attrs.field(default=(), converter=texts)
-    transformations: tuple[Transformation, ...] = attrs.field(default=(), converter=tuple)
+    transformations: tuple[Transformation, ...] = attrs.field(default=(), converter=_transformations)
     ignore_undeclared: bool = False
     admission_fair_sharing: AdmissionFairSharing | None = None
     block_admission: bool = False

@@ -9,9 +9,8 @@ Reach: TypeAlias = Literal["order", "stricter", "placement"]
 """`order`: which heads and victims go first. `stricter`: it can keep a workload out, but never let one in.
 `placement`: which flavors and nodes are tried, but not how much quota there is."""
 
-DEVICE_SELECTORS = "device selectors"
-DEVICE_COUNTERS = "devices that are charged by counters or capacity"
-USAGE_ORDER = "admission fair sharing with no Configuration in the input"
+DEVICE_SELECTORS = "a device selector"
+DEVICE_COUNTERS = "a device class that is charged by counters or capacity"
 
 
 def changed_gate(name: str, is_on: bool) -> str:
@@ -32,7 +31,6 @@ _GATES: dict[Reach, str] = {
 REACH: dict[str, Reach] = {
     DEVICE_SELECTORS: "stricter",
     DEVICE_COUNTERS: "stricter",
-    USAGE_ORDER: "order",
     **{
         changed_gate(name, is_on): reach
         for reach, names in _GATES.items()

@@ -21,7 +21,6 @@ from accelsched.manifests._reading.complete import Completeness, is_dump_record
 from accelsched.manifests._reading.fields import present
 from accelsched.manifests._submission.outcome import unreadable
 from accelsched.manifests._submission.scope import Scopes
-from accelsched.quota._internal import USAGE_ORDER
 
 
 class Setup:
@@ -173,5 +172,6 @@ class Setup:
                 gate for scope, gates in self.configuration.gates.items() if uses.get(scope) for gate in gates
             ]
             if queue.usage_based and not self._knows_settings and fed_by[queue.name] > 1:
-                marks.append(USAGE_ORDER)
+                gap = quota.Obstacle("usage-settings-absent", owner=queue.name)
+                queue = attrs.evolve(queue, gaps=(*queue.gaps, gap))
             yield attrs.evolve(queue, unmodelled=(*queue.unmodelled, *marks)) if marks else queue

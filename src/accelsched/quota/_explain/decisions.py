@@ -31,7 +31,11 @@ _BLOCK_CODES: dict[Cause, KueueCode] = {
     "NamespaceMismatch": "Misconfigured",
     "RequestsAboveLimits": "Misconfigured",
 }
-_REACH_OF_ABSENT: dict[str, Reach] = {"nodes-unknown": "stricter", "namespace-unknown": "stricter"}
+_REACH_OF_ABSENT: dict[str, Reach] = {
+    "nodes-unknown": "stricter",
+    "namespace-unknown": "stricter",
+    "usage-settings-absent": "order",
+}
 
 
 def granted(head: Head, attempts: int = 1) -> Admit | Preempt:

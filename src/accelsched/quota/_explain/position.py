@@ -23,7 +23,7 @@ def positions(cluster: Cluster, workloads: Iterable[Workload]) -> dict[str, Posi
     lines: dict[str, list[tuple[object, ...]]] = {}
     for workload in workloads:
         known = state.find(workload.key)
-        entry = known or state.entry(state.dated(workload), workload.key, state.now + 1)
+        entry = known or state.entry(workload, workload.key, state.stamped(workload)[1])
         if isinstance(entry, Entry):
             queue = entry.queue
             queued = state.trees[queue.tree].by_queue[queue.slot]
