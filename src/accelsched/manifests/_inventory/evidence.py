@@ -93,7 +93,7 @@ class Evidence:
         return quota.Cluster(**parts)
 
     def _marked(self, queue: quota.ClusterQueue, unplaced: str) -> quota.ClusterQueue:
-        gaps = [*self.absent.of_queue(queue), *self._gaps.get(("queue", queue.name), ())]
+        gaps = [*queue.gaps, *self.absent.of_queue(queue), *self._gaps.get(("queue", queue.name), ())]
         if queue.cohort:
             gaps += self._gaps.get(("cohort", self._roots[queue.cohort]), ())
         if unplaced:
