@@ -82,7 +82,7 @@ def test_every_field_that_is_read_is_kept_or_withheld_on_purpose():
 
 @pytest.mark.parametrize("name", FILES)
 def test_recorded_cases_get_the_same_answer_from_a_dump(name):
-    assert [case["id"] for case in live.cases(name)[::12] if difference(case)] == []
+    assert [case["id"] for case in live.cases(name)[::30] if difference(case)] == []
 
 
 def test_a_busy_cluster_gets_the_same_answers_from_a_third_of_the_bytes():

@@ -59,8 +59,9 @@ def _drop_other_components(spec: dict[str, Any]) -> None:
     """An AppWrapper may hold objects of any kind. Of one that makes no pods, only the kind is kept."""
     for each in spec.get("components") or ():
         wrapped = each.get("template") or {}
-        if (wrapped.get("apiVersion"), wrapped.get("kind")) not in JOB_KINDS and not has_pods(wrapped):
-            each["template"] = {key: wrapped[key] for key in ("apiVersion", "kind") if key in wrapped}
+        identity = {key: str(wrapped.get(key, "")) for key in ("apiVersion", "kind")}
+        if tuple(identity.values()) not in JOB_KINDS and not has_pods(wrapped):
+            each["template"] = identity
 
 
 def configuration_texts(config_map: Mapping[str, Any]) -> dict[str, str]:
