@@ -126,7 +126,7 @@ class Player:
             self._end(job, run, now, "finished" if job.left <= job.allowed else "timed-out")
 
     def _end(self, job: Job, run: Run, now: float, how: Literal["finished", "timed-out"]) -> None:
-        self._watch, job.due = None, math.inf
+        self._watch, self._repeats, job.due = None, None, math.inf
         del self._jobs[job.key]
         stints = job.stints_until(now, run)
         self._histories[job.key] = JobHistory(
