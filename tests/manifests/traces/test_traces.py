@@ -1,6 +1,7 @@
 import contextlib
 import math
 
+import attrs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 from accelsched.errors import InvalidInputError
 from accelsched.gang import Gang, PodShape, TaskGroup, Toleration
 from accelsched.manifests import Trace, read_changed, read_csv_trace, read_dump_trace
-from accelsched.quota import Arrival, Workload
+from accelsched.manifests._internal import without_known
+from accelsched.quota import Arrival, Cluster, Workload
 from tests.manifests.objects import (
     cluster_queue,
     condition,
@@ -194,6 +196,13 @@ def test_dumps_are_merged_by_uid_in_any_order():
     assert read_dump_trace([tuesday, monday]).arrivals == trace.arrivals
     assert len({id(each.workload.gang) for each in trace}) == 1
     assert not trace.arrivals[0].workload.reclaimable
+
+
+def test_a_workload_that_still_runs_keeps_its_quota_and_counts_once():
+    trace = read_dump_trace([[seen("serve", "1", 0), seen("done", "2", 50, 150), seen("bare", "", 60)]])
+    assert [(each.at, each.run) for each in trace] == [(0, math.inf), (0, 50), (10, math.inf)]
+    own = [attrs.evolve(each.workload, uid=uid) for each, uid in zip(trace, ("other", "2", ""), strict=True)]
+    assert [each.workload.name for each in without_known(trace, Cluster(waiting=own))] == ["serve#earlier"]
 
 
 def test_limit_ranges_size_the_pods_of_a_history():

@@ -22,6 +22,7 @@ Statistic: TypeAlias = Literal["mean", "p50", "p90", "p95", "p99", "max"]
 _Nodes: TypeAlias = tuple[int, ...]
 """The extra nodes of each queue, in the order of `_Problem.queues`."""
 
+_MAX_NEW_NODES = 200_000
 _AT_ONCE = 3
 """How many sizes each step of a search tries. It is fixed, so that the answer is the same on any executor."""
 
@@ -192,6 +193,9 @@ class _Problem(NamedTuple):
         topology = self.cluster.topologies.get(flavor.topology or "") if flavor else None
         if flavor is None or topology is None:
             return
+        if count > _MAX_NEW_NODES:
+            message = f"the jobs could need {count} more of these, and at most {_MAX_NEW_NODES} can be placed"
+            raise InvalidInputError(Fault("too-large", message, "node"))
         levels = [each for each in topology.levels if each not in flavor.node_labels]
         models = [e for e in _nodes_of(self.cluster, self.flavor) if e.labels.keys() >= {*levels}]
         models.sort(key=lambda each: [each.labels[level] for level in levels])

@@ -1,5 +1,6 @@
 """A trace as it was read."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -47,9 +48,20 @@ class Trace:
 
 
 def without_known(trace: Trace, cluster: Cluster) -> Trace:
-    """Leave out the jobs that the cluster has too, by uid, so that none is replayed twice."""
-    if not any(each.workload.uid for each in trace):
-        return trace
-    own = (*cluster.waiting.values(), *(each.workload for each in cluster.running.values()))
-    uids = {each.uid for each in own} - {""}
-    return attrs.evolve(trace, arrivals=tuple(each for each in trace if each.workload.uid not in uids))
+    """Leave out the jobs that the cluster has too, so that none is replayed twice.
+
+    They are known by uid or, if they have none and never end, by name. An earlier Workload whose name the
+    cluster now has for another becomes `name#earlier`.
+    """
+    own = {**cluster.waiting, **{key: each.workload for key, each in cluster.running.items()}}
+    uids = {each.uid for each in own.values()} - {""}
+    arrivals = []
+    for each in trace:
+        workload, is_taken = each.workload, each.workload.key in own
+        if workload.uid in uids or (is_taken and not workload.uid and each.run == math.inf):
+            continue
+        renamed = (
+            attrs.evolve(workload, name=f"{workload.name}#earlier") if is_taken and workload.uid else None
+        )
+        arrivals.append(attrs.evolve(each, workload=renamed) if renamed else each)
+    return attrs.evolve(trace, arrivals=tuple(arrivals))
