@@ -6,6 +6,7 @@ GROUPS = [
     "kinds",
     "files",
     "layout",
+    "replay",
     "gangs",
     "reasons",
     "warnings",
