@@ -53,7 +53,7 @@ def replica_paragraphs(replicas: Sequence[Explanation], verbose: bool) -> Iterat
         groups.setdefault(each.workload if verbose else (each.outcome, _flavors(each)), []).append(each)
     for alike in groups.values():
         names = first_few((each.workload.partition("/")[2] for each in alike), 3)
-        yield Paragraph(f"{alike[0].outcome}{', each' * (len(alike) > 1)}", f"{names}: ")
+        yield Paragraph(f"{'Each of ' * (len(alike) > 1)}{names}: {alike[0].outcome}")
         yield from (each.indented() for each in _stand_in(alike)._paragraphs(verbose))
 
 

@@ -124,7 +124,8 @@ class Objects:
                     if not found.name:
                         unnamed.append(found)
         if self._changed:
-            self.others = [self._changed.get(each, each) for each in self.others]
+            for listed in (self.others, *self.by_kind.values()):
+                listed[:] = [self._changed.get(each, each) for each in listed]
         self._name(unnamed)
         for kind in known_kinds.RUNTIME_KINDS:
             for runtime in self.by_kind.get(kind, ()):
@@ -157,8 +158,9 @@ class Objects:
             if first is not found:
                 if _content(first) == _content(found):
                     return
-                if found.is_job and _is_change(first, found):
+                if is_read and kind != "Workload" and _is_change(first, found):
                     stored, manifest = (first, found) if first.is_stored else (found, first)
+                    manifest = manifest if found.is_job else _over(stored, manifest)
                     manifest.applied_to = stored
                     self._seen[group, kind, namespace, name] = self._changed[first] = manifest
                     return
@@ -197,6 +199,22 @@ def _is_change(first: Object, second: Object) -> bool:
     if first.applied_to or not (first.is_stored and second.is_stored):
         return not first.applied_to and first.is_stored != second.is_stored
     return first.metadata.data.get("resourceVersion") == second.metadata.data.get("resourceVersion")
+
+
+def _over(stored: Object, manifest: Object) -> Object:
+    """A queue or the like, once applied. It keeps its status, less a queue's conditions, which may change."""
+    metadata = {**stored.metadata.data, **manifest.metadata.data}
+    for key in ("labels", "annotations"):
+        metadata[key] = {**stored.metadata.mapping(key), **manifest.metadata.mapping(key)}
+    status = dict(stored.manifest.mapping("status"))
+    if stored.kind in ("ClusterQueue", "LocalQueue"):
+        status.pop("conditions", None)
+    merged = manifest.manifest.replacing(
+        {**manifest.manifest.data, "metadata": metadata, "status": status or None}
+    )
+    return Object(
+        manifest.version, stored.kind, stored.namespace, stored.name, merged, merged.child("metadata")
+    )
 
 
 def _content(each: Object) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def read_job(
 
     Args:
         manifest: The job, as loaded from YAML or JSON.
-        objects: The cluster's priority classes, RuntimeClasses, LimitRanges and LocalQueues.
+        objects: The cluster's priority classes, RuntimeClasses, LimitRanges, LocalQueues and runtimes.
             They may be inside a `List`. Other kinds, and empty documents, are passed over.
         namespace: The namespace of whatever names none.
         ignore_keys: Unknown keys to pass over rather than refuse.
@@ -96,6 +96,7 @@ def read_job(
         InvalidInputError: With every fault found, and each reason for which Kueue would refuse the job.
     """
     reading = Reading(ignore_keys)
+    reading.namespace = namespace
     context = JobContext(open_objects(objects, reading), namespace)
     opened, before = reading.open(manifest), len(reading.faults)
     kind = read_kind(opened)

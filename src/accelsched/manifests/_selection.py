@@ -11,7 +11,9 @@ from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._inventory.owners import Owners
+from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading.fields import describe
+from accelsched.manifests._reading.known_kinds import RUNTIME_KINDS
 
 T = TypeVar("T")
 
@@ -73,6 +75,8 @@ class ChosenJobs:
         else:  # Pods that have a node are there to show what runs.
             running = {id(each) for each in self.jobs if each.manifest.child("spec").has("nodeName")}
             self.jobs = [each for each in self.jobs if id(each) not in running] or self.jobs
+            kinds = ((each, JOB_KINDS.get((each.version, each.kind))) for each in self.jobs)
+            self.jobs = [each for each, kind in kinds if kind is None or kind.is_gang] or self.jobs
 
     def apply(self, work: Callable[..., T], **options: Any) -> list[tuple[Object, T]]:
         """Call a function such as `for_volcano` on each job of a known kind. One error has all the faults."""
@@ -87,10 +91,12 @@ class ChosenJobs:
 
 
 class PodDefaults:
-    """The RuntimeClasses and LimitRanges of some objects, which change what a job's pods request."""
+    """The RuntimeClasses, LimitRanges and training runtimes, which change what a job's pods request."""
 
     def __init__(self, objects: Objects) -> None:
-        self.all = [*objects.by_kind["RuntimeClass"], *objects.by_kind["LimitRange"]]
+        self.all = [
+            each for kind in ("RuntimeClass", "LimitRange", *RUNTIME_KINDS) for each in objects.by_kind[kind]
+        ]
         self._by_namespace: defaultdict[str, list[Object]] = defaultdict(list)
         for each in self.all:
             self._by_namespace[each.namespace].append(each)

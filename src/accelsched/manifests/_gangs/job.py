@@ -74,6 +74,7 @@ class GangJob:
         kind: JobKind | None = None,
     ) -> None:
         reading = Reading(ignore_keys)
+        reading.namespace = namespace or "default"
         self.is_bare = isinstance(job, Gang)
         self.manifest = reading.open({} if self.is_bare else job)
         kind = None if self.is_bare else kind or read_kind(self.manifest)

@@ -215,24 +215,35 @@ def _scaled(
     new_jobs: NewJobs,
 ) -> list[FoundJob]:
     """A job with a Workload for each replica keeps as many as it may, and gets new ones for the rest."""
-    total, indexes = len(wanted), [replica_index(one.observed.source) for one in present]
+    total = len(wanted)
+    if rollout is None and each.applied_to and _size(each.applied_to) == _size(each) and present:
+        total = len(present)  # It may be paused, or partway through an earlier change.
+    elif present and not wanted and any(_size(each)):
+        reason = quota.Obstacle("not-modelled", "scaling while it is paused", each.key)
+        return [FoundJob(each.key, each.kind, "unknown", reasons=(reason,)), *_unnamed(each, present)]
     # Replicas with an index go from the highest down. Of others, those that wait go first, then the newest.
     order = sorted(
-        range(len(present)), key=lambda at: (indexes[at] or 0, present[at].job.state != "running", at)
+        present, key=lambda one: (replica_index(one.observed.source) or 0, one.job.state != "running")
     )
-    most = max(0, total - rollout.unavailable) if rollout else total
-    kept, ended = [present[at] for at in order[:most]], [present[at] for at in order[most:]]
-    added = min(total, total + (rollout.surge if rollout else 0) - len(kept))
-    summary = (
-        _rollout_words(rollout, added, len(ended), kept)
-        if rollout
-        else _scaling_words(len(present), total, kept)
-    )
+    staying = max(0, total - rollout.unavailable) if rollout else total
+    kept, ended = order[:staying], order[staying:]
+    models = [*wanted[:1]] * (staying - len(kept))
+    if rollout:
+        # The old pods are scaled first, and the rollout starts from there.
+        if kept and wanted and wanted[0].workload:
+            old = attrs.evolve(wanted[0].workload, gang=kept[0].observed.workload.gang)
+            models = [attrs.evolve(wanted[0], workload=old)] * len(models)
+        surge = min(total, total + rollout.surge - staying) if kept else total - len(models)
+        summary = _rollout_words(rollout, len(models) * bool(kept), surge, len(ended), kept)
+        models += [*wanted[:1]] * surge
+    else:
+        summary = _scaling_words(len(present), total, kept)
     change = JobChange(summary, _keys(ended))
     new_jobs.forget(wanted)
-    if added:
-        first, *others = new_jobs.replicas(wanted[0], range(len(kept), len(kept) + added))
-        return [attrs.evolve(first, change=change), *others, *_unnamed(each, present)]
+    if added := [
+        job for index, model in enumerate(models, len(kept)) for job in new_jobs.replicas(model, [index])
+    ]:
+        return [attrs.evolve(added[0], change=change), *added[1:], *_unnamed(each, present)]
     if kept and not any(one.job.state == "running" for one in kept):
         return [
             attrs.evolve(kept[0].job, change=change),
@@ -243,6 +254,12 @@ def _scaled(
         FoundJob(each.key, each.kind, "running" if kept else "unmanaged", change=change),
         *_unnamed(each, present),
     ]
+
+
+def _size(each: Object) -> list[int]:
+    """How many pods of each role a manifest asks for."""
+    shape = JOB_KINDS[each.version, each.kind].charged(Reading().open(each.manifest.data))
+    return [role.count * shape.replicas for role in shape.roles]
 
 
 def _staying(kept: Sequence[Submitted]) -> str:
@@ -258,9 +275,11 @@ def _scaling_words(before: int, after: int, kept: Sequence[Submitted]) -> str:
     return f"{scaling} {counted(after, 'replica')}" + (f"; {_staying(kept)}" if kept else "")
 
 
-def _rollout_words(rollout: Rollout, added: int, ended: int, kept: Sequence[Submitted]) -> str:
-    step = f"{counted(ended, 'old pod')} and makes {counted(added, 'new one')}"
-    words = f"its pods are replaced. {'The first step' if kept else 'That'} ends {step}"
-    if kept:
-        words += f", while {_staying(kept)}"
+def _rollout_words(rollout: Rollout, older: int, newer: int, ended: int, kept: Sequence[Submitted]) -> str:
+    if not kept:
+        return "all its pods are replaced"
+    steps = [f"ends {counted(ended, 'old pod')}"] * bool(ended)
+    steps += [f"adds {counted(older, 'pod')} of the old template"] * bool(older)
+    steps.append(f"makes {counted(newer, 'new pod')}")
+    words = f"its pods are replaced. The first step {' and '.join(steps)}, while {_staying(kept)}"
     return words if rollout.unavailable else f"{words}. No old pod may go until a new one is ready"

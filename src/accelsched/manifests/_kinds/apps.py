@@ -141,6 +141,7 @@ DEPLOYMENT = record.JobKind(
     checks=("built-in", "not-elastic"),
     workload_per_replica=True,
     child_label=None,
+    is_gang=False,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("unnumbered"),

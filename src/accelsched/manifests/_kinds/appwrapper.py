@@ -135,6 +135,7 @@ APP_WRAPPER = record.JobKind(
     checks=("max-exec-time", "not-elastic"),
     workload_per_replica=False,
     child_label=None,
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("whole-slices"),

@@ -147,6 +147,7 @@ JOB = record.JobKind(
     checks=("built-in", "slice-size", "max-exec-time", "without-queue"),
     workload_per_replica=False,
     child_label=None,
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("indexed-job"),

@@ -98,6 +98,7 @@ JOBSET = record.JobKind(
     checks=("slice-size", "pod-set-groups", "max-exec-time", "not-elastic", "container-names"),
     workload_per_replica=False,
     child_label=None,
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("replicated-jobs"),

@@ -83,6 +83,7 @@ LEADER_WORKER_SET = record.JobKind(
     checks=("slice-size", "pod-set-groups", "not-elastic", "any-namespace"),
     workload_per_replica=True,
     child_label=f"{LWS}name",
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("leader-groups"),

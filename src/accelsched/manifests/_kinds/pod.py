@@ -172,6 +172,7 @@ POD = record.JobKind(
     checks=("built-in", "max-exec-time", "not-elastic", "without-queue"),
     workload_per_replica=False,
     child_label=None,
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("one-pod"),

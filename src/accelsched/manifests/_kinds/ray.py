@@ -212,6 +212,7 @@ RAY_CLUSTER = record.JobKind(
     checks=("slice-size", "pod-set-groups", "max-exec-time"),
     workload_per_replica=False,
     child_label=None,
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("ray-groups"),

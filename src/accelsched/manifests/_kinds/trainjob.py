@@ -275,6 +275,7 @@ TRAIN_JOB = record.JobKind(
     checks=("slice-size", "max-exec-time", "not-elastic"),
     workload_per_replica=False,
     child_label=None,
+    is_gang=True,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("whole-slices"),

@@ -17,6 +17,7 @@ from accelsched.resources import Quantity
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _AMOUNTS = ("requests", "limits", "overhead")
+_QUANTITIES = ("sizeLimit", "divisor")
 _ADDED_TO = ("tolerations", "schedulingGates")
 """The lists that Kueue and the API server append to."""
 _NEVER_ADDED = frozenset(
@@ -48,7 +49,7 @@ def _last_applied(stored: Fields) -> Any:
 
 def _holds(stored: Any, wanted: Any, key: str = "") -> bool:
     """Whether all that is wanted is in what is stored."""
-    if wanted in (None, "", [], {}) or (wanted is False and stored is None):
+    if wanted in (None, "", [], {}) or (wanted == 0 and stored is None):
         return not (stored and key in _NEVER_ADDED)
     if isinstance(wanted, dict) and (stored is None or isinstance(stored, Mapping)):
         stored = stored or {}
@@ -62,7 +63,9 @@ def _holds(stored: Any, wanted: Any, key: str = "") -> bool:
         return (len(stored) == len(wanted) or (key in _ADDED_TO and len(stored) > len(wanted))) and all(
             map(_holds, stored, wanted)
         )
-    return bool(stored == wanted)
+    return bool(stored == wanted) or (
+        key in _QUANTITIES and _amounts({key: stored}) == _amounts({key: wanted})
+    )
 
 
 def _amounts(given: Mapping[str, Any]) -> object:

@@ -1,0 +1,156 @@
+"""Jobs of many Workloads, and manifests for jobs that the cluster holds."""
+
+import copy
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from accelsched import advice, manifests
+from accelsched.errors import InvalidInputError
+from tests.manifests import objects as o
+from tests.running import accelsched
+
+
+def deployment(replicas, cpu=1, name="web", **spec):
+    template = o.template(cpu, restartPolicy="Always")
+    return o.manifest(
+        "Deployment",
+        name,
+        {"replicas": replicas, "template": template, **spec},
+        version="apps/v1",
+        labels=o.QUEUE,
+    )
+
+
+def stored(given, **status):
+    return {**copy.deepcopy(given), "metadata": {**given["metadata"], "uid": "1"}, "status": status}
+
+
+def serving(running, waiting=0, **spec):
+    """A dump of a Deployment that has neither its ReplicaSet nor its Pods."""
+    pods = [f"web-5d8c7b9f6-k2x4{letter}" for letter in "bcdfghjklmnpq"[: running + waiting]]
+    return [
+        stored(deployment(len(pods), **spec), readyReplicas=running),
+        *(
+            o.workload(
+                f"pod-{pod}", status=o.holding() if index < running else None, **o.owned_by("Pod", pod)
+            )
+            for index, pod in enumerate(pods)
+        ),
+    ]
+
+
+def explain(*documents, name="web", cpu=4, **options):
+    return advice.explain(manifests.read([*o.queues(cpu), *documents]), [name] if name else [], **options)
+
+
+def outcomes(found):
+    return [each.outcome for each in found]
+
+
+@given(st.integers(1, 4), st.integers(0, 9), st.booleans())
+def test_scaling_adds_or_ends_just_the_difference_in_either_order_of_files(before, after, dump_first):
+    files = [serving(before), [deployment(after)]][:: 1 if dump_first else -1]
+    found = explain(*files[0], *files[1])
+    assert len(found[0].stopped) == max(0, before - after)
+    starting = max(0, min(after, 4) - before)
+    new = [each for each in outcomes(found) if each in ("admit", "wait")]
+    assert new == ["admit"] * starting + ["wait"] * max(0, after - 4)
+
+
+def test_the_quota_that_a_change_frees_is_not_given_to_a_job_that_is_judged_alone():
+    documents = (*serving(4), deployment(1), o.job("other", 2))
+    assert outcomes(explain(*documents, name=None)) == ["running", "wait"]
+    assert outcomes(explain(*documents, name=None, together=True)) == ["running", "admit"]
+
+
+def test_a_scale_down_names_who_starts_and_ends_waiting_replicas_first():
+    [found] = explain(*serving(4), o.workload("next", 2), deployment(2))
+    assert found.change.endswith("The quota that this frees starts default/next")
+    [found] = explain(*serving(4, 2), deployment(4))
+    assert found.stopped == ("default/pod-web-5d8c7b9f6-k2x4g", "default/pod-web-5d8c7b9f6-k2x4h")
+
+
+@pytest.mark.parametrize(
+    ("new", "ended", "cpus"),
+    [
+        (deployment(4, 2), 1, [2, 2]),
+        (deployment(4, 2, strategy={"type": "Recreate"}), 4, [2, 2, 2, 2]),
+        (deployment(4, 2, strategy={"rollingUpdate": {"maxSurge": "50%", "maxUnavailable": 0}}), 0, [2, 2]),
+        (deployment(8, 2), 0, [1, 1, 2, 2, 2, 2]),
+        (deployment(4, 2, paused=True), 0, []),
+        (deployment(4, "1000m"), 0, []),
+    ],
+)
+def test_the_first_step_of_a_rollout(new, ended, cpus):
+    found = explain(*serving(4), new, cpu=100)
+    assert len(found[0].stopped) == ended
+    assert [int(each.judged.gang.total()["cpu"]) for each in found if each.judged] == cpus
+
+
+def test_a_change_is_unknown_if_the_workloads_of_the_running_job_are_absent():
+    assert outcomes(explain(serving(2)[0], deployment(3))) == ["unknown"]
+
+
+def test_a_job_that_has_ended_is_not_run_again():
+    done = stored(o.job("a"), conditions=[o.condition("Complete")])
+    assert outcomes(explain(done, o.job("a"), name="a")) == ["finished"]
+    assert outcomes(explain(done, o.job("a", 2), name="a")) == ["never"]
+
+
+def test_two_different_manifests_of_one_name_are_still_an_error():
+    with pytest.raises(InvalidInputError, match="another, different Deployment"):
+        explain(deployment(1), deployment(2))
+    with pytest.raises(InvalidInputError, match="another, different Deployment"):
+        explain(*serving(1), deployment(1), deployment(2))
+
+
+def test_a_manifest_for_a_stored_queue_takes_its_place():
+    flavor, queue, local = o.queues(4)
+    documents = [flavor, stored(queue), local, o.cluster_queue(8), o.job("a", 6)]
+    assert outcomes(advice.explain(manifests.read(documents))) == ["admit"]
+
+
+def test_an_inventory_with_a_change_is_a_value():
+    inventory = manifests.read([*o.queues(), *serving(2), deployment(1)])
+    assert pickle.loads(pickle.dumps(inventory.jobs)) == inventory.jobs
+    assert hash(inventory.jobs)
+
+
+def test_replicas_are_one_answer_in_text_and_one_each_in_json():
+    given = [*o.queues(), deployment(6)]
+    code, out, _ = accelsched("explain", "-f", "-", given=given)
+    assert code == 1
+    assert out.startswith("Deployment default/web: 4 of 6 replicas start\n")
+    assert "cpu from 4 to 6" in " ".join(out.split())
+    assert (
+        accelsched("explain", "-f", "-", "-o", "json", given=given)[1].count('"replica_of": "default/web"')
+        == 6
+    )
+
+
+def test_gang_passes_over_a_deployment_beside_a_job():
+    _, out, _ = accelsched("gang", "--for", "volcano", "-f", "-", given=[deployment(2), o.job("a")])
+    assert "Job default/a" in out
+    assert "Deployment" not in out
+
+
+@pytest.mark.parametrize(
+    ("documents", "is_stuck"),
+    [
+        ([deployment(2, 2)], True),
+        ([deployment(3)], False),
+        ([deployment(4)], False),
+        ([deployment(4, strategy={"rollingUpdate": {"maxUnavailable": 0}})], True),
+        ([deployment(2, 2, strategy={"type": "Recreate"})], False),
+        ([*serving(3), o.workload("other", status=o.holding())], True),
+        (serving(3), False),
+        ([*serving(3), deployment(3, 2)], True),
+    ],
+)
+def test_lint_finds_a_rollout_that_cannot_move(documents, is_stuck):
+    assert (
+        "stuck-rollout" in {each.code for each in advice.lint([*o.queues(), *documents]).findings}
+    ) == is_stuck
