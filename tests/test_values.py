@@ -98,3 +98,17 @@ def test_values_are_equal_in_another_process():
 def test_an_error_crosses_processes_with_all_its_faults():
     error = errors.InvalidInputError(errors.Fault("a", "b", "c"), errors.Fault("d", "e"))
     assert pickle.loads(pickle.dumps(error)).faults == error.faults
+
+
+def test_no_repr_runs_to_pages():
+    names = [f"q{index}" for index in range(300)]
+    queues = [quota.ClusterQueue(name, {"f": {"gpu": 1}}, cohort=name) for name in names]
+    cluster = quota.Cluster(queues, waiting=[quota.Workload(name, {"gpu": 2}, name) for name in names])
+    nodes = gang.NodeTree(["host"], [gang.Node(name, {"gpu": 1}, labels={"host": name}) for name in names])
+    values = [cluster, cluster.queues, cluster.waiting, cluster.status(), advice.lint(cluster)]
+    values += [
+        quota.forecast(cluster),
+        quota.schedule(cluster),
+        gang.place(nodes, gang.Gang.of({"gpu": 1}, 300)),
+    ]
+    assert max(len(repr(each)) for each in values) < 3000

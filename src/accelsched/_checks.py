@@ -36,7 +36,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def first_few(names: Iterable[object], most: int = 5) -> str:
+def first_few(names: Iterable[object], most: int = 5, between: str = ", ") -> str:
     """List the first `most` names for a message, and count the rest.
 
     >>> first_few("abcde", 3)
@@ -44,7 +44,7 @@ def first_few(names: Iterable[object], most: int = 5) -> str:
     """
     listed = list(names)
     more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(map(str, listed[:most])) + more
+    return between.join(map(str, listed[:most])) + more
 
 
 def fault_at(name: str, line: int, code: str, message: str) -> InvalidInputError:

@@ -1,10 +1,33 @@
 """Immutable containers, and the converters that put callers' data into them."""
 
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Collection, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self, TypeVar
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)
+
+_ALWAYS_SHOWN, _LONGEST_REPR = 8, 2000
+
+
+def short_repr(items: Collection[Any]) -> str:
+    """The `repr` of a tuple or a mapping, cut short if it has many items and would fill a page.
+
+    >>> short_repr(("x" * 900,) * 50)[-19:]
+    "xxxx', ... 48 more)"
+    """
+    is_map = isinstance(items, Mapping)
+    if len(items) <= _ALWAYS_SHOWN:
+        return repr(dict(items) if isinstance(items, Mapping) else items)
+    parts: list[str] = []
+    length = 0
+    for each in items:
+        part = f"{each!r}: {items[each]!r}" if isinstance(items, Mapping) else repr(each)
+        length += len(part)
+        if length > _LONGEST_REPR and parts:
+            parts.append(f"... {len(items) - len(parts)} more")
+            break
+        parts.append(part)
+    return ("{%s}" if is_map else "(%s)") % ", ".join(parts)
 
 
 class FrozenMap(Mapping[K, V_co]):
@@ -52,7 +75,7 @@ class FrozenMap(Mapping[K, V_co]):
         return type(self), (self._items,)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._items!r})"
+        return f"{type(self).__name__}({short_repr(self._items)})"
 
 
 EMPTY: FrozenMap[Any, Any] = FrozenMap()

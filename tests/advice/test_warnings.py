@@ -277,8 +277,9 @@ def test_replicas_count_together_against_a_resource_quota():
 
 def test_a_job_whose_pods_are_queued_one_by_one_is_not_undercharged():
     given = asking(count=2, marks={"labels": QUEUE}) | {"metadata": {"name": "j", "labels": {"app": "a"}}}
+    given["spec"]["suspend"] = False
     found = advice.explain(
-        manifests.read([*BASE, configuration(integrations={"frameworks": ["pod"]}), given])
+        manifests.read([*BASE, configuration(integrations={"frameworks": ["batch/job", "pod"]}), given])
     )
     assert [(each.outcome, each.warnings) for each in found] == [("admit", ())] * 2
 

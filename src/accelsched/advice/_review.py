@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from accelsched import manifests, quota
-from accelsched._frozen import FrozenMap, texts
+from accelsched._frozen import FrozenMap, short_repr, texts
 from accelsched.advice._explain import explain
 from accelsched.advice._explanation import Explanation
 from accelsched.advice._lint.run import lint
@@ -58,10 +58,10 @@ class Review:
 
     before: quota.Cluster = attrs.field(repr=False)
     after: quota.Cluster = attrs.field(repr=False)
-    quotas: tuple[QuotaMove, ...]
-    jobs: tuple[JobMove, ...]
-    findings: tuple[Finding, ...]
-    fixed: tuple[Finding, ...]
+    quotas: tuple[QuotaMove, ...] = attrs.field(repr=short_repr)
+    jobs: tuple[JobMove, ...] = attrs.field(repr=short_repr)
+    findings: tuple[Finding, ...] = attrs.field(repr=short_repr)
+    fixed: tuple[Finding, ...] = attrs.field(repr=short_repr)
     deleted: FrozenMap[str, tuple[str, ...]]
 
     @property

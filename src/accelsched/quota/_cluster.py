@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from accelsched._checks import check_unique, shown, suggestion
-from accelsched._frozen import FrozenMap, texts
+from accelsched._frozen import FrozenMap, short_repr, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node, NodeTree, Topology
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
@@ -74,7 +74,7 @@ class _WorkloadView(Mapping[str, T]):
         return FrozenMap, (dict(self),)
 
     def __repr__(self) -> str:
-        return repr(dict(self))
+        return short_repr(self)
 
 
 def _reservation(record: Run | Reservation) -> Reservation:

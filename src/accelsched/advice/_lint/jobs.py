@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from accelsched import quota
+from accelsched._checks import first_few
 from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.references import MULTIKUEUE_PROBLEMS
 from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
@@ -138,7 +139,7 @@ def _refused(
 
 
 def _few(sentences: Iterable[str], between: str) -> str:
-    return between.join(list(dict.fromkeys(sentences))[:3])
+    return first_few(dict.fromkeys(sentences), 3, between)
 
 
 def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: bool) -> str:
@@ -173,9 +174,11 @@ def _fix(reason: quota.Reason) -> str:
         case quota.Untolerated():
             return f"tolerate {reason.taint}"
         case quota.SelectorConflict():
-            return f"drop the pods' demand for {reason.requirement}"
+            return f"stop selecting nodes by {reason.requirement.as_selector()}"
         case quota.NoRoom():
             return "ask for fewer or smaller pods, or for a wider topology level"
+        case quota.Rejection():
+            return "correct that field"
     if reason.kind in _DELIBERATE:
         return "send it to another queue, or reopen this one"
     if reason.kind in _FOUND_AT_THE_QUEUE:

@@ -7,7 +7,7 @@ import attrs
 
 from accelsched import quota
 from accelsched._checks import shown, suggestion
-from accelsched._frozen import texts
+from accelsched._frozen import short_repr, texts
 from accelsched.advice._lint.inputs import LintInput, Ref, pools_of
 from accelsched.advice._lint.jobs import check_jobs
 from accelsched.advice._lint.kinds import check_kinds
@@ -48,8 +48,8 @@ class LintReport:
         assumptions: What had to be assumed or could not be checked, in words.
     """
 
-    findings: tuple[Finding, ...]
-    silenced: tuple[Finding, ...]
+    findings: tuple[Finding, ...] = attrs.field(repr=short_repr)
+    silenced: tuple[Finding, ...] = attrs.field(repr=short_repr)
     assumptions: tuple[str, ...]
 
     @property

@@ -6,7 +6,7 @@ from typing import Final
 import attrs
 
 from accelsched._checks import check_count, check_qualified_name, check_unique, shown
-from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
+from accelsched._frozen import EMPTY, FrozenMap, short_repr, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang._constraints import Taint, taints
 from accelsched.resources import ResourceMap
@@ -95,7 +95,7 @@ class Placement:
     """
 
     levels: tuple[str, ...] = attrs.field(converter=texts)
-    domains: tuple[Domain, ...] = attrs.field(converter=_domains)
+    domains: tuple[Domain, ...] = attrs.field(converter=_domains, repr=short_repr)
 
     def __attrs_post_init__(self) -> None:
         refuse(self._faults())

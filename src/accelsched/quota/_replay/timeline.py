@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from accelsched._frozen import FrozenMap
+from accelsched._frozen import FrozenMap, short_repr
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._config import ResourceGroup, each_quota
 from accelsched.quota._engine.plans.booking import held_amounts
@@ -25,8 +25,8 @@ Changes: TypeAlias = defaultdict[float, int]
 class Series:
     """A figure over time. It is `values[i]` from `times[i]` until the next time, and the first time is 0."""
 
-    times: tuple[float, ...]
-    values: tuple[float, ...]
+    times: tuple[float, ...] = attrs.field(repr=short_repr)
+    values: tuple[float, ...] = attrs.field(repr=short_repr)
 
     @staticmethod
     def total(parts: Iterable["Series"]) -> "Series":
