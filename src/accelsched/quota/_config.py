@@ -143,7 +143,9 @@ def _check_quota(quota: Quota, shares: bool, is_queue: bool) -> Iterator[Fault]:
         if value is not None and value.nanos < 0:
             yield Fault("invalid", f"{value} is negative", field)
         if value is not None and field in limits and not shares:
-            yield Fault("invalid", f"a limit needs a {'cohort' if is_queue else 'parent'}", field)
+            yield Fault(
+                "invalid", f"a borrowing or lending limit needs a {'cohort' if is_queue else 'parent'}", field
+            )
     if is_queue and quota.lending_limit is not None and quota.lending_limit > quota.nominal:
         message = f"{quota.lending_limit} is above the nominal quota, {quota.nominal}"
         yield Fault("invalid", message, "lending_limit")

@@ -13,7 +13,11 @@ def _check_amounts(**maps: ResourceMap) -> Iterator[Fault]:
     for field, amounts in maps.items():
         for name, quantity in amounts.items():
             if name == "pods":
-                yield Fault("invalid", "a pod cannot ask for pods; they are counted", f"{field}[pods]")
+                yield Fault(
+                    "invalid",
+                    "a pod cannot request the resource pods; each pod counts as one",
+                    f"{field}[pods]",
+                )
             elif quantity.nanos < 0:
                 yield Fault("invalid", f"{quantity} is negative", f"{field}[{name}]")
 

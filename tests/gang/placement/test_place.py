@@ -57,7 +57,8 @@ def test_fragmentation_is_told_from_lack_of_room():
     result = place(TREE.occupy(GPU, on(a=1)), gang_of(8, required="rack"))
     assert (result.level, result.best, result.fit, result.fit_anywhere) == ("rack", ("r1",), 7, 13)
     assert str(result) == (
-        "main needs room for 8 pods within one rack, but the best, r1, holds 7 (all together hold 13). "
+        "main needs room for 8 pods within one rack, but the best, r1, "
+        "holds 7 (all together hold 13). "
         "It would fit once other gangs are gone"
     )
 

@@ -148,9 +148,9 @@ def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: b
         case quota.Shortage() if queue and queue.cohort and not _is_above_own_limit(reason, queue):
             return "the cohort has more members than the input"
         case quota.NotCovered() if not configured:
-            return "Kueue's Configuration lets the resource through"
+            return "Kueue's Configuration excludes the resource"
         case quota.Obstacle("device-class-unmapped") if not configured:
-            return "Kueue's Configuration maps the class"
+            return "Kueue's Configuration maps the device class"
         case quota.Obstacle("claim-template-missing"):
             return "the template exists elsewhere"
         case quota.NoRoom():

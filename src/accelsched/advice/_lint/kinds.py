@@ -42,7 +42,7 @@ def _queue_name(inputs: LintInput, each: Object) -> Iterator[Finding]:
     queues = inputs.cluster.local_queues
     for path, name in queue_labels(each):
         if (key := f"{each.namespace}/{name}") not in queues:
-            so = "what Kueue queues for it is never admitted"
+            so = "its pods or Jobs are never admitted"
             yield inputs.missing(
                 "missing-local-queue", Ref.to(each), path, Ref("LocalQueue", key), queues, so
             )

@@ -75,7 +75,7 @@ def _pods_not_searched(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
             "warning",
             pool.ref,
             listed.path,
-            "Kueue leaves pods out of its search for victims, so a job that is short of pods can get too "
+            "Kueue ignores the pods quota when it chooses victims, so a job short of it may preempt too "
             f"few. {_BLOCKS}",
             "take pods out of the queue's resources, or turn its preemption off",
             resource="pods",

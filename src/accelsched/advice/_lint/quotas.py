@@ -78,7 +78,9 @@ def _idle_limit(inputs: LintInput, pool: Pool, own: ListedQuota, verb: str, amou
         pool.ref,
         f"{own.path}.{verb}ingLimit",
         f"a limit of {limit} has no effect: there is only {most} {own.resource} on {own.flavor} to {verb}",
-        f"set it below {most}, or remove it" if most else "remove it, or have another member lend some",
+        f"set it below {most}, or remove it"
+        if most
+        else "remove it, or have another member of the cohort lend some",
         resource=own.resource,
         needed=limit,
         given=most,
@@ -105,7 +107,7 @@ def _unusable(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
         elif own and lacking:
             message = (
                 f"no job that needs {named(lacking)} can use {named(map(str, own))}: "
-                "the queue has none of that there, and can borrow none"
+                "the queue has no quota of that on this flavor, and can borrow none"
             )
             fix = f"raise the nominalQuota of {named(lacking)} on this flavor"
         else:
@@ -124,7 +126,7 @@ def _would_be_caps(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
                 "warning",
                 pool.ref,
                 f"{own.path}.nominalQuota",
-                f"{own} is no cap: it adds to the members' own {own.quantity(members)}, making {total}",
+                f"{own} is not a cap: it adds to the members' own {own.quantity(members)}, making {total}",
                 f"for a total of {own.spec.nominal}, set it to {own.quantity(own.nominal - members)}",
                 resource=own.resource,
                 needed=total,

@@ -129,7 +129,9 @@ def _multikueue(inputs: LintInput) -> Iterator[Finding]:
         for problem in status.problems:
             if problem.kind in MULTIKUEUE_PROBLEMS:
                 ref, path = Ref("ClusterQueue", status.name), "spec.admissionChecksStrategy"
-                fix = "keep one MultiKueue check, on all flavors, and leave provisioning to the workers"
+                fix = (
+                    "keep one MultiKueue check, on all flavors, and leave provisioning to the worker clusters"
+                )
                 yield inputs.find(
                     "bad-multikueue-checks", "error", ref, path, f"{problem}, so {_INACTIVE}", fix
                 )

@@ -148,7 +148,10 @@ def _node_shape(
     )
     shape = ResourceMap({name: amount for name, amount in node.items() if name in covered and amount})
     if not shape:
-        message = f"a node must have some of what the queues have quota of: {', '.join(sorted(covered))}"
+        message = (
+            "a node must have one of the resources that the queues have quota of: "
+            f"{', '.join(sorted(covered))}"
+        )
         raise InvalidInputError(Fault("invalid", message, "node"))
     return shape
 

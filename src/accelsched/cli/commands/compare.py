@@ -128,7 +128,7 @@ def run(options: argparse.Namespace) -> Exit:
         _write_lists(page, comparison)
         for when, summary in zip(("before", "after"), comparison.summaries, strict=True):
             replay_text.write_storms(page, f"Preemption storms {when} the change:", summary, unit)
-        write_list(page, "Not compared, since the input does not settle their fate:", unknown, str)
+        write_list(page, "Not compared, since their outcome is unknown:", unknown, str)
         write_list(page, "The figures are not certain, since:", gaps, str)
         write_basis(page, given.inventory)
         page.show()
@@ -222,7 +222,9 @@ def _write_queues(page: Page, comparison: quota.Comparison, unit: Unit) -> None:
 
 
 def _write_lists(page: Page, comparison: quota.Comparison) -> None:
-    write_list(page, "Above the new limits, which evict nobody:", comparison.overruns, _overrun)
+    write_list(
+        page, "Running above the new limits (lowering a limit evicts nothing):", comparison.overruns, _overrun
+    )
     write_list(
         page,
         "Waiting workloads with another outcome now:",

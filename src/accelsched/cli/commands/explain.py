@@ -52,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the outcomes that give exit code 1, with commas between, or none (default: wait,never)",
     )
     parser.add_argument(
-        "--when", action="store_true", help="say when each waiting job will start, and why then"
+        "--when", action="store_true", help="say when each waiting job will start, and what it waits for"
     )
     add_times(parser, history="for --when, dumps of Workloads that show how long such jobs run")
     parser.add_argument(

@@ -56,7 +56,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--check",
         action="store_true",
-        help="check a job that is marked already, and whether it fits its queue",
+        help="check a job's existing gang settings, and whether it fits its queue",
     )
     add_output(parser, "patch")
     add("--name", help="the PodGroup's name or the application id (default: made from the job's name)")

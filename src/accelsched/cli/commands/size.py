@@ -124,7 +124,7 @@ def run(options: argparse.Namespace) -> Exit:
         if deciding.undecided:
             jobs = counted(deciding.undecided, "job")
             page.paragraph(
-                f"This is not certain: the input does not settle the fate of {jobs}, taken as stuck."
+                f"This is not certain: the outcome is unknown for {jobs}, counted as never starting."
             )
         _write_trials(page, sizing, statistic, every=options.verbose)
         replay_text.write_list(page, "The answer is not certain, since:", gaps, str)

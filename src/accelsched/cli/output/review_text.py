@@ -49,7 +49,7 @@ def _summary(review: advice.Review) -> str:
         f"moves the quota of {counted(queues, 'queue')}" if queues else "moves no quota",
         review.deleted and f"deletes {counted(len(review.deleted), 'queue')}",
         never and f"shuts out {counted(never, 'job')}",
-        freed and f"no longer shuts out {counted(freed, 'job')}",
+        freed and f"now lets in {counted(freed, 'job')}",
         found and f"brings {counted(found, 'new finding')}",
     ]
     *others, last = (each for each in parts if isinstance(each, str))

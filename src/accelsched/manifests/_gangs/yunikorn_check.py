@@ -37,7 +37,7 @@ _FIXES: Mapping[str, tuple[Severity, str]] = {
         "use a value that a label can hold, or let a placement rule choose the queue",
     ),
     "several-application-ids": ("error", "give all the pods of the gang the same application id"),
-    "not-one-gang": ("warning", "write the task groups anew with `accelsched gang`, which parts them"),
+    "not-one-gang": ("warning", "write the task groups anew with `accelsched gang`, which separates them"),
     "operator-writes-gang": ("warning", "keep either the operator's gang or this one"),
     "task-group-count": ("warning", "set minMember to the number of pods that must start together"),
     "task-groups-not-first": ("warning", "give the same list to every pod that exists from the start"),
@@ -163,7 +163,11 @@ def _check_count(listed: TaskGroup, members: Sequence[Member], path: str) -> Ite
     least, most = sum(each.group.least for each in members), sum(each.group.count for each in members)
     if not least <= listed.count <= most:
         needed = least if listed.count < least else most
-        effect = "the rest get no room" if listed.count < least else "the rest hold room for nothing"
+        effect = (
+            "no room is reserved for the other pods"
+            if listed.count < least
+            else "the extra placeholders hold room that no pod uses"
+        )
         message = f"{shown(listed.name)} has minMember {listed.count}, and a pod count of {needed}: {effect}"
         amounts = {"needed": Quantity.of(needed), "given": Quantity.of(listed.count)}
         yield _finding("task-group-count", message, path, listed.name, resource="pods", **amounts)

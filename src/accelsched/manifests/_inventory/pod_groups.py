@@ -51,7 +51,9 @@ def merge(members: Sequence[Member], context: JobContext) -> Job | quota.Rejecti
         return f"{counted(total - present, 'more pod')} of its group of {total}"
     groups = _roles(list(_oldest(members, total)), context)
     if len(groups) > MAX_POD_SETS:
-        return _stuck("spec", f"the group has {len(groups)} sorts of pod, where Kueue takes {MAX_POD_SETS}")
+        return _stuck(
+            "spec", f"the group has {len(groups)} different pod specs, where Kueue takes {MAX_POD_SETS}"
+        )
     if bad := next((each.name for each in groups if not is_dns_label(each.name)), None):
         return _stuck(f"metadata.annotations[{_ROLE}]", f"{shown(bad)} cannot name a pod set")
     gathered: dict[str, Any] = {

@@ -112,7 +112,7 @@ class Unsubmitted:
             return []
         if observed.source.marked(f"{KUEUE}is-group-workload") != "true":
             self._superseded.add(observed.source.key)
-            cause = f"Workload {observed.source.key} has the group's name, and is not a group's"
+            cause = f"Workload {observed.source.key} has the group's name, but does not belong to a pod group"
             pods = tuple(each.key for each in self._owners.users(observed.source))
             stuck = attrs.evolve(_stuck(pod, f"metadata.labels[{POD_GROUP}]", cause), aliases=pods)
             return [attrs.evolve(job, aliases=()), stuck]

@@ -47,7 +47,8 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
         record.Trap(
             "role-not-charged",
             f"{replica_specs.path}.{str(other)[:80]}",
-            f"Kueue charges only {', '.join(names)}, spelt so, and gives the pods of {shown(other)} no quota",
+            f"Kueue charges only {', '.join(names)}, in exactly that spelling, "
+            f"and gives the pods of {shown(other)} no quota",
             f"rename the role{suggestion(str(other), names)}",
         )
         for other in replica_specs.data

@@ -66,7 +66,9 @@ def _update(old: Fields, new: Fields) -> record.Update:
     templates = [("spec", "leaderWorkerTemplate", key) for key in ("leaderTemplate", "workerTemplate")]
     refusals = list(serving_refusals(old, new, *templates))
     if label(old, QUEUE_LABEL) and len({lws_parts(each)[1].integer("size", 1) for each in (old, new)}) > 1:
-        refusals.append(Fault(WEBHOOK, "Kueue does not let it change", "spec.leaderWorkerTemplate.size"))
+        refusals.append(
+            Fault(WEBHOOK, "Kueue does not let this field change", "spec.leaderWorkerTemplate.size")
+        )
     return record.Update(tuple(refusals), keeps_workload=True)
 
 

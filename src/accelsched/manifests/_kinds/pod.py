@@ -112,7 +112,7 @@ def serving_refusals(old: Fields, new: Fields, *templates: record.Path) -> Itera
             yield Fault(WEBHOOK, "cannot be set or changed while pods are ready", f"metadata.labels[{key}]")
     for path in templates:
         if _role_as_written(descend(old, (*path, "spec"))) != _role_as_written(descend(new, (*path, "spec"))):
-            cause = "Kueue lets neither the pods' requests and ports change, nor where they may run"
+            cause = "Kueue does not let the pods' requests, ports or placement change"
             yield Fault(WEBHOOK, cause, ".".join((*path, "spec")))
 
 

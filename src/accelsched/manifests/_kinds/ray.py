@@ -141,12 +141,13 @@ def _gang_policy(owner: Fields, cluster: Fields) -> record.GangPolicy:
         "backend", ""
     ) in ("", "redis"):
         why = (
-            "the pod that clears Redis when the cluster is deleted has the head's marks, and must start alone"
+            "the pod that clears Redis when the cluster is deleted has the head's labels and annotations, "
+            "and must start alone"
         )
         policy = policy._replace(alone="head", why_parted=why)
     labels = owner.child("metadata").string_map("labels")
     if label := next((each for each in _BATCH_LABELS if each in labels), None):
-        words = f"If KubeRay runs with --batch-scheduler, as {label} suggests, it overwrites these marks"
+        words = f"If KubeRay runs with --batch-scheduler, as {label} suggests, it overwrites these settings"
         policy = policy._replace(overwritten=(f"metadata.labels[{label}]", words))
     return policy
 
