@@ -24,7 +24,7 @@ def check_marks(job: Fields, kind: JobKind, *, has_gates: bool) -> None:
         cause = f"{shown(limit)} is not a whole number of seconds above 0"
         job.fault(f"metadata.labels[{_TIME_LIMIT}]", WEBHOOK, cause)
     if "not-elastic" in kind.checks and is_elastic(job):
-        job.fault(f"metadata.annotations[{KUEUE}elastic-job]", WEBHOOK, f"a {kind.name} cannot be elastic")
+        job.fault(f"metadata.annotations[{KUEUE}elastic-job]", WEBHOOK, f"Kueue has no elastic {kind.name}")
     if has_gates and (gates := annotation(job, GATED_BY)):
         names = [each.strip() for each in gates.split(",")]
         if len(set(names)) < len(names) or not all(map(_is_gate, names)):
