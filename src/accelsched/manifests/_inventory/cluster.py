@@ -17,6 +17,7 @@ from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
 from accelsched.manifests._kueue.records import is_dead_end, read_record
 from accelsched.manifests._kueue.workloads import Observed, read_workload
+from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.complete import Completeness, is_dump_record
 from accelsched.manifests._reading.fields import present
 from accelsched.manifests._submission.outcome import unreadable
@@ -49,6 +50,11 @@ class Setup:
         if dumps:
             objects.others = [each for each in objects.others if each not in dumps]
         self.complete = Completeness(complete, (each.manifest for each in dumps))
+        self._is_reconfigured = any(
+            each.applied_to and differs(each.applied_to.manifest, each.manifest, ("spec",))
+            for kind in ("ClusterQueue", "Cohort", "ResourceFlavor")
+            for each in kinds[kind]
+        )
         self.is_live = any(each.is_stored for each in (*kinds["ClusterQueue"], *kinds["LocalQueue"]))
         self.configuration = find_configuration(objects)
         self._knows_settings = self.configuration.source is not None or self.complete.has("ConfigMap")
@@ -148,7 +154,9 @@ class Setup:
         return quota.Cluster(**self.parts())
 
     def _parked(self) -> Iterator[str]:
-        """The Workloads that Kueue has turned down. Applying a queue that has no status yet wakes them."""
+        """The Workloads that Kueue has turned down. Applying a new or changed queue wakes them."""
+        if self._is_reconfigured:
+            return
         reported = {each.key for each in self.local_queues if each.cluster_queue in self.records}
         for each in self.workloads:
             if (
