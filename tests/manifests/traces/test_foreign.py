@@ -54,6 +54,7 @@ def test_columns_are_renamed_with_units():
         ("a", "ml-core", 0, 60, 1, asked),
         ("a#2", "ml-core", 2.5, math.inf, 1, asked),
     ]
+    assert read_csv_trace(THEIRS.replace("512", "5.12E+02"), columns=COLUMNS) == trace
     assert (trace.skipped, trace.unread) == ({"never started": 1}, ("queue", "owner"))
 
 
@@ -85,7 +86,8 @@ def test_a_missing_column_is_filled_and_a_job_can_ask_for_a_topology_and_a_limit
 
 
 @pytest.mark.parametrize(
-    "text", [SACCT, "\ufeff" + SACCT.replace("\n", "|\r\n"), SACCT + SACCT.splitlines()[0]]
+    "text",
+    [SACCT, "$ sacct -P\n\n" + SACCT, "\ufeff" + SACCT.replace("\n", "|\r\n"), SACCT + SACCT.splitlines()[0]],
 )
 def test_sacct_gives_one_pod_for_each_node(text):
     trace = read_csv_trace(text)

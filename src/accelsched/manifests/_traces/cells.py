@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Literal, TypeAlias
 
 from accelsched._checks import shown
@@ -68,11 +69,12 @@ def quantity(resource: str, text: str, marks: str = ",") -> Quantity:
     return value
 
 
-def in_seconds(text: str, unit: str, marks: str) -> str:
-    """A bare number of some unit of time, rewritten as seconds."""
+def with_unit(text: str, unit: str, marks: str, *, is_time: bool) -> str:
+    """A bare number of a column that has a unit, rewritten as seconds or as a quantity."""
     if (number := _plain_number(text, marks)) is None:
         raise _refusal(text, f"is not a number, but its column has the unit {unit}")
-    return f"{float(number) * TIME_UNITS[unit]:.6f}"
+    # The extra zeros keep a fraction of three digits from looking like thousands.
+    return f"{float(number) * TIME_UNITS[unit]:.6f}" if is_time else f"{Decimal(number):.9f}{unit}"
 
 
 def _seconds(text: str, marks: str) -> float | None:

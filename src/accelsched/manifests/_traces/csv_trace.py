@@ -140,16 +140,13 @@ class _Reader:
         parsed: dict[str, T] = self.parsed[column]
         if text not in parsed:
             try:
-                parsed[text] = parse(self.with_unit(column, text), self.table.marks)
+                unit, marks = self.units.get(column), self.table.marks
+                full = _cells.with_unit(text, unit, marks, is_time=column in TIMES) if unit else text
+                parsed[text] = parse(full, marks)
             except InvalidInputError as error:
                 self.fault(column, error.code, error.faults[0].message)
                 return None
         return parsed[text]
-
-    def with_unit(self, column: str, text: str) -> str:
-        if not (unit := self.units.get(column)):
-            return text
-        return _cells.in_seconds(text, unit, self.table.marks) if column in TIMES else text + unit
 
     def job(self) -> tuple[Workload, float, float] | None:
         if self.is_foreign and "started" in self.columns and not self.text("started"):
@@ -244,7 +241,7 @@ def _count(text: str, marks: str) -> int:
 
 
 def _object_name(text: str, marks: str) -> str:
-    return re.sub(r"[_\s]", "-", text.lower())
+    return re.sub(r"[_\s]", "-", text.lower()).strip(".-") or text
 
 
 def _time_limit(text: str, marks: str) -> float | None:

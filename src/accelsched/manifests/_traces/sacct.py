@@ -1,9 +1,11 @@
 """The output of Slurm's `sacct -P`, as a table with one job a row and the resources of one node."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from fractions import Fraction
+from itertools import dropwhile, islice
 from math import ceil
 
 from accelsched._checks import shown
@@ -12,9 +14,8 @@ from accelsched.manifests._traces.columns import target
 from accelsched.manifests._traces.table import Table
 
 _COMMAND = "sacct -a -X -P -S START -o JobID,Partition,Account,Submit,Start,End,Timelimit,AllocTRES"
-_HEADER = re.compile(
-    r"[\ufeff\s]*(?:\w+\|){0,200}JobID(?:Raw)?(?:\|\w*){0,200}[ \t]*(?:[\r\n]|$)", re.IGNORECASE
-)
+_HEADER = re.compile(r"\w+(?:\|\w*)+")
+_HEADER_WITHIN = 20
 _AMOUNT = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)")
 _NO_VALUE = frozenset({"Unknown", "None", "UNLIMITED", "Partition_Limit", "INVALID"})
 _TRES = {"node": "pods", "cpu": "cpu", "mem": "memory:Mi", "gres/gpu": "nvidia.com/gpu"}
@@ -33,10 +34,18 @@ _USUAL = {
 """Of two fields with the same meaning, the first that the file has is used."""
 
 
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    lines = (each.strip() for each in io.StringIO(text.removeprefix("\ufeff"), newline=None))
+    return ((number, line) for number, line in enumerate(lines, 1) if line)
+
+
+def _is_header(line: str) -> bool:
+    return bool(_HEADER.fullmatch(line)) and not {"jobid", "jobidraw"}.isdisjoint(line.lower().split("|"))
+
+
 def is_sacct(text: str) -> bool:
-    """Whether the first line is a header of sacct's fields, with `|` between them."""
-    found = _HEADER.match(text)
-    return found is not None and "|" in found[0]
+    """Whether a header of sacct's fields is at the top. The command may have been pasted above it."""
+    return any(_is_header(line) for _, line in islice(_lines(text[: 2**16]), _HEADER_WITHIN))
 
 
 def read_sacct(
@@ -52,9 +61,9 @@ def read_sacct(
         renamed: The user's choices, which go before the usual ones, as do the `filled` columns.
         skipped: Counts the jobs that are left out, as the rows are read.
     """
-    lines = enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1)
-    rows = ((number, [cell.strip() for cell in line.split("|")]) for number, line in lines if line.strip())
-    first, header = next(rows)
+    lines = dropwhile(lambda each: not _is_header(each[1]), _lines(text))
+    rows = ((number, [cell.strip() for cell in line.split("|")]) for number, line in lines)
+    first, header = next(rows, (1, []))
     fields = [each.lower() for each in header]
     has_span = "start" in fields and "end" in fields
     has_length = has_span or "elapsed" in fields or "elapsedraw" in fields
