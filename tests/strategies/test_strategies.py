@@ -203,3 +203,12 @@ def test_the_plug_in_uses_the_documented_hook_if_the_private_table_is_gone(monke
     _hypothesis_plugin.register()
     assert set(registered) == set(documented_classes())
     reach(registered[quota.Arrival](quota.Arrival), lambda each: each.at > 0)
+
+
+def test_slurm_sites_reach_every_verdict():
+    def verdict(site, words):
+        routing = partitions.judge(partitions.read_sbatch(None, words), site=site)
+        return {routing.verdict, routing.reason}
+
+    verdicts = outcomes(strategies.slurm_sites(), strategies.sbatch_options, verdict)
+    reach_each(verdicts, "runs", "pends", "unknown", "node-config")

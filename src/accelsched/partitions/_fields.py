@@ -7,9 +7,11 @@ from typing import Any
 
 from accelsched._checks import MAX_COUNT, shown
 from accelsched.errors import Fault
+from accelsched.resources import Quantity
 
 MAX_GPUS = 128
 MAX_NAME = 256
+MAX_PARTITIONS = 10_000
 MEMORY_FORM = "write a whole number and K, M, G or T, such as 64G; there are no fractions and no Gi"
 TIME_FORM = "write MINUTES, MM:SS, HH:MM:SS, DAYS-HH, DAYS-HH:MM, DAYS-HH:MM:SS or 'unlimited'"
 
@@ -63,13 +65,19 @@ def time_text(minutes: float) -> str:
     return f"{f'{days}-' if days else ''}{rest // 60:02}:{rest % 60:02}:00"
 
 
-def amount_text(field: str, amount: Any) -> str:
-    """An amount of one of a job's fields, such as `1 GPU` or `64G of memory`."""
-    if field == "memory_mib":
+def amount_text(figure: str, amount: Any, gpu_type: str | None = None) -> str:
+    """An amount of one of a job's figures, such as `1 GPU` or `64G of memory`."""
+    if figure == "memory_mib":
         return f"{memory_text(amount)} of memory"
-    if field == "time_limit":
+    if figure == "time_limit":
         return f"{time_text(amount)} of time" if amount != math.inf else "unlimited time"
-    return f"{amount} {'GPU' if field == 'gpus' else 'CPU'}{'' if amount == 1 else 's'}"
+    noun = {"gpus": f"{gpu_type} GPU" if gpu_type else "GPU", "cpus": "CPU"}.get(figure, figure[:-1])
+    return f"{amount} {noun}{'' if amount == 1 else 's'}"
+
+
+def ceil_div(total: int, parts: int) -> int:
+    """The quotient, rounded up."""
+    return -(-total // parts)
 
 
 def listed(words: Sequence[str], last: str = "or") -> str:
@@ -80,8 +88,10 @@ def listed(words: Sequence[str], last: str = "or") -> str:
 # The converters hand on what they cannot read, so that the value's own check reports it with its path.
 
 
-def as_mib(value: int | str | None) -> Any:
-    """Convert text such as `64G` to MiB."""
+def as_mib(value: int | str | Quantity | None) -> Any:
+    """Convert text such as `64G`, or a quantity of bytes, to MiB. A part of a MiB counts as a whole one."""
+    if isinstance(value, Quantity):
+        return -1 if value.nanos < 0 else ceil_div(value.nanos, 2**20 * 10**9)
     mib = parse_memory(value) if isinstance(value, str) else None
     return value if mib is None else mib
 

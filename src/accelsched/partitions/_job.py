@@ -1,12 +1,12 @@
-"""A job as routing sees it, and why a partition does not take it."""
+"""A job as routing sees it."""
 
 import math
 from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 
-from accelsched._checks import check_choice, shown
+from accelsched._checks import check_choice
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.partitions._fields import (
     amount_text,
@@ -17,7 +17,6 @@ from accelsched.partitions._fields import (
     check_time,
     check_whole,
     described,
-    listed,
     memory_text,
 )
 
@@ -104,75 +103,3 @@ class Job:
             least = memory_text(amount) if figure == "memory_mib" else amount
             return f"{least} to {amount_text(figure, most)}"
         return f"at least {amount_text(figure, amount)}" if amount else f"unsettled {NOUNS[figure]}"
-
-
-RefusalCode: TypeAlias = Literal[
-    "account-route",
-    "qos-route",
-    "unknown-partition",
-    "gpu-type-required",
-    "gpu-type",
-    "user",
-    "time-limit",
-    "time-floor",
-    "account",
-    "gpu-count",
-    "cpus",
-    "cpus-floor",
-    "memory",
-    "memory-floor",
-    "rule",
-]
-
-_SENTENCES = {
-    "account-route": "is not on the route of account {asked}",
-    "qos-route": "is not on the route of QoS {asked}",
-    "unknown-partition": "is not in the catalog",
-    "gpu-type-required": "takes only jobs that name its GPU type, {allowed}",
-    "gpu-type": "has {allowed} GPUs, not {asked}",
-    "user": "is for members of {allowed}",
-    "account": "is for account {allowed}",
-}
-_FIELDS = {"time": "time_limit", "cpus": "cpus", "memory": "memory_mib"}
-
-
-@attrs.frozen
-class Refusal:
-    """The first test of one partition that a job fails.
-
-    Attributes:
-        asked: The job's side: an amount (memory in MiB, time in minutes) or a name.
-        allowed: The partition's side: the ceiling or floor, a name, its GPU counts, or a site rule's words.
-        gpus: For a bound on CPUs or memory, the GPU count that it belongs to.
-    """
-
-    partition: str
-    code: RefusalCode
-    asked: float | str | None = None
-    allowed: float | str | tuple[int, ...] | None = None
-    gpus: int | None = None
-
-    def __str__(self) -> str:
-        asked: Any = self.asked
-        allowed: Any = self.allowed
-        if self.code in _SENTENCES:
-            return _SENTENCES[self.code].format(asked=shown(asked), allowed=shown(allowed))
-        if self.code == "rule":
-            return str(allowed)
-        if self.code == "gpu-count":
-            return f"takes {counts_text(allowed) or 'no'} GPU{'s' * (allowed != (1,))} a node, not {asked}"
-        field = _FIELDS[self.code.partition("-")[0]]
-        bound = "needs at least" if self.code.endswith("floor") else "allows at most"
-        row = f" with {amount_text('gpus', self.gpus)}" if self.gpus else ""
-        return f"{bound} {amount_text(field, allowed)}{row}; the job has {amount_text(field, asked)}"
-
-
-def counts_text(counts: tuple[int, ...]) -> str:
-    """Rising counts in words.
-
-    >>> counts_text((1, 2, 3, 4)), counts_text((1, 2, 4))
-    ('1 to 4', '1, 2 or 4')
-    """
-    if len(counts) > 2 and counts[-1] - counts[0] == len(counts) - 1:
-        return f"{counts[0]} to {counts[-1]}"
-    return listed([str(each) for each in counts])

@@ -1,7 +1,7 @@
 """What sbatch makes of a script and its command line, and the job that this is under a catalog."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -9,13 +9,13 @@ import attrs
 from accelsched._checks import MAX_COUNT, shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.partitions._catalog.catalog import Catalog
-from accelsched.partitions._fields import time_text
+from accelsched.partitions._fields import as_tuple, time_text
 from accelsched.partitions._job import FIGURES, Job
 from accelsched.partitions._sbatch import script as _script
-from accelsched.partitions._sbatch.need import Doubt, Need, derive
+from accelsched.partitions._sbatch.need import Need, derive
 from accelsched.partitions._sbatch.request import Request, complete, gpu_types
-from accelsched.partitions._sbatch.script import Note, Option, Word, error_at, options
-from accelsched.partitions._sbatch.values import fields_of, per_task
+from accelsched.partitions._sbatch.script import FOREIGN, Note, Option, Word, error_at, options
+from accelsched.partitions._sbatch.values import KEPT, fields_of, per_task
 
 
 @attrs.frozen
@@ -31,6 +31,8 @@ class Submission:
     need: Need
     spread: Need | None = None
     notes: tuple[Note, ...] = ()
+    # The last use of each option, with no value unless it bears on where the job runs.
+    _options: tuple[Option, ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
 
     def job(
         self,
@@ -98,7 +100,10 @@ class Submission:
         known = {*catalog.groups, *(each.group for each in catalog.partitions)}
         for group in job.groups:
             if group not in known:
-                yield Note("assumed", f"the catalog has no group {shown(group)}, so it opens nothing")
+                yield Note(
+                    "assumed",
+                    f"the catalog has no group {shown(group)}, so being in it gives access to no partition",
+                )
 
     def _need_at(self, catalog: Catalog, gpu_type: str | None) -> Need:
         return self.spread if self.spread and not _fits_a_node(catalog, self.need, gpu_type) else self.need
@@ -122,7 +127,11 @@ def _fits_a_node(catalog: Catalog, need: Need, gpu_type: str | None) -> bool:
 
 
 def read_sbatch(
-    script: str | None, args: Iterable[str] = (), *, other_gres: Collection[str] = ()
+    script: str | None,
+    args: Iterable[str] = (),
+    *,
+    other_gres: Collection[str] = (),
+    plugin_options: Iterable[str] = (),
 ) -> Submission:
     """Read a batch script and sbatch's options as Slurm does.
 
@@ -130,6 +139,8 @@ def read_sbatch(
         script: Its text, with its line ends unchanged; or None for a command line alone.
         args: The words that come before the script's name. They override its directives.
         other_gres: The site's generic resources besides `gpu`, as in `Catalog.other_gres`.
+        plugin_options: Long options that the site's plug-ins add, besides those of Pyxis and other common
+            ones. A name that ends in `=` needs a value. They change no answer.
 
     Raises:
         InvalidInputError: For the first thing that Slurm would refuse.
@@ -137,7 +148,8 @@ def read_sbatch(
     >>> read_sbatch(None, ["--gpus=2", "--cpus-per-gpu=8", "--mem-per-cpu=4G"]).need
     Need(nodes=1, gpus=2, cpus=16, memory_mib=65536, unsettled=())
     """
-    from_args = list(options(_command_words(args)))
+    plugins = [str(each) for each in as_tuple(plugin_options)]
+    from_args = list(options(_command_words(args), plugins))
     words: list[Word] = []
     notes: list[Note] = []
     if script is not None:
@@ -149,21 +161,31 @@ def read_sbatch(
         words, notes = _script.directive_words(script), _script.ignored_directives(script)
     fields: dict[str, Any] = {}
     last: dict[str, Option] = {}
-    for given in itertools.chain(options(words), from_args):
+    for given in itertools.chain(options(words, plugins), from_args):
         for option in per_task(given) if given.name == "tres-per-task" else (given,):
             fields |= fields_of(option)
+            last.pop(option.name, None)
             last[option.name] = option
         if given.swallowed:
             notes.append(
                 Note("option-as-value", f"--{given.name} takes the next option as its value", given.line)
             )
+    if script and "ignore-pbs" not in last and _script.has_foreign_directives(script):
+        last[FOREIGN] = Option(FOREIGN, None, None)
+    return submission_of(fields, last, other_gres, notes)
+
+
+def submission_of(
+    fields: Mapping[str, Any],
+    last: Mapping[str, Option],
+    other_gres: Collection[str],
+    notes: Iterable[Note] = (),
+) -> Submission:
+    """Complete the fields that the options set directly, given the last use of each option."""
     request = complete(fields, last, other_gres)
-    foreign = script and "ignore-pbs" not in last and _script.has_foreign_directives(script)
-    doubts = (
-        [Doubt("sbatch also reads #PBS and #BSUB lines, which are not read here", FIGURES)] if foreign else []
-    )
-    need, spread, more = derive(request, last, doubts)
-    return Submission(request, need, spread, (*notes, *more))
+    need, spread, more = derive(request, last)
+    kept = tuple(each if name in KEPT else each._replace(value=None) for name, each in last.items())
+    return Submission(request, need, spread, (*notes, *more), options=kept)
 
 
 def _command_words(args: Iterable[str]) -> list[Word]:

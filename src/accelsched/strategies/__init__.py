@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from accelsched import gang, partitions, quota, resources, tpu
 from accelsched.strategies._gang import gangs, node_trees, pod_shapes, tpu_slices, worker_groups
-from accelsched.strategies._partitions import catalogs, slurm_jobs
+from accelsched.strategies._partitions import catalogs, sbatch_options, slurm_jobs, slurm_sites
 from accelsched.strategies._quota import clusters, cohort_trees, traces, workloads
 from accelsched.strategies._resources import containers, pod_resources, quantities, resource_maps
 
@@ -22,7 +22,9 @@ __all__ = [
     "pod_shapes",
     "quantities",
     "resource_maps",
+    "sbatch_options",
     "slurm_jobs",
+    "slurm_sites",
     "tpu_slices",
     "traces",
     "worker_groups",
@@ -48,5 +50,6 @@ _BY_TYPE: Mapping[type, Callable[[], st.SearchStrategy[Any]]] = {
     quota.Workload: lambda: cohort_trees(max_queues=1).flatmap(workloads),
     quota.Arrival: lambda: st.builds(quota.Arrival, at=st.integers(0, 6), run=st.integers(1, 8)),
     partitions.Catalog: catalogs,
+    partitions.Site: slurm_sites,
     partitions.Job: lambda: catalogs().flatmap(slurm_jobs),
 }

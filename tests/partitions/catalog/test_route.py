@@ -6,6 +6,7 @@ import pytest
 
 from accelsched.errors import InvalidInputError
 from accelsched.partitions import Catalog, Job, Limit, Partition, Refusal, eligible, lint, route, suggest
+from accelsched.resources import Quantity
 from tests.conformance import CASES, read_cases
 from tests.conformance.partitions import greene, job_of
 
@@ -163,3 +164,21 @@ def test_lint():
         ("warning", "unused-gpu-type", "gpu_types"),
         ("warning", "disjoint-routes", "account_routes[lab]"),
     ]
+
+
+def test_only_a_valid_routing_is_true():
+    jobs = job(), job(cpus=99), job(unsettled="cpus")
+    assert [bool(route(site(), each)) for each in jobs] == [True, False, False]
+
+
+def test_memory_may_be_a_quantity():
+    assert job(memory_mib=Quantity.parse("16Gi")) == job()
+    with pytest.raises(InvalidInputError):
+        job(memory_mib=Quantity.parse("-1"))
+
+
+def test_cpu_partitions_take_the_jobs_with_no_gpu_and_no_others():
+    catalog = site(cpu_partitions=["cpu"])
+    assert eligible(catalog, job(gpus=0)) == route(catalog, job(gpus=0)).partitions == ("cpu",)
+    assert str(route(catalog, job(partitions="cpu"))) == "invalid: partition cpu takes no GPUs a node, not 2"
+    assert not route(catalog, job(gpus=0, partitions="gpu"))

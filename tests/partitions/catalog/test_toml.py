@@ -116,7 +116,7 @@ def test_a_mutated_catalog_is_refused_or_usable(place, value, delete):
 
 
 def test_the_manuals_catalog_is_read_as_described():
-    page = (EXAMPLE.parents[2] / "docs/reference/partitions.md").read_text(encoding="utf-8")
+    page = (EXAMPLE.parents[2] / "docs/reference/slurm/catalog.md").read_text(encoding="utf-8")
     catalog = read_catalog(page.split("```toml\n")[1].split("```")[0])
     assert eligible(catalog, Job(gpus=3, cpus=36, memory_mib="360G")) == ("gpu",)
     assert [(each.code, each.path) for each in lint(catalog)] == [("unrouted", "partitions[vision]")]

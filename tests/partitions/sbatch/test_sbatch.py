@@ -1,5 +1,6 @@
 import itertools
 import json
+import pickle
 import shlex
 
 import attrs
@@ -198,7 +199,7 @@ def test_directives_of_other_schedulers_leave_the_figures_unsettled():
         (script("--gres=gpu:1,nvme:9"), "bad-gres", "other_gres"),
         (script("-G1", "hetjob", "-G2"), "not-supported", "heterogeneous"),
         (script("--gres=gpu:a100:1,gpu:v100:1"), "not-supported", "two types"),
-        (script("-w n[1-999999][1-999999]"), "bad-nodes", "at most 131072 hosts"),
+        (script("-w n[1-999999][1-999999]"), "bad-nodes", "at most 131,072 hosts"),
         pytest.param(script("-c " + "9" * 5000), "bad-number", "whole number", id="long number"),
         pytest.param(script("-H " * 400_000), "too-large", "limit", id="long directive"),
         pytest.param(script() + " " * 2**24, "too-large", "limit", id="long script"),
@@ -255,3 +256,15 @@ def test_a_mutated_script_is_refused_or_routed(number, place, cut, piece):
 
 def test_the_adapter_passes_on_every_field_of_the_request():
     assert adapter.sbatch({"script": None, "args": ["--mincpus=5"]})["request"] == {"min_cpus_per_node": 5}
+
+
+def test_exclusive_leaves_the_gpus_unsettled_even_if_none_is_asked_for():
+    job = read_sbatch(None, ["--exclusive"]).job(greene())
+    assert "gpus" in job.unsettled
+    assert route(greene(), job).outcome == "unknown"
+
+
+def test_the_values_of_plug_ins_and_of_export_are_not_kept():
+    submission = read_sbatch(script("--container-env hunter2 --export=A=hunter2 --container-writable -G1"))
+    assert submission.need.gpus == 1
+    assert b"hunter2" not in pickle.dumps(submission)

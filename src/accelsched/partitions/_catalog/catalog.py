@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 import attrs
 
 from accelsched._checks import check_unique
-from accelsched._frozen import EMPTY, FrozenMap
+from accelsched._frozen import EMPTY, FrozenMap, short_repr
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.partitions import _fields
 from accelsched.partitions._catalog.index import Index
 from accelsched.partitions._catalog.limits import Partition
-
-MAX_PARTITIONS = 10_000
+from accelsched.partitions._fields import MAX_PARTITIONS
 
 
 def _check_route(names: tuple[str, ...], path: str) -> Iterable[Fault]:
@@ -40,10 +39,11 @@ class Catalog:
         default_memory_mib: What a script gets on each node if it asks for no memory.
         default_memory_per_cpu_mib: The same for each CPU. At most one of the two is set.
         other_gres: The site's generic resources besides `gpu`, which `--gres` may name.
+        cpu_partitions: Those that take any job with no GPU, in order. Without them such a job is invalid.
     """
 
     gpu_types: tuple[str, ...] = attrs.field(converter=_fields.as_tuple)
-    partitions: tuple[Partition, ...] = attrs.field(converter=_fields.as_tuple)
+    partitions: tuple[Partition, ...] = attrs.field(converter=_fields.as_tuple, repr=short_repr)
     default_route: tuple[str, ...] = attrs.field(converter=_fields.as_tuple)
     account_routes: FrozenMap[str, tuple[str, ...]] = attrs.field(default=EMPTY, converter=_name_lists)
     qos_routes: FrozenMap[str, tuple[str, ...]] = attrs.field(default=EMPTY, converter=_name_lists)
@@ -53,6 +53,7 @@ class Catalog:
     default_memory_mib: int | None = attrs.field(default=None, converter=_fields.as_mib)
     default_memory_per_cpu_mib: int | None = attrs.field(default=None, converter=_fields.as_mib)
     other_gres: tuple[str, ...] = attrs.field(default=(), converter=_fields.as_tuple)
+    cpu_partitions: tuple[str, ...] = attrs.field(default=(), converter=_fields.as_tuple)
 
     def __attrs_post_init__(self) -> None:
         refuse([*self._faults_of_names(), *self._faults_of_settings()])
@@ -61,14 +62,17 @@ class Catalog:
         yield from _fields.check_names(self.gpu_types, "gpu_types")
         yield from _fields.check_names(self.other_gres, "other_gres")
         yield from check_size(len(self.partitions), "partitions")
-        yield from list(_fields.check_all(Partition, self.partitions, "partitions")) or check_unique(
-            (each.name, "partitions") for each in self.partitions
+        faults = [*_fields.check_all(Partition, self.partitions, "partitions")]
+        faults += _fields.check_names(self.cpu_partitions, "cpu_partitions")
+        names = [] if faults else [(each.name, "partitions") for each in self.partitions]
+        yield from faults or check_unique(
+            [*names, *((each, "cpu_partitions") for each in self.cpu_partitions)]
         )
         yield from _check_route(self.default_route, "default_route")
         for field in ("account_routes", "qos_routes", "groups"):
-            for key, names in getattr(self, field).items():
+            for key, listed in getattr(self, field).items():
                 check = _fields.check_names if field == "groups" else _check_route
-                yield from list(_fields.check_name(key, field)) or check(names, f"{field}[{key}]")
+                yield from list(_fields.check_name(key, field)) or check(listed, f"{field}[{key}]")
 
     def _faults_of_settings(self) -> Iterator[Fault]:
         yield from _fields.check_flag(self.require_cpu_per_gpu, "require_cpu_per_gpu")

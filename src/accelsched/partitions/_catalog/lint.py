@@ -38,7 +38,11 @@ def lint(catalog: Catalog) -> tuple[Finding, ...]:
 def _of_route(catalog: Catalog, path: str, names: tuple[str, ...]) -> Iterator[Finding]:
     if not names:
         yield Finding(
-            "empty-route", "warning", path, "is empty, so it leads no job anywhere", "add a partition"
+            "empty-route",
+            "warning",
+            path,
+            "is empty, so the jobs that take this route can use no partition",
+            "add a partition",
         )
     for name in names:
         if name not in catalog._index.partitions:

@@ -3,47 +3,17 @@
 import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal, TypeAlias
-
-import attrs
+from typing import TypeAlias
 
 from accelsched._frozen import FrozenMap
+from accelsched.partitions._answer import Refusal, Routing
 from accelsched.partitions._catalog.catalog import Catalog
 from accelsched.partitions._catalog.index import TESTS
 from accelsched.partitions._catalog.limits import Partition, Span, time_span
-from accelsched.partitions._job import Job, Refusal, RefusalCode
+from accelsched.partitions._job import Job
 
 Rule: TypeAlias = Callable[[Job, Partition], str | None]
 """A site's own test, run where the catalog has no objection. It returns why it refuses, or None."""
-
-Outcome: TypeAlias = Literal["valid", "invalid", "unknown"]
-Reason: TypeAlias = Literal["unknown-gpu-type", "fewer-cpus-than-gpus", "no-partition", "bad-partition"]
-
-
-@attrs.frozen
-class Routing:
-    """The site's answer to one job.
-
-    Attributes:
-        outcome: `unknown` if it depends on a figure that the job leaves unsettled.
-        reason: Why the job is invalid; otherwise None.
-        bad_partition: With `bad-partition`, the first of those asked for that refuses.
-        partitions: Those on the job's route that take it, in order, whichever it asked for.
-        undecided: Those, on its route or asked for, whose answer depends on an unsettled figure.
-        refusals: Every partition that refuses, by name, with those asked for that do not exist.
-    """
-
-    outcome: Outcome
-    reason: Reason | None
-    bad_partition: str | None
-    partitions: tuple[str, ...]
-    undecided: tuple[str, ...]
-    refusals: FrozenMap[str, Refusal]
-
-    @property
-    def valid(self) -> bool:
-        """Whether the job as asked is sure to be accepted."""
-        return self.outcome == "valid"
 
 
 def objection(rules: Iterable[Rule], job: Job, partition: Partition) -> str | None:
@@ -53,6 +23,8 @@ def objection(rules: Iterable[Rule], job: Job, partition: Partition) -> str | No
 
 def eligible(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[str, ...]:
     """Return `route(...).partitions` alone, which spares the work of giving reasons."""
+    if not job.gpus and catalog.cpu_partitions:
+        return catalog.cpu_partitions
     index = catalog._index
     names = index.names(index.fitting(job), index.route_of(job))
     if rules:
@@ -69,12 +41,14 @@ def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
     its_route = index.route_of(job)
     partitions = index.names(sure, its_route)
     undecided = index.names(not_refusing ^ sure, its_route)
+    if without_gpus := not job.gpus and catalog.cpu_partitions:
+        partitions, undecided = list(without_gpus), []
     asked_undecided = [name for name in job.partitions if index.bits.get(name, 0) & (not_refusing ^ sure)]
     bad = next((name for name in job.partitions if name in refusals), None)
     short_of_cpus = catalog.require_cpu_per_gpu and (
         job.cpus < job.gpus or (job.unsettled and any(cpus < gpus for gpus, cpus, _ in job.shares))
     )
-    reason: Reason | None = None
+    reason = None
     if job.gpu_type is not None and job.gpu_type not in catalog.gpu_types:
         reason = "unknown-gpu-type"
     elif short_of_cpus and job.most("cpus") < job.gpus:
@@ -91,7 +65,27 @@ def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
         tuple(partitions),
         tuple(dict.fromkeys(undecided + asked_undecided)),
         FrozenMap(refusals),
+        candidates=tuple(dict.fromkeys(job.partitions or without_gpus or _open_to(catalog, job))),
+        cause=refusals[bad]
+        if bad and reason == "bad-partition"
+        else _fault_of(job, reason)
+        if reason
+        else None,
     )
+
+
+def _open_to(catalog: Catalog, job: Job) -> list[str]:
+    """The partitions on the job's route that some job of its user, account, QoS and GPU type could use."""
+    index = catalog._index
+    account_route, qos_route, gpu_type, user, _, account, *_ = index.passing(job)
+    names = index.names(account_route & qos_route & gpu_type & user & account, index.route_of(job))
+    return names or index.names(index.everything, index.route_of(job))
+
+
+def _fault_of(job: Job, reason: str) -> Refusal:
+    if reason == "no-partition" and not job.most("gpus"):
+        return Refusal("", "no-gpu")
+    return Refusal("", reason, job.gpu_type if reason == "unknown-gpu-type" else None)
 
 
 def _refusals(catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Iterator[Refusal]:
@@ -107,7 +101,11 @@ def _refusals(catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Iterator[Ref
                     break
         elif rules and (words := objection(rules, job, partition)):
             yield Refusal(partition.name, "rule", allowed=words)
-    yield from (_missing(catalog, job, name) for name in job.partitions if name not in index.bits)
+    for name in job.partitions:
+        if name in catalog.cpu_partitions:
+            yield from [Refusal(name, "gpu-count", job.gpus, ())] if job.gpus else ()
+        elif name not in index.bits:
+            yield _missing(catalog, job, name)
 
 
 def _missing(catalog: Catalog, job: Job, name: str) -> Refusal:
@@ -129,7 +127,7 @@ def _refusal(test: str, catalog: Catalog, job: Job, partition: Partition) -> Ref
         case "qos-route":
             return Refusal(name, "qos-route", job.qos)
         case "gpu-type":
-            code: RefusalCode = "gpu-type-required" if job.gpu_type is None else "gpu-type"
+            code = "gpu-type-required" if job.gpu_type is None else "gpu-type"
             return Refusal(name, code, job.gpu_type, partition.gpu_type)
         case "user":
             return Refusal(name, "user", job.user, partition.group)
@@ -149,7 +147,7 @@ def _refusal(test: str, catalog: Catalog, job: Job, partition: Partition) -> Ref
 
 
 def _outside(
-    name: str, codes: tuple[RefusalCode, RefusalCode], asked: float, spans: Iterable[tuple[int | None, Span]]
+    name: str, codes: tuple[str, str], asked: float, spans: Iterable[tuple[int | None, Span]]
 ) -> Refusal:
     gpus, span = next((gpus, span) for gpus, span in spans if not span[0] <= asked <= span[1])
     above = asked > span[1]

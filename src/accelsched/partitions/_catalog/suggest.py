@@ -2,40 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import attrs
 
 from accelsched._checks import MAX_COUNT
+from accelsched.partitions._answer import Suggestion
 from accelsched.partitions._catalog.catalog import Catalog
 from accelsched.partitions._catalog.index import TESTS
 from accelsched.partitions._catalog.limits import Partition, Span, time_span
 from accelsched.partitions._catalog.route import Rule, objection, route
-from accelsched.partitions._fields import amount_text, listed
 from accelsched.partitions._job import Figure, Job, Share
-
-
-@attrs.frozen
-class Suggestion:
-    """A valid job near to the one asked for.
-
-    Attributes:
-        changed: The fields of `job` that differ, or that were unsettled and are now stated.
-        partitions: Where it would go: those it asks for, or else those on its route that take it.
-    """
-
-    job: Job
-    changed: tuple[str, ...]
-    partitions: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return "ask for " + listed([_wish(field, getattr(self.job, field)) for field in self.changed], "and")
-
-
-def _wish(field: str, value: Any) -> str:
-    if field == "gpu_type":
-        return f"GPU type {value}" if value else "any GPU type"
-    return f"partition {','.join(value)}" if field == "partitions" else amount_text(field, value)
 
 
 class _Candidate(NamedTuple):
@@ -160,9 +137,9 @@ def _distance(job: Job, candidate: _Candidate) -> float:
 
     A change of GPU type counts as a ratio of 4.
     """
-    # Where the job asks for all of the CPUs, memory or time, more is nearer.
+    # Where the job asks for all of the GPUs, CPUs, memory or time, more is nearer.
     pairs = (
-        (job.gpus, candidate.gpus),
+        (job.gpus or (MAX_COUNT if "gpus" in job.unsettled else 0), candidate.gpus),
         (MAX_COUNT if _wants_all(job, "cpus") else job.cpus, candidate.cpus),
         (MAX_COUNT if _wants_all(job, "memory_mib") else job.memory_mib, candidate.memory_mib),
         (min(job.time_limit or 0, MAX_COUNT), min(candidate.time_limit or 0, MAX_COUNT)),

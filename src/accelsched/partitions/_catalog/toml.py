@@ -20,7 +20,7 @@ MAX_LENGTH = 2**23
 
 _MAX_FAULTS = 100
 _NAME_LISTS = ("account_routes", "qos_routes", "groups")
-_LISTS = ("gpu_types", "default_route", "other_gres")
+_LISTS = ("gpu_types", "default_route", "other_gres", "cpu_partitions")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _RANGE = re.compile(r"([0-9]{1,3})-([0-9]{1,3})")
 # tomllib needs time and memory that grow as the square of a key's depth.

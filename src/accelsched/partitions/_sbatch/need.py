@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import attrs
 
-from accelsched.partitions._fields import MAX_GPUS, listed
+from accelsched.partitions._fields import MAX_GPUS, ceil_div, listed
 from accelsched.partitions._job import FIGURES, NOUNS, Figure
 from accelsched.partitions._sbatch.request import Request, gpu_counts
-from accelsched.partitions._sbatch.script import Note, Option
+from accelsched.partitions._sbatch.script import FOREIGN, Note, Option
 
 _LAYOUT_OPTIONS = ("cores-per-socket", "extra-node-info", "core-spec", "thread-spec", "overcommit")
 
@@ -39,38 +39,30 @@ class Doubt(NamedTuple):
     figures: tuple[Figure, ...]
 
 
-def _ceil_div(total: int, parts: int) -> int:
-    return -(-total // parts)
-
-
-def derive(
-    request: Request, last: Mapping[str, Option], doubts: list[Doubt]
-) -> tuple[Need, Need | None, list[Note]]:
+def derive(request: Request, last: Mapping[str, Option]) -> tuple[Need, Need | None, list[Note]]:
     """Return the need on the fewest nodes, the need on the most nodes, and notes on what is unsettled.
 
     The second is None unless the job has no `--nodes` and Slurm may spread it.
     """
     nodes = request.min_nodes or 1
     if request.tasks and request.tasks_per_node:
-        nodes = max(nodes, _ceil_div(request.tasks, request.tasks_per_node))
-    need, notes = _need(request, last, doubts, nodes, max(nodes, request.max_nodes or 0))
+        nodes = max(nodes, ceil_div(request.tasks, request.tasks_per_node))
+    need, notes = _need(request, last, nodes, max(nodes, request.max_nodes or 0))
     job = gpu_counts(request)[0]
     widest = min(filter(None, (job, None if request.tasks_per_gpu else request.tasks)), default=1)
     if request.max_nodes or request.tasks_per_node or widest <= nodes:
         return need, None, notes
     where = "one node" if nodes == 1 else f"{nodes} nodes"
     message = f"Slurm may spread a job with no --nodes; it is judged on {where} if any partition can hold it"
-    return need, _need(request, last, doubts, nodes, widest)[0], [*notes, Note("assumed", message)]
+    return need, _need(request, last, nodes, widest)[0], [*notes, Note("assumed", message)]
 
 
-def _need(
-    request: Request, last: Mapping[str, Option], doubts: list[Doubt], nodes: int, most: int
-) -> tuple[Need, list[Note]]:
+def _need(request: Request, last: Mapping[str, Option], nodes: int, most: int) -> tuple[Need, list[Note]]:
     job, node, task, socket = gpu_counts(request)
-    tasks = _ceil_div(request.tasks, most) if request.tasks else request.tasks_per_node or 1
-    gpus = node or task * tasks or _ceil_div(job, most) or socket * (request.sockets_per_node or 0)
+    tasks = ceil_div(request.tasks, most) if request.tasks else request.tasks_per_node or 1
+    gpus = node or task * tasks or ceil_div(job, most) or socket * (request.sockets_per_node or 0)
     figures = _figures(request, gpus, tasks, overcommit="overcommit" in last)
-    unbounded = [*doubts, *_doubts_of_hardware(request, last)]
+    unbounded = list(_doubts_of_hardware(request, last))
     uneven = list(_doubts_of_spread(request, nodes, most))
     notes = []
     unsettled: set[Figure] = set()
@@ -150,9 +142,11 @@ def _uneven(total: int, noun: str, option: str, nodes: int, most: int) -> str:
 
 
 def _doubts_of_hardware(request: Request, last: Mapping[str, Option]) -> Iterator[Doubt]:
-    counts = _, node, _, socket = gpu_counts(request)
+    _, node, _, socket = gpu_counts(request)
+    if FOREIGN in last:
+        yield Doubt("sbatch also reads #PBS and #BSUB lines, which are not read here", FIGURES)
     if request.exclusive in ("node", "topo"):
-        yield Doubt("--exclusive takes all that it has", ("gpus", "cpus") if any(counts) else ("cpus",))
+        yield Doubt("--exclusive takes all that it has", ("gpus", "cpus"))
     if 0 in (request.mem_per_node_mib, request.mem_per_cpu_mib, request.mem_per_gpu_mib):
         yield Doubt("asking for 0 takes all that it has", ("memory_mib",))
     if socket and not node:

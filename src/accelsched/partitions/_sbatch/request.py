@@ -8,7 +8,7 @@ import attrs
 
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.partitions._sbatch.script import Option
-from accelsched.partitions._sbatch.values import Gpus, gpu_list, host_count
+from accelsched.partitions._sbatch.values import Gpus, gpu_list, hosts_of
 
 
 @attrs.frozen(kw_only=True)
@@ -72,7 +72,7 @@ def complete(fields: Mapping[str, Any], last: Mapping[str, Option], other_gres: 
     draft = SimpleNamespace(**{**_UNSET, **fields})
     _check_pairs(draft, last)
     if "nodelist" in last:
-        _settle_hosts(draft, host_count(last["nodelist"]))
+        _settle_hosts(draft, len(hosts_of(last["nodelist"])))
     _settle_tasks(draft)
     draft.gpus_per_job = gpu_list(last.get("gpus"), other_gres=other_gres)
     draft.gpus_per_node = gpu_list(last.get("gpus-per-node"), last.get("gres"), other_gres=other_gres)

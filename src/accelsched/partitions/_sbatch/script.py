@@ -27,13 +27,15 @@ class Note:
     """Something that the author of a request should know.
 
     Attributes:
-        code: `ignored-directive`, `option-as-value`, `unsettled` or `assumed`.
+        code: `ignored-directive`, `option-as-value`, `unsettled`, `assumed` or `not-modelled`.
         line: The line of the script, if it is about one.
+        name: For what is not modelled, the name by which `judge` can be told to ignore it.
     """
 
     code: str
     message: str
     line: int | None = None
+    name: str | None = attrs.field(default=None, kw_only=True, repr=False)
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.message}" if self.line else self.message
@@ -180,6 +182,16 @@ _LATER = """
     consolidate-segments container-id= external extra= mem-update= oom-kill-step? resources= resv-ports?
     runtime= segment= spread-segments stepmgr tres-bind= tres-per-task=
 """
+# What common SPANK plug-ins add: Pyxis, Shifter, the Container Engine and uenv, and AUKS.
+_OF_PLUGINS = """
+    container-entrypoint container-entrypoint-log container-env= container-image= container-mount-home
+    container-mounts= container-name= container-readonly container-remap-root container-save=
+    container-workdir= container-writable no-container-entrypoint no-container-mount-home
+    no-container-remap-root image= volume= environment= uenv= view= auks=
+"""
+_PLUGIN_OPTIONS = {spec.rstrip("="): spec.endswith("=") for spec in _OF_PLUGINS.split()}
+FOREIGN = "#PBS"
+"""Stands among a submission's options for the directives of other schedulers."""
 _LETTERS = """
     A:account a:array B:extra-node-info b:begin C:constraint c:cpus-per-task D:chdir d:dependency e:error
     F:nodefile G:gpus H:hold h:help i:input J:job-name k:no-kill L:licenses M:clusters m:distribution N:nodes
@@ -202,8 +214,12 @@ class Option(NamedTuple):
     swallowed: bool = False
 
 
-def options(words: Iterable[Word]) -> Iterator[Option]:
-    """Each option in turn, so that a bad value is met before a later unknown name, as in sbatch."""
+def options(words: Iterable[Word], of_plugins: Iterable[str]) -> Iterator[Option]:
+    """Each option in turn, so that a bad value is met before a later unknown name, as in sbatch.
+
+    The options of plug-ins are passed over. One of `of_plugins` that ends in `=` needs a value.
+    """
+    plugins = _PLUGIN_OPTIONS | {spec.strip("-="): spec.endswith("=") for spec in of_plugins}
     rest = iter(words)
     last = ""
     for word in rest:
@@ -211,6 +227,12 @@ def options(words: Iterable[Word]) -> Iterator[Option]:
             return
         if not word.text.startswith("-") or word.text in ("-", "--"):
             raise error_at(word.line, "stray-word", _stray(word.text, last))
+        name, equals, _ = word.text[2:].partition("=")
+        if word.text.startswith("--") and name in plugins and name not in _TAKES:
+            if plugins[name] and not equals:
+                _with_next(name, word, next(rest, None))
+            last = name
+            continue
         for name, value in _long(word) if word.text.startswith("--") else _short(word):
             last = name
             needs_next = value is None and _TAKES[name] == "="
@@ -243,7 +265,8 @@ def _long(word: Word) -> Iterator[tuple[str, str | None]]:
     typed, equals, value = word.text[2:].partition("=")
     names = [typed] if typed in _TAKES else [name for name in _ABBREVIABLE if name.startswith(typed)]
     if not names:
-        hint = suggestion(f"--{typed}", (f"--{name}" for name in _TAKES))
+        hint = suggestion(f"--{typed}", (f"--{name}" for name in (*_TAKES, *_PLUGIN_OPTIONS)))
+        hint = hint or "; if one of the site's plug-ins adds it, name it as a plug-in option"
         raise error_at(
             word.line, "unknown-option", f"sbatch has no option {shown(f'--{typed}'.split()[0])}{hint}"
         )

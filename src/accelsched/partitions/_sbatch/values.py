@@ -9,18 +9,15 @@ import attrs
 from accelsched._checks import MAX_COUNT, shown
 from accelsched.errors import InvalidInputError
 from accelsched.partitions._fields import MEMORY_FORM, TIME_FORM, parse_memory, parse_time
+from accelsched.partitions._sbatch.hosts import HOSTS_FORM, expand_hosts
 from accelsched.partitions._sbatch.script import Option, error_at
 
 T = TypeVar("T")
-
-MAX_HOSTS = 2**17
 
 _WHOLE = re.compile(r"\s*\+?0*([0-9]{1,10})", re.ASCII)
 _SIZES = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
 _GPU_TYPE = re.compile(r"(?![0-9.]*[A-Za-z]?$)\w[\w.+-]*|[A-Za-z]", re.ASCII)
 _TRES = re.compile(r"(?:(cpu)|gres[/:]gpu)(?:[:=](.*))?")
-_HOST = re.compile(r"(?:[^\s,\[\]]|\[[0-9,-]+\])+")
-_BRACKETS = re.compile(r"\[([0-9,-]+)\]")
 _SHARING = {None: "node", "exclusive": "node", "allocation": "node", "oversubscribe": None}
 
 
@@ -74,6 +71,7 @@ def _sharing(option: Option) -> str | None:
 
 
 _count = _reader(lambda text: _whole(text) or None, "bad-number", "a whole number above zero")
+hosts_of = _reader(expand_hosts, "bad-nodes", HOSTS_FORM)
 _memory = _reader(parse_memory, "bad-memory", f"an amount of memory: {MEMORY_FORM}")
 _READERS: dict[str, tuple[str, Callable[[Option], Any]]] = {
     "nodes": ("nodes", _reader(_node_range, "bad-nodes", "a number of nodes, or a range such as 2-4")),
@@ -94,6 +92,9 @@ _READERS: dict[str, tuple[str, Callable[[Option], Any]]] = {
     "mem-per-cpu": ("mem_per_cpu_mib", _memory),
     "mem-per-gpu": ("mem_per_gpu_mib", _memory),
 }
+_GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket")
+KEPT = frozenset((*_READERS, *_GPU_OPTIONS, "nodelist", "exclude", "threads-per-core"))
+"""The options whose values a submission keeps. Others, such as `--export`, may hold secrets."""
 
 
 def fields_of(option: Option) -> dict[str, Any]:
@@ -111,7 +112,9 @@ def per_task(option: Option) -> Iterator[Option]:
         if match := _TRES.fullmatch(entry):
             name = "cpus-per-task" if match[1] else "gpus-per-task"
             yield Option(name, (match[2] or "1").replace("=", ":"), option.line)
-        elif not entry.startswith(("gres", "license")):
+        elif entry.startswith(("gres", "license")):
+            yield Option("other-tres", None, option.line)
+        else:
             raise _bad(option, "bad-gres", "a list such as cpu=4,gres/gpu=1")
 
 
@@ -133,41 +136,10 @@ def _gpu_entries(option: Option, other_gres: Collection[str]) -> Iterator[tuple[
             raise _bad(
                 option,
                 "bad-gres",
-                "a list of gpu[:TYPE][:COUNT] and of resources in the catalog's other_gres",
+                "a list of gpu[:TYPE][:COUNT] and of the resources in GresTypes or other_gres",
             )
         count = _whole(parts[-1]) if parts else None
         types = parts if count is None else parts[:-1]
         if len(types) > 1 or not all(map(_GPU_TYPE.fullmatch, types)):
             raise _bad(option, "bad-gres", "gpu[:TYPE][:COUNT]" if is_gres else "[TYPE:]COUNT")
         yield types[0] if types else None, 1 if count is None else count
-
-
-def host_count(option: Option) -> int:
-    """The number of distinct hosts in a list such as `a,n[01-04,9]`."""
-    text = option.value or ""
-    if _HOST.sub("", text).strip(", "):
-        raise _bad(option, "bad-nodes", "a list of hosts, such as n[01-04],m7")
-    hosts: set[str] = set()
-    room = MAX_HOSTS
-    for pattern in dict.fromkeys(_HOST.findall(text)):
-        if len(_BRACKETS.sub("0", pattern)) > 255:
-            raise _bad(option, "bad-nodes", "a list of hosts: a name has at most 255 characters")
-        head, *parts = _BRACKETS.split(pattern)
-        names = [head]
-        for numbers, tail in zip(parts[::2], parts[1::2], strict=True):
-            labels = _labels(option, numbers, room // len(names))
-            names = [f"{name}{label}{tail}" for name in names for label in labels]
-        room -= len(names)
-        hosts.update(names)
-    return len(hosts)
-
-
-def _labels(option: Option, numbers: str, room: int) -> list[str]:
-    labels: list[str] = []
-    for part in numbers.split(","):
-        match = _SIZES.fullmatch(part)
-        span = match and range(int(match[1]), int(match[2] or match[1]) + 1)
-        if not match or not span or len(labels) + len(span) > room:
-            raise _bad(option, "bad-nodes", f"a list of at most {MAX_HOSTS} hosts, with rising ranges")
-        labels += (str(number).zfill(len(match[1])) for number in span)
-    return labels
