@@ -18,7 +18,7 @@ COMMANDS = {
     "fits": "Show the largest job that starts now, with preemption, and ever, on each flavor.",
     "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
     "lint": "Find queues, quotas and jobs that are valid but will not work as meant.",
-    "partitions": "Say which Slurm GPU partitions take a batch script, and what to change if none does.",
+    "partitions": "Say whether a Slurm site would run a batch script and, if not, what to change.",
     "status": "Show the tree of cohorts and queues, with usage against quota.",
     "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
     "compare": "Show who gains and who loses by a change to the configuration.",
