@@ -197,24 +197,34 @@ class UsageOrderedQueue(QueueState):
             self._write(name, self._sampled(name, time)._replace(sampled=time))
 
     def next_reorder(self, last_event: float, until: float) -> float:
-        """The first sample before `until` that gives the queue another head, if nothing else happens.
+        """A time before `until` at which to look again, since samples may then have changed the head.
 
-        Each usage moves steadily toward a limit, so a head that is overtaken stays so, and bisection will do.
+        It is no later than the first sample that does, if nothing else happens, and infinite if none can.
         """
-        low, high = self.next_sample(), min(until, last_event + _HALF_LIVES * self._settings.half_life)
-        if not self.ready or low >= high or self._head_at(high) is self.head():
+        first, end = (
+            self.next_sample() + _SLACK,
+            min(until, last_event + _HALF_LIVES * self._settings.half_life),
+        )
+        if not self.ready or first >= end or self._keeps_head(end):
             return math.inf
-        while high - low > _SLACK and low < (middle := (low + high) / 2) < high:
-            low, high = (middle, high) if self._head_at(middle) is self.head() else (low, middle)
-        return max(time for _, time in self._last_samples(high))
+        while (end := (first + end) / 2) - first > self._settings.sampling_interval:
+            if self._keeps_head(end):
+                return end
+        return first
 
-    def _head_at(self, time: float) -> Entry:
-        usage = dict(self.usage())
+    def _keeps_head(self, time: float) -> bool:
+        """Whether the head stays the same at every sample up to `time`.
+
+        Each usage moves steadily toward a limit, so it is enough to try the head's highest against the
+        lowest of the others.
+        """
+        head, usage = self.head(), dict(self.usage())
         for name, sampled in self._last_samples(time):
             if usage[name] < math.inf:
                 limit = self._weighed(name, self._admitted_use(name))
-                usage[name] += (limit - self._recorded[name]) * (1 - self._kept(sampled - self._clocks[name]))
-        return self._first(self._in_turn(usage)[-1], usage)
+                change = (limit - self._recorded[name]) * (1 - self._kept(sampled - self._clocks[name]))
+                usage[name] += max(change, 0) if name == _local_name(head) else min(change, 0)
+        return self._first(self._in_turn(usage)[-1], usage) is head
 
     def usage(self) -> Mapping[LocalName, float]:
         runs = self._runs_by_local()
