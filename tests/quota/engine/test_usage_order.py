@@ -126,3 +126,11 @@ def test_records_outlast_a_change_of_quota_but_not_a_new_record():
 def test_bad_values(make):
     with pytest.raises(InvalidInputError):
         make()
+
+
+def test_a_lead_that_lasts_only_until_the_others_sample_is_enough():
+    """Red is sampled at 5 s and blue at 7 s. The replay starts at 3 s."""
+    cluster = shared(4, red=1.1, strategy="StrictFIFO").sample_usage(0)
+    cluster = cluster.replace(LocalQueue("blue", "a", consumed={"gpu": 1})).sample_usage(2)
+    trace = [Arrival(of("blue", "huge", 5), 0, 1), Arrival(of("red", "small", 1), 0, 1)]
+    assert simulate(cluster, trace).jobs[1].started == pytest.approx(2)
