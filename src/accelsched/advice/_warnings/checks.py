@@ -10,9 +10,9 @@ from accelsched.advice._warnings.pod_set import PodSet, warning
 from accelsched.advice._warnings.resource_quotas import check_resource_quota
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
-from accelsched.gang import Gang
+from accelsched.gang import Gang, PodShape
 from accelsched.manifests._internal import JobSource, Sources
-from accelsched.resources import Quantity
+from accelsched.resources import PodResources, Quantity, ResourceMap
 
 _TPU = "google.com/tpu"
 
@@ -23,6 +23,7 @@ class PodChecks:
     def __init__(self, cluster: quota.Cluster, sources: Sources) -> None:
         self._cluster, self._sources = cluster, sources
         self._nodes = NodeChecks(sources)
+        self._real_pod = functools.cache(_real_pod)
         self._cached = functools.cache(lambda *job: tuple(self._check(*job)))
 
     def of(
@@ -56,7 +57,8 @@ class PodChecks:
                 groups[each.name],
                 each,
                 tuple(cluster.flavors[name] for name in dict.fromkeys(each.flavors.values())),
-                roles.get(each.name),
+                role := roles.get(each.name),
+                *self._real_pod(groups[each.name].pod, role.real if role else None),
             )
             for each in assignment.groups
             if each.count
@@ -69,6 +71,7 @@ class PodChecks:
             if not clashes and not self._makes_nodes(each, queue):
                 yield from self._nodes.check(each)
             yield from _undercharged(each, queue, cluster.settings)
+            yield from _excluded_multipliers(each, cluster.settings)
         for ceiling in self._sources.resource_quotas.get(namespace or "", ()):
             yield from check_resource_quota(ceiling, pod_sets, source.replicas if source else 1, counts_used)
         yield from _slices_of_flavors(pod_sets)
@@ -100,6 +103,11 @@ class PodChecks:
                         f"give flavor {charged.name} its own value of {test.key} in nodeLabels",
                     )
                     return
+
+
+def _real_pod(pod: PodShape, real: PodResources | None) -> tuple[PodResources, ResourceMap]:
+    resources = real or pod.resources.with_api_defaults()
+    return resources, resources.total()
 
 
 def queue_elsewhere(cluster: quota.Cluster, workload: quota.Workload) -> Iterator[Finding]:
@@ -146,6 +154,8 @@ def _label_clash(pods: PodSet) -> Iterator[Finding]:
 
 
 def _undercharged(pods: PodSet, queue: quota.ClusterQueue, settings: quota.Settings) -> Iterator[Finding]:
+    if pods.count == pods.assigned.count and pods.requests == pods.group.pod.requests:
+        return
     covered = {name for group in queue.resource_groups for name in group.covered_resources}
     charged, real = (
         settings.charged(pods.group.pod.requests) * pods.assigned.count,
@@ -173,6 +183,10 @@ def _undercharged(pods: PodSet, queue: quota.ClusterQueue, settings: quota.Setti
             needed=real[short[0]],
             given=charged.get(short[0], none),
         )
+
+
+def _excluded_multipliers(pods: PodSet, settings: quota.Settings) -> Iterator[Finding]:
+    none = Quantity(0)
     for rule in settings.transformations:
         factor = rule.multiply_by
         if (

@@ -15,12 +15,20 @@ from accelsched.resources import PodResources, ResourceMap
 
 @attrs.frozen
 class PodSet:
-    """One task group. `role` is `None` if its job's manifest was not given."""
+    """One task group.
+
+    Attributes:
+        role: `None` if its job's manifest was not given.
+        resources: Those of each real pod.
+        requests: Their total.
+    """
 
     group: TaskGroup
     assigned: quota.GroupAssignment
     flavors: tuple[quota.Flavor, ...]
     role: RoleSource | None
+    resources: PodResources
+    requests: ResourceMap
 
     @property
     def name(self) -> str:
@@ -29,15 +37,6 @@ class PodSet:
     @property
     def path(self) -> str:
         return field_path(self.role.spec) if self.role and self.role.spec else "spec"
-
-    @property
-    def resources(self) -> PodResources:
-        """Those of each real pod."""
-        return (self.role.real if self.role else None) or self.group.pod.resources.with_api_defaults()
-
-    @property
-    def requests(self) -> ResourceMap:
-        return self.resources.total()
 
     @property
     def count(self) -> int:
