@@ -10,7 +10,7 @@ from accelsched._frozen import EMPTY, FrozenMap, short_repr, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang._constraints import Taint, taints
 from accelsched.resources import ResourceMap
-from accelsched.resources._internal import NO_RESOURCES, resource_map
+from accelsched.resources._internal import NO_RESOURCES, check_not_negative, resource_map
 
 HOSTNAME: Final = "kubernetes.io/hostname"
 MAX_LEVELS: Final = 16
@@ -64,10 +64,8 @@ class Node:
     def _faults(self) -> Iterator[Fault]:
         if not isinstance(self.name, str) or not self.name:
             yield Fault("invalid", f"{shown(self.name)} cannot name a node", "name")
-        for field, amounts in (("allocatable", self.allocatable), ("used", self.used)):
-            for name, quantity in amounts.items():
-                if quantity.nanos < 0:
-                    yield Fault("invalid", f"{quantity} is negative", f"{field}[{name}]")
+        yield from check_not_negative(self.allocatable, "allocatable")
+        yield from check_not_negative(self.used, "used")
         for key, value in self.labels.items():
             if not isinstance(value, str):
                 yield Fault("invalid", f"{shown(value)} is not text", f"labels[{key}]")
