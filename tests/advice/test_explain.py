@@ -50,7 +50,7 @@ def test_a_running_or_finished_job_is_never_submitted_again():
     )
     assert outcomes(inventory) == []
     assert outcomes(inventory, "a", "b", "c") == [("a", "running"), ("b", "finished"), ("c", "running")]
-    assert any("not counted: default/c" in text for text in inventory.assumptions)
+    assert any("no Workload in the input: default/c" in text for text in inventory.assumptions)
 
 
 def test_a_suspended_job_with_a_status_has_not_started():

@@ -11,20 +11,25 @@ from accelsched.quota._internal import COULD_CHANGE
 
 
 def as_recorded(job: FoundJob, decision: quota.Decision) -> quota.Decision:
-    """Kueue turned a Workload down with the whole cluster in view. No gap matters if we say the same."""
+    """Kueue turned a Workload down with the whole cluster in view. That settles what a gap leaves open.
+
+    Its message tells a lack of "unused quota" from a request above the "maximum capacity".
+    """
     if not (isinstance(decision, quota.Unknown) and job.state == "waiting" and job.message):
         return decision
     if not all(isinstance(each, quota.Obstacle) and each.kind in COULD_CHANGE for each in decision.reasons):
         return decision
-    never_fits = "maximum capacity" in job.message and "unused quota" not in job.message
-    known = decision.otherwise
-    if isinstance(known, quota.Wait) or (isinstance(known, quota.Never) and never_fits and _on_quota(known)):
+    known, lacks_quota = decision.otherwise, "unused quota" in job.message
+    if isinstance(known, quota.Wait):
         return known
+    if "maximum capacity" in job.message and not lacks_quota:
+        is_explained = isinstance(known, quota.Never) and any(
+            isinstance(r, quota.Shortage) for r in known.reasons
+        )
+        return known if known is not None and is_explained else decision
+    if lacks_quota and "maximum capacity" not in job.message and isinstance(known, quota.Never):
+        return quota.Wait((quota.Obstacle("recorded"), *decision.reasons), cause="NoFit")
     return decision
-
-
-def _on_quota(decision: quota.Never) -> bool:
-    return any(isinstance(each, quota.Shortage) for each in decision.reasons)
 
 
 def unless_by_chance(

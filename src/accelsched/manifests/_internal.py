@@ -15,11 +15,11 @@ from accelsched.manifests._kinds.record import Size, Steps
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.near_misses import near_misses
 from accelsched.manifests._kueue.nodes import nodes_with
+from accelsched.manifests._kueue.records import is_dead_end, read_record
 from accelsched.manifests._kueue.resource_quotas import ResourceQuota
 from accelsched.manifests._kueue.topology_annotations import topology_annotations
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
 from accelsched.manifests._reading.fields import Reading
-from accelsched.manifests._reading.schema import conditions, is_false
 from accelsched.manifests._reading.walk import mappings
 
 if TYPE_CHECKING:

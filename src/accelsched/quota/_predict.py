@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable
 from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._decisions import Admit, Decision, KueueCode, Never, Preempt, Unknown, Wait
+from accelsched.quota._decisions import Admit, Decision, KueueCode, Never, Preempt, Unknown, Victim, Wait
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.entry import Entry, Unqueued
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._explain.decisions import Explainer, Known, doubted, granted, unqueued
+from accelsched.quota._explain.gaps import is_stand_in
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
@@ -101,11 +102,17 @@ def admissions(
     preempted: dict[str, Preempt] = {}
     decisions: dict[str, Admit | Preempt] = {}
     heads: list[Head] = []
+    stand_ins: dict[Victim, None] = {}
     for heads in run:
         for head in heads:
+            if head.outcome == "Preempting":
+                victims = (Victim(run.key, run.queue.name, reason) for run, reason in head.victims)
+                stand_ins |= dict.fromkeys(filter(is_stand_in, victims))
             if head.is_granted and (key := head.entry.key) in undecided:
                 decision = _after(preempted[key], granted(head)) if key in preempted else granted(head)
                 if head.outcome == "Admitted":
+                    if stand_ins:  # Its room may be what they left, whoever preempted them.
+                        decision = _after(Preempt(decision.assignment, tuple(stand_ins)), decision)
                     decisions[key] = decision
                     undecided.remove(key)
                 elif isinstance(decision, Preempt):

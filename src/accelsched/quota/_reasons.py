@@ -86,6 +86,7 @@ ObstacleKind: TypeAlias = Literal[
     "status-differs",
     "random-default",
     "queue-inactive",
+    "recorded",
 ]
 ProtectionKind: TypeAlias = Literal[
     "within-queue-never",
@@ -220,6 +221,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "status-differs": "the status of cluster queue {owner} disagrees with the rest of the input: {subject}",
     "random-default": "several LimitRanges of namespace {subject} default one resource differently, "
     "and Kueue picks one at random; keep one default",
+    "recorded": "Kueue has recorded that it lacks free quota, for reasons that the input does not show",
     "queue-inactive": "the status of cluster queue {owner} says that it is not active: {subject}",
 }
 

@@ -1,6 +1,5 @@
 """What lint looks at: the objects, and each quota with its field. A finding gets its object and file here."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -11,7 +10,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few, suggestion
 from accelsched.findings import Finding, Severity
-from accelsched.manifests._internal import Object, conditions, is_false
+from accelsched.manifests._internal import Object, is_dead_end, read_record
 from accelsched.quota._internal import QuotaFigures, quota_holders
 from accelsched.resources import Quantity
 
@@ -125,17 +124,11 @@ class LintInput:
         return self.find(code, "warning", ref, path, message, fix + hint)
 
     def _is_reported(self, ref: Ref, absent: Ref) -> bool:
-        """Whether the queue's Active condition reports the object missing. Kueue names it only in text."""
+        """Whether a live queue's own status says that it misses the object."""
         if ref.kind not in ("ClusterQueue", "LocalQueue") or ref not in self.objects:
             return False
-        active = conditions(self.objects[ref].manifest.child("status")).get("Active")
-        if active is None or not is_false(active):
-            return False
-        reason = active.text("reason", "")
-        if ref.kind == "LocalQueue":
-            return reason == "ClusterQueueDoesNotExist"
-        words = (word.rstrip(".") for word in re.split(r"[\s,]+", active.text("message", "")))
-        return reason.endswith("NotFound") and absent.name in words
+        queue = self.objects[ref]
+        return is_dead_end(queue) if ref.kind == "LocalQueue" else read_record(queue).misses(absent.name)
 
 
 class ListedQuota(NamedTuple):

@@ -37,6 +37,17 @@ ANNOTATION = "accelsched/silence"
 
 LINT_CODES = sorted(code for code, check in CODES.items() if check != "catalog")
 
+_NAMED_KINDS: tuple[str, ...] = (
+    "ClusterQueue",
+    "Cohort",
+    "LocalQueue",
+    "ResourceFlavor",
+    "AdmissionCheck",
+    "Topology",
+)
+_NAMED_KINDS += ("PriorityClass", "WorkloadPriorityClass")
+"""A dump that lists all of these in full is as good as `complete`."""
+
 
 @attrs.frozen(kw_only=True)
 class LintReport:
@@ -98,7 +109,9 @@ def lint(
     setup = Setup(objects, namespace, assume_checks_active, bool(complete))
     inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active, as_given=True)
     inputs = LintInput(
-        inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=bool(complete)
+        inventory.cluster,
+        chain(objects.others, *objects.by_kind.values()),
+        complete=all(map(setup.complete.has, _NAMED_KINDS)),
     )
     silences.read(inputs.objects)
     jobs = pending(inputs, inventory)

@@ -7,6 +7,7 @@ import attrs
 
 from accelsched import quota
 from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._reading.common_fields import KUEUE
 from accelsched.quota import Obstacle
 
 
@@ -33,9 +34,12 @@ class Absent:
         names = self._may_exist("AdmissionCheck", wanted, {each.name for each in setup.checks})
         self.checks = {name: quota.AdmissionCheck(name) for name in names}
         self._topology_of = {each.name: each.topology for each in setup.flavors if each.topology}
+        # A queue with a MultiKueue check reports that it is active even without its Topology.
+        remote = {each.name for each in setup.checks if each.controller == f"{KUEUE}multikueue"}
         wanted = [
             (queue, self._topology_of[name])
             for queue in setup.queues
+            if not (setup.complete.has("Topology") and any(rule.name in remote for rule in queue.checks))
             for name in queue.flavor_names
             if name in self._topology_of
         ]
@@ -45,7 +49,7 @@ class Absent:
         self, kind: str, wanted: list[tuple[quota.ClusterQueue, str]], given: set[str]
     ) -> list[str]:
         """An active queue proves that what it names exists. An inactive one may say that it does not."""
-        proven, missed, absent = set(), set(), {}
+        proven, missed, absent = set(), set(), dict[str, None]()
         for queue, name in wanted:
             if name not in given:
                 absent[name] = None
@@ -64,6 +68,13 @@ class Absent:
         members.update(each.parent for each in self._setup.cohorts)
         with_quota = {each.name for each in self._setup.cohorts if each.resource_groups}
         return {root for root in self._roots.values() if members[root] == 1 and root not in with_quota}
+
+    def names(self) -> list[str]:
+        """The stand-ins, for people."""
+        return [
+            *(f"ResourceFlavor {each}" for each in self.flavors),
+            *(f"AdmissionCheck {each}" for each in self.checks),
+        ]
 
     def of_queue(self, queue: quota.ClusterQueue) -> Iterator[Obstacle]:
         """A cluster queue's gaps."""

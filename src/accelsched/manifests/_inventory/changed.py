@@ -5,9 +5,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from accelsched import quota
+from accelsched._frozen import texts
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._documents import Document, Documents, Object, Objects
 from accelsched.manifests._inventory.cluster import Setup
+from accelsched.manifests._inventory.evidence import Evidence
 from accelsched.manifests._kueue.configuration import embedded_keys
 from accelsched.manifests._reading.fields import Reading
 
@@ -126,7 +128,11 @@ def read_changed(
     _, after = sides_of(documents, changes, prune=prune, namespace=namespace, ignore_keys=reading.ignore)
     objects = Objects(after.everything, reading, namespace)
     objects.by_kind["Workload"] = []
-    setup = Setup(objects, namespace, assume_checks_active, complete)
+    setup = Setup(objects, namespace, assume_checks_active, complete is True or _whole_kinds(complete, prune))
     reading.finish()
-    cluster = setup.cluster()
-    return cluster.cancel(*cluster.running)  # Usage that only a queue's status shows.
+    return Evidence(setup, with_usage=False).cluster
+
+
+def _whole_kinds(complete: bool | Iterable[str], prune: bool) -> tuple[str, ...]:
+    """What is pruned is known to be gone."""
+    return (*(() if isinstance(complete, bool) else texts(complete)), *(PRUNED_KINDS if prune else ()))

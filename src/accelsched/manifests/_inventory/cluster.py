@@ -31,6 +31,7 @@ class Setup:
         is_live: Whether the queues come from a cluster, and not from a repository.
         unreadable: The Workloads that a cluster has stored and that have faults, with those faults.
         records: The status of each ClusterQueue that has one.
+        local_records: The status of each LocalQueue whose ClusterQueue has none.
         dead_ends: The LocalQueues that report that their ClusterQueue does not exist.
         lacks_pods: Whether the Nodes come from a cluster, and the Pods on them were left out.
         uses_nodes: Whether some flavor has a topology. If none has, Nodes and their Pods are not read.
@@ -71,9 +72,8 @@ class Setup:
         nodes = kinds["Node"] if self.uses_nodes else []
         self.bound = list(_nodes.bound_pods(objects)) if nodes else []
         self.nodes = _nodes.nodes_with(nodes, filterfalse(_nodes.is_placed_by_kueue, self.bound))
-        self.lacks_pods = any(each.is_stored for each in nodes) and not (
-            self.bound or self.complete.has("Pod")
-        )
+        has_pods = self.complete.has("Pod") or (self.bound and "Pod" not in self.complete.forbidden)
+        self.lacks_pods = not has_pods and any(each.is_stored for each in nodes)
         self.checks = [
             _queues.read_check(each, assume_active=assume_checks_active) for each in kinds["AdmissionCheck"]
         ]
@@ -83,6 +83,12 @@ class Setup:
         )
         self.records = {
             each.name: read_record(each) for each in kinds["ClusterQueue"] if _queues.has_status(each)
+        }
+        self.local_records = {
+            each.key: read_record(each)
+            for each in kinds["LocalQueue"]
+            if each.manifest.has("status")
+            and each.manifest.child("spec").text("clusterQueue", "") not in self.records
         }
         self.dead_ends = {each.key for each in kinds["LocalQueue"] if is_dead_end(each)}
         self.settings = self._settings(quota_only)

@@ -1,6 +1,6 @@
 """The cluster that the input shows: its objects, corrected by what Kueue recorded and marked with gaps."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeAlias
@@ -22,7 +22,7 @@ from accelsched.quota import Obstacle
 from accelsched.quota._internal import stand_in_name
 from accelsched.resources import ResourceMap
 
-_Usage: TypeAlias = defaultdict[str, dict[str, int]]
+_Usage: TypeAlias = defaultdict[str, Counter[str]]
 """Amounts by flavor and resource."""
 
 _LOWEST_PRIORITY = -(2**31)
@@ -47,23 +47,20 @@ class Evidence:
         self.absent = Absent(setup)
         self.discrepancies: list[str] = []
         self._setup, self._roots = setup, cohort_roots(setup)
-        self._unseen: defaultdict[str, _Usage] = defaultdict(lambda: defaultdict(dict))
+        self._unseen: defaultdict[str, _Usage] = defaultdict(lambda: defaultdict(Counter))
         self._inactive: dict[str, str] = {}
         self._gaps: defaultdict[tuple[str, str], list[Obstacle]] = defaultdict(list)
         self.cluster = self._build()
-        if setup.records:
-            for name, ours in self.cluster.status().queues.items():
-                if record := setup.records.get(name):
-                    queue = self.cluster.queues[name]
-                    self._compare_state(queue, ours, record)
-                    if with_usage:
-                        self._compare_workloads(queue, ours, record)
+        # While blockAdmission holds its scheduler, Kueue leaves the queues' status as it was.
+        lags = setup.settings.block_admission and bool(self.cluster.running or setup.complete.has("Workload"))
+        if setup.records or setup.local_records:
+            self._compare(self.cluster.status(), with_usage=with_usage and not lags)
         for job in running:
             self._count(job)
         for source, faults in setup.unreadable.items():
-            name = source.manifest.child("status").child("admission").data.get("clusterQueue")
             if any(not each.path.startswith("spec.podSets[") for each in faults):
-                self._lacks_usage(name if isinstance(name, str) else "", f"Workload {source.key}")
+                queue = source.manifest.child("status").child("admission").data.get("clusterQueue")
+                self._lacks_usage(str(queue), f"Workload {source.key}")
         if self._unseen or self._inactive or self._gaps:
             self.cluster = self._build()
 
@@ -110,6 +107,15 @@ class Evidence:
     def _say(self, queue: quota.ClusterQueue, text: str) -> None:
         self.discrepancies.append(f"Cluster queue {queue.name} {text}")
 
+    def _compare(self, status: quota.Status, *, with_usage: bool) -> None:
+        for name, record in self._setup.records.items():
+            self._compare_state(self.cluster.queues[name], status.queues[name], record)
+            if with_usage:
+                self._compare_workloads(self.cluster.queues[name], status.queues[name], record)
+        for key, record in self._setup.local_records.items() if with_usage else ():
+            if status.local_queues[key].cluster_queue in status.queues:
+                self._count_local(status.local_queues[key], record)
+
     def _compare_state(self, queue: quota.ClusterQueue, ours: quota.QueueStatus, record: QueueRecord) -> None:
         problems = [each for each in ours.problems if each.kind not in ("topology-missing", "cohort-cycle")]
         if record.is_active is False and not ours.problems:
@@ -130,9 +136,8 @@ class Evidence:
             self._say(queue, f"reports {text}")
         if (lacking := (record.pending or 0) - ours.pending) > 0:
             self._say(queue, f"reports {record.pending} pending, where the input has {ours.pending}")
-            if queue.strategy == "StrictFIFO":
-                gap = Obstacle("pending-absent", counted(lacking, "pending Workload"), queue.name)
-                self._gaps["queue", queue.name].append(gap)
+            gap = Obstacle("pending-absent", counted(lacking, "pending Workload"), queue.name)
+            self._gaps["queue", queue.name].append(gap)
 
     def _compare_usage(
         self, queue: quota.ClusterQueue, ours: quota.QueueStatus, record: QueueRecord
@@ -149,6 +154,13 @@ class Evidence:
                 self._in_tree(queue, Obstacle("status-differs", f"it shows {text}", queue.name))
             if more:
                 yield text
+
+    def _count_local(self, ours: quota.LocalQueueStatus, record: QueueRecord) -> None:
+        """A ClusterQueue from a repository has no status, but a live LocalQueue's shows its own part."""
+        for (flavor, resource), recorded in record.reserved.items():
+            seen = ours.reserved_usage.get(flavor, ResourceMap()).amounts().get(resource, 0)
+            if (more := recorded.amount(resource) - seen) > 0:
+                self._unseen[ours.cluster_queue][flavor][resource] += more
 
     def _has_record(self, queue: str) -> bool:
         return queue in self._setup.records and bool(self._setup.records[queue].reserved)
@@ -168,9 +180,14 @@ class Evidence:
             f"{running.namespace}/{setup.context.queue_of(running.manifest)}"
         )
         queue = self.cluster.queues.get(local.cluster_queue) if local else None
-        if queue is None or self._has_record(queue.name) or setup.complete.has("Workload", running.namespace):
+        if (
+            local is None
+            or queue is None
+            or self._has_record(queue.name)
+            or setup.complete.has("Workload", running.namespace)
+        ):
             return
-        if not setup.scopes.of(running).is_managed:
+        if local.key in setup.local_records or not setup.scopes.of(running).is_managed:
             return
         with set_aside(running.manifest) as faults:
             job = job_from(running.manifest, kind, kind.charged(running.manifest), setup.context)
@@ -192,8 +209,7 @@ class Evidence:
     def _charge(self, queue: str, groups: Iterable[quota.GroupAssignment], times: int) -> None:
         for group in groups:
             for resource, amount in group.usage.amounts().items():
-                held = self._unseen[queue][group.flavors[resource]]
-                held[resource] = held.get(resource, 0) + amount * times
+                self._unseen[queue][group.flavors[resource]][resource] += amount * times
 
 
 def _stand_in(queue: str, usage: _Usage) -> quota.Reservation:

@@ -9,7 +9,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few, repeats_in_words
 from accelsched._frozen import FrozenMap
-from accelsched.manifests._documents import Documents, Objects
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.evidence import Evidence
 from accelsched.manifests._inventory.found import FoundJob, Inventory
@@ -102,7 +102,7 @@ def take_inventory(
     about_jobs: defaultdict[str, list[str]] = defaultdict(list)
     for each in objects.others:
         before = len(rest.assumptions)
-        jobs += rest.read(each)
+        jobs += _jobs_of(each, rest)
         for text in rest.assumptions[before:]:
             about_jobs[text].append(f"{each.kind} {each.key}")
     jobs[:0] = rest.submitted()
@@ -131,6 +131,10 @@ def take_inventory(
         *_listed("These jobs run but have no Workload in the input", rest.uncounted),
         *(text for each in setup.workloads for text in each.assumptions),
         *rest.assumptions,
+        *_listed(
+            "These are not in the input, and are taken to exist and to keep no job out",
+            () if as_given else evidence.absent.names(),
+        ),
         *_listed("The dump was not allowed to list all objects of these kinds", setup.complete.forbidden),
     ]
     unread_nodes = Counter({"Node": 0 if setup.uses_nodes else len(objects.by_kind["Node"])})
@@ -148,6 +152,18 @@ def take_inventory(
         discrepancies=tuple(evidence.discrepancies),
         listed_at=setup.complete.listed_at,
     )
+
+
+def _jobs_of(each: Object, rest: Unsubmitted) -> list[FoundJob]:
+    """A fault in a job that the cluster has accepted makes only that job unknown."""
+    faults = each.manifest.reading.faults
+    before = len(faults)
+    found = rest.read(each)
+    if len(faults) == before or not each.is_stored:
+        return found
+    doubts = unreadable(dict.fromkeys(faults[before:]), each.key)
+    del faults[before:]
+    return [FoundJob(each.key, each.kind, "unknown", reasons=doubts)]
 
 
 def _unreadable_workloads(setup: Setup) -> Iterator[FoundJob]:

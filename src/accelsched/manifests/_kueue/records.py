@@ -11,7 +11,7 @@ from accelsched.resources import Quantity
 
 
 class QueueRecord(NamedTuple):
-    """A ClusterQueue's status. Whatever it does not have is `None` or empty.
+    """A queue's status. Whatever it does not have is `None` or empty.
 
     Attributes:
         reason: The reason of its condition `Active`, with the `message` for people.
@@ -40,7 +40,7 @@ def _active(queue: Object) -> Fields | None:
 
 
 def read_record(queue: Object) -> QueueRecord:
-    """Read a ClusterQueue's status."""
+    """Read the status of a ClusterQueue or LocalQueue."""
     status, active = queue.manifest.child("status"), _active(queue)
     reserved = {
         (flavor.text("name", ""), each.text("name", "")): each.quantity("total", Quantity(0))

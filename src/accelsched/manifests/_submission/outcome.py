@@ -43,7 +43,8 @@ class Submission(NamedTuple):
 def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
     """Put a job through the cluster's checks. One that the cluster has stored has passed them already."""
     kind, manifest = JOB_KINDS[each.version, each.kind], each.manifest
-    if each.is_stored and not scope.is_managed:
+    is_bound = is_pod(kind.name) and manifest.child("spec").has("nodeName")
+    if (each.is_stored or is_bound) and not scope.is_managed:
         return Submission(rejections=rejections(scope.faults, kind))
     with set_aside(manifest) as faults:
         shape = kind.charged(manifest)
@@ -52,6 +53,8 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
         if not each.is_stored:
             job = _create(manifest, kind, shape, job, context)
             check_marks(manifest, kind, has_gates=scope.has_gates)
+            if is_bound:
+                manifest.fault("spec.nodeName", API_SERVER, "cannot be set on a Pod that Kueue gates")
     if absent := next((fault for fault in faults if fault.code == "runtime-not-found"), None):
         return _without_runtime(each, absent, scope, context)
     may_exist = {_ABSENT_OBJECTS.get(gap.kind) for gap in job.gaps}
@@ -82,7 +85,9 @@ def _without_runtime(each: Object, fault: Fault, scope: Scope, context: JobConte
             rejections=(quota.Rejection("kueue-webhook", fault.path, fault.message, fault.code),)
         )
     doubt = quota.Obstacle("absent", f"{kind} {reference.text('name', '')}")
-    return Submission(doubts=(doubt,) if scope.is_managed else ())
+    return Submission(
+        doubts=(doubt,) if scope.is_managed or (scope.has_webhook and not each.is_stored) else ()
+    )
 
 
 def _create(manifest: Fields, kind: JobKind, shape: JobShape, job: Job, context: JobContext) -> Job:
@@ -128,11 +133,12 @@ def _verdict(fault: Fault, kind: JobKind) -> _Verdict:
         return "kueue-webhook"
     if fault.code == API_SERVER:
         return "api-server"
-    if fault.code not in ("invalid", "duplicate"):
+    is_in_affinity = ".affinity." in fault.path
+    if fault.code not in ("invalid", "duplicate") and not (is_in_affinity and fault.code == "required"):
         return "bad-input"
     if "built-in" in kind.checks or fault.path.startswith("metadata"):
         return "api-server"
-    return "odd" if ".affinity." in fault.path else "no-workload"
+    return "odd" if is_in_affinity else "no-workload"
 
 
 def rejections(faults: Iterable[Fault], kind: JobKind) -> tuple[quota.Rejection, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from accelsched.quota._config import ClusterQueue, each_quota
-from accelsched.quota._decisions import Admit, Never, Preempt, Wait
+from accelsched.quota._decisions import Admit, Never, Preempt, Victim, Wait
 from accelsched.quota._reasons import NoRoom, Obstacle, Reason, Shortage, Untolerated
 
 _Known = Admit | Preempt | Wait | Never
@@ -15,14 +15,15 @@ def stand_in_name(queue: str) -> str:
     return f"the absent Workloads of {queue}"
 
 
+def is_stand_in(victim: Victim) -> bool:
+    """Whether a victim is the workload of `stand_in_name`."""
+    return victim.workload == stand_in_name(victim.queue)
+
+
 def absent_victims(decision: _Known) -> list[Obstacle]:
     """A stand-in has the lowest priority. If it is preempted, the real Workloads may or may not be."""
     victims = decision.victims if isinstance(decision, Preempt) else ()
-    return [
-        Obstacle("victims-absent", owner=each.queue)
-        for each in victims
-        if each.workload == stand_in_name(each.queue)
-    ]
+    return [Obstacle("victims-absent", owner=each.queue) for each in victims if is_stand_in(each)]
 
 
 def _reasons(decision: _Known) -> tuple[Reason, ...]:
@@ -33,12 +34,18 @@ def _starts(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
     return isinstance(decision, Admit | Preempt)
 
 
+def _starts_in_order(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+    """Under BestEffortFIFO, the Workloads that wait have been set aside and keep nobody out."""
+    return queue.strategy == "StrictFIFO" and _starts(gap, queue, decision)
+
+
 def _is_possible(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
     return not isinstance(decision, Never)
 
 
 def _lacks_quota_now(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
-    return isinstance(decision, Wait | Preempt)
+    is_short = any(isinstance(each, Shortage) for each in _reasons(decision))
+    return isinstance(decision, Preempt) or (isinstance(decision, Wait) and is_short)
 
 
 def _runtime_class(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
@@ -85,7 +92,7 @@ COULD_CHANGE: Mapping[str, Callable[[Obstacle, ClusterQueue, _Known], bool]] = {
     "cohort-absent": _could_borrow,
     "pods-absent": _is_placed,
     "workload-absent": _starts,
-    "pending-absent": _starts,
+    "pending-absent": _starts_in_order,
     "status-differs": _lacks_quota_now,
     "queue-absent": lambda gap, queue, decision: False,
 }

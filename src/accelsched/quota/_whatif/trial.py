@@ -12,6 +12,7 @@ from accelsched.quota._engine.ledger import room
 from accelsched.quota._engine.plans.plan import totals
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._engine.tree import Cell, Tree
+from accelsched.quota._explain.decisions import doubted
 from accelsched.quota._predict import admissions, predict
 from accelsched.quota._reasons import Obstacle, Reason
 from accelsched.quota._schedule import cycles
@@ -75,7 +76,7 @@ class Trials:
             return None
         waiting = (each for slot in tree.offering | tree.sleeping for each in tree.by_queue[slot].waiting())
         if not entry.doubts and not any(each.doubts for each in waiting):
-            return admitted[entry.key]
+            return None if isinstance(doubted(entry, admitted[entry.key]), Unknown) else admitted[entry.key]
         decision = predict(cluster, workload)
         lets_in = isinstance(on_quota(decision), Admit | Preempt)
         return decision if lets_in and isinstance(decision, Admit | Preempt | Unknown) else None

@@ -1,0 +1,102 @@
+"""Jobs that a cluster refuses or holds for good. The recorded cases cover each rule; these, what is said."""
+
+import pytest
+
+from accelsched import advice, manifests
+from accelsched.errors import InvalidInputError
+from tests.manifests import objects as o
+
+GPU = "nvidia.com/gpu"
+CONTAINER = "spec.template.spec.containers[0]"
+
+
+def sized(**resources):
+    return {"containers": [{"name": "c", "image": "i", "resources": resources}]}
+
+
+def plain_pod(**spec):
+    pod = o.pod("a", labels=o.QUEUE)
+    return pod | {"spec": pod["spec"] | spec}
+
+
+def custom(name="w", **pod):
+    replicated = {"name": name, "template": {"spec": {"template": o.template(**pod)}}}
+    spec = {"replicatedJobs": [replicated]}
+    return o.manifest("JobSet", "a", spec, version="jobset.x-k8s.io/v1alpha2", labels=o.QUEUE)
+
+
+def limit_range(kind="Container", **bounds):
+    return o.manifest("LimitRange", "r", {"limits": [{"type": kind, **bounds}]}, version="v1")
+
+
+def answers(*documents, **options):
+    return advice.explain(manifests.read([*o.queues(), *documents], **options))
+
+
+REJECTED = [
+    ([o.job("a", pod={"restartPolicy": None})], "api-server", "spec.template.spec.restartPolicy"),
+    ([o.job("A")], "api-server", "metadata.name"),
+    ([o.job("a", pod=sized(requests={GPU: 1}))], "api-server", f"{CONTAINER}.resources.requests[{GPU}]"),
+    ([o.job("a", pod=sized(limits={GPU: 0.5}))], "api-server", f"{CONTAINER}.resources.limits[{GPU}]"),
+    ([o.job("a", pod=sized(limits={"gpu": 1}))], "api-server", f"{CONTAINER}.resources.limits[gpu]"),
+    (
+        [o.job("a", pod=sized(limits={"hugepages-2Mi": "2Mi"}))],
+        "api-server",
+        f"{CONTAINER}.resources.limits[hugepages-2Mi]",
+    ),
+    ([o.job("a", -1, labels={"a": "b"})], "api-server", f"{CONTAINER}.resources.requests[cpu]"),
+    ([plain_pod(nodeName="n")], "api-server", "spec.nodeName"),
+    ([plain_pod(priority=5)], "api-server", "spec.priority"),
+    ([plain_pod(), limit_range("Pod", max={"cpu": 2})], "api-server", "spec"),
+    (
+        [o.job("a", labels={f"{o.KUEUE}queue-name": "Q"})],
+        "kueue-webhook",
+        f"metadata.labels[{o.KUEUE}queue-name]",
+    ),
+    ([custom("gpu_workers")], "no-workload", "spec.replicatedJobs[0]"),
+    ([o.job("a", pod={"priorityClassName": "x"})], "no-workload", "spec.template.spec.priorityClassName"),
+]
+
+
+@pytest.mark.parametrize(("documents", "by", "path"), REJECTED)
+def test_it_says_who_objects_to_which_field_and_lint_has_an_error(documents, by, path):
+    [answer] = answers(*documents, complete=True)
+    assert answer.outcome == "never"
+    assert [(each.by, each.path) for each in answer.decision.reasons] == [(by, path)]
+    assert [each.path for each in advice.lint([*o.queues(), *documents], complete=True).errors] == [path]
+
+
+def test_the_templates_of_a_custom_resource_are_not_checked():
+    [answer] = answers(custom(containers=[{"resources": {"requests": {"cpu": 1}}}], restartPolicy=None))
+    assert answer.outcome == "admit"
+
+
+def test_a_limit_range_can_supply_the_limit_of_a_pod_but_not_of_a_template():
+    asks, defaults = sized(requests={GPU: 1}), limit_range(default={GPU: 1})
+    found = answers(defaults, plain_pod(**asks), o.job("b", pod=asks))
+    assert [each.decision.cause for each in found] == ["NoFit", "Refused"]
+
+
+def test_a_bound_pod_with_no_queue_is_only_load():
+    pod = o.manifest("Pod", "a", {"nodeName": "n", "containers": [{}]}, version="v1")
+    assert [each.outcome for each in answers(pod)] == ["unmanaged"]
+
+
+def test_a_typo_stays_bad_input():
+    with pytest.raises(InvalidInputError, match="did you mean 'limits'"):
+        answers(o.job("a", pod=sized(limit={"cpu": 1})))
+
+
+@pytest.mark.parametrize(
+    ("odd", "outcome"),
+    [
+        (custom(**sized(limit={"cpu": 1})), "unknown"),
+        (custom(**sized(requests={"pods": 1})), "never"),
+        (o.lws("a", 10**6), "unknown"),
+        (o.workload("a", "lots"), "unknown"),
+        (o.workload("a", spec={"podSets": [{"name": "x_y", "template": o.template()}]}), "unknown"),
+    ],
+)
+def test_a_stored_job_with_a_fault_spoils_only_its_own_answer(odd, outcome):
+    stored = odd | {"metadata": odd["metadata"] | {"uid": "1"}}
+    assert [each.outcome for each in answers(stored, o.job("b"))] == [outcome, "admit"]
