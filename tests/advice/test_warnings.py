@@ -75,15 +75,6 @@ RACKS = [
 ]
 TWO_GROUPS = [POOL, *queues(group(["cpu"], "f"), group([GPU], "g")), asking({"limits": {"cpu": 1, GPU: 1}})]
 H100 = [flavor("h100", nodeLabels={"gpu": "h100"}), *queues(group(["cpu"], "f", "h100"))]
-BY_AFFINITY = {
-    "nodeAffinity": {
-        "requiredDuringSchedulingIgnoredDuringExecution": {
-            "nodeSelectorTerms": [
-                {"matchExpressions": [{"key": "gpu", "operator": "In", "values": ["h100"]}]}
-            ]
-        }
-    }
-}
 DEFAULT_REQUEST = manifest(
     "LimitRange", "r", {"limits": [{"type": "Container", "defaultRequest": {"cpu": 1}}]}, version="v1"
 )
@@ -91,6 +82,17 @@ MULTIPLIED = {"input": "cpu", "multiplyBy": "a.io/n", "outputs": {GPU: 1}}
 TIMES_TWO = asking({"limits": {"cpu": 1, "a.io/n": 2}})
 TPUS = [flavor("f", nodeLabels=SLICE), *queues(group([TPU], "f"))]
 RACK = {f"{KUEUE}podset-required-topology": "rack"}
+
+
+def either(*tests):
+    terms = [
+        {"matchExpressions": [{"key": "gpu", "operator": how, "values": [value]}]} for how, value in tests
+    ]
+    return asking(
+        affinity={
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+        }
+    )
 
 
 def indexed(count):
@@ -151,7 +153,7 @@ CASES = [
     (
         "selector-ignored",
         [*H100, flavor("f")],
-        [asking(affinity=BY_AFFINITY)],
+        [either(("In", "h100"))],
         [asking(nodeSelector={"kubernetes.io/os": "linux"})],
     ),
     (
@@ -159,6 +161,24 @@ CASES = [
         [*BASE, node("n"), asking(nodeSelector={"disk": "ssd"})],
         [node("m", labels={"pool": "b", "disk": "ssd"})],
         [node("m", labels={"disk": "ssd"})],
+    ),
+    (
+        "selector-ignored",
+        [*H100, flavor("f")],
+        [either(("In", "a100"), ("In", "h100"))],
+        [either(("NotIn", "t4"))],
+    ),
+    (
+        "selector-ignored",
+        [*BASE, H100[0], asking(nodeSelector={"gpu": "h100"})],
+        [manifest("ClusterQueue", "other", {"resourceGroups": [group(["cpu"], "h100")]})],
+        [],
+    ),
+    (
+        "mistyped-key",
+        BASE,
+        [marked(labels={f"{KUEUE}local-queue-name": "lq"})],
+        [marked(labels={f"{KUEUE}local-queue-name": "lq", **QUEUE})],
     ),
     ("no-flavor", [POOL, asking({})], queues(group(["cpu"], "f")), queues(group(["cpu", "pods"], "f"))),
     (
@@ -284,8 +304,12 @@ def test_a_job_whose_pods_are_queued_one_by_one_is_not_undercharged():
     assert [(each.outcome, each.warnings) for each in found] == [("admit", ())] * 2
 
 
+def test_a_flavor_that_the_input_lacks_is_not_taken_to_have_no_labels():
+    assert warnings([*H100, asking(nodeSelector={"gpu": "h100"})]) == ()
+
+
 def test_an_admission_check_may_bring_other_nodes():
-    check = manifest("AdmissionCheck", "c", {"controllerName": "example.com/c"})
+    check = manifest("AdmissionCheck", "c", {"controllerName": f"{KUEUE}provisioning-request"})
     checked = queues(group([GPU], "f"), admissionChecksStrategy={"admissionChecks": [{"name": "c"}]})
     assert warnings([POOL, check, *checked, node("n"), asking(gpus(8))]) == ()
 

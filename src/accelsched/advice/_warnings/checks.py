@@ -11,7 +11,8 @@ from accelsched.advice._warnings.resource_quotas import check_resource_quota
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang, PodShape
-from accelsched.manifests._internal import JobSource, Sources
+from accelsched.manifests._internal import KUEUE, JobSource, Sources
+from accelsched.quota._internal import each_quota
 from accelsched.resources import PodResources, Quantity, ResourceMap
 
 _TPU = "google.com/tpu"
@@ -65,11 +66,13 @@ class PodChecks:
         ]
         if pod_sets and not any(each.flavors for each in pod_sets):
             yield _no_flavor(queue)
+        absent = {gap.subject for gap in queue.gaps if gap.kind == "flavor-absent"}
         for each in pod_sets:
-            clashes = list(_label_clash(each))
-            yield from clashes or self._ignored_selector(each, queue)
-            if not clashes and not self._makes_nodes(each, queue):
-                yield from self._nodes.check(each)
+            if absent.isdisjoint(each.assigned.flavors.values()):
+                mislabelled = [*_label_clash(each)] or [*self._ignored_selector(each)]
+                yield from mislabelled
+                if not mislabelled and not self._makes_nodes(each, queue):
+                    yield from self._nodes.check(each)
             yield from _undercharged(each, queue, cluster.settings)
             yield from _excluded_multipliers(each, cluster.settings)
         for ceiling in self._sources.resource_quotas.get(namespace or "", ()):
@@ -77,31 +80,44 @@ class PodChecks:
         yield from _slices_of_flavors(pod_sets)
 
     def _makes_nodes(self, pods: PodSet, queue: quota.ClusterQueue) -> bool:
-        """Whether an admission check may bring other nodes than those given, or another cluster's."""
-        names = {each.name for each in pods.flavors}
-        return any(not rule.on_flavors or names.intersection(rule.on_flavors) for rule in queue.checks)
+        """Whether one of Kueue's own admission checks, for provisioning or MultiKueue, brings other nodes."""
+        names, checks = {each.name for each in pods.flavors}, self._cluster.checks
+        return any(
+            rule.name not in checks or checks[rule.name].controller.startswith(KUEUE)
+            for rule in queue.checks
+            if not rule.on_flavors or names.intersection(rule.on_flavors)
+        )
 
-    def _ignored_selector(self, pods: PodSet, queue: quota.ClusterQueue) -> Iterator[Finding]:
+    @functools.cached_property
+    def _labelled_flavors(self) -> dict[str, dict[quota.Flavor, None]]:
+        """For each resource, the flavors with node labels on which some queue has quota of it."""
+        found: dict[str, dict[quota.Flavor, None]] = {}
+        for queue in self._cluster.queues.values():
+            for name, resource, _ in each_quota(queue.resource_groups):
+                if (flavor := self._cluster.flavors.get(name)) and flavor.node_labels:
+                    found.setdefault(resource, {})[flavor] = None
+        return found
+
+    def _ignored_selector(self, pods: PodSet) -> Iterator[Finding]:
         """Kueue tests only the label keys that a flavor sets, so a flavor that lacks a key takes any pod."""
-        tests = [each for each in pods.required if each.key not in pods.labels]
-        for group in queue.resource_groups if tests else ():
-            names = [each.name for each in group.flavors]
-            charged = next((each for each in pods.flavors if each.name in names), None)
-            for other in (self._cluster.flavors[name] for name in names if charged):
-                own = [each for each in pods.required if each.key in other.node_labels]
-                test = next((each for each in own if each in tests), None)
-                if charged and test and all(each.matches(other.node_labels) for each in own):
-                    if charged.node_labels and self._nodes.selected(pods):
-                        return  # The two flavors share nodes.
-                    yield warning(
-                        "selector-ignored",
-                        pods,
+        required, labels = pods.required, pods.labels
+        untested = [each for each in required if each.key not in labels and not each.matches({})]
+        if not untested or (labels and self._nodes.selected(pods)):
+            return
+        for resource, charged in pods.assigned.flavors.items():
+            for other in self._labelled_flavors.get(resource, ()):
+                test = next((each for each in untested if each.key in other.node_labels), None)
+                if test and all(
+                    each.matches(other.node_labels) for each in required if each.key in other.node_labels
+                ):
+                    message = (
                         f"{pods.name} selects nodes by {test.as_selector()}, "
                         f"which are those of flavor {other.name}, "
-                        f"but is charged to flavor {charged.name}, "
-                        f"which has no label {test.key} and so takes any pod",
-                        f"give flavor {charged.name} its own value of {test.key} in nodeLabels",
+                        f"but is charged to flavor {charged}, "
+                        f"which has no label {test.key} and so takes any pod"
                     )
+                    fix = f"give flavor {charged} its own value of {test.key} in nodeLabels"
+                    yield warning("selector-ignored", pods, message, fix)
                     return
 
 

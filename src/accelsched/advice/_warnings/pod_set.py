@@ -55,11 +55,24 @@ class PodSet:
 
     @property
     def required(self) -> list[Requirement]:
-        """The pods' own tests of a node: the selector's, and those that every affinity term has."""
+        """The pods' own tests of a node: the selector's, and what every term of their affinity needs."""
         pod = self.group.pod
         terms = [each.match_expressions for each in pod.affinity.node_terms] if pod.affinity else []
-        shared = (test for first in terms[:1] for test in first if all(test in each for each in terms))
-        return [*label_requirements(pod.node_selector), *shared]
+        tests = list(label_requirements(pod.node_selector))
+        for test in terms[0] if terms else ():
+            alike = [
+                next((each for each in term if (each.key, each.operator) == (test.key, "In")), None)
+                for term in terms
+            ]
+            if all(test in term for term in terms):
+                tests.append(test)
+            elif all(alike):
+                tests.append(
+                    Requirement(
+                        test.key, "In", dict.fromkeys(v for each in alike if each for v in each.values)
+                    )
+                )
+        return tests
 
 
 def warning(code: str, pods: PodSet, message: str, fix: str, **numbers: Any) -> Finding:

@@ -24,6 +24,8 @@ _OTHERS = keys(
     "workload-slice-name"
 )
 """Kueue's other keys. They are not checked, but must not be taken for misspellings."""
+_ADDED_QUEUE_LABELS = (f"{KUEUE}local-queue-name", f"{KUEUE}cluster-queue-name")
+"""Kueue puts these on admitted pods, from where people copy them."""
 _CHECKED = _JOB_LABELS | _JOB_ANNOTATIONS | _POD_ANNOTATIONS
 
 
@@ -51,19 +53,21 @@ def near_misses(job: Fields, templates: Iterable[Fields], *, is_queued: bool) ->
         is_queued: Whether Kueue takes the job. If so, labels on its templates may be what Kueue reads.
     """
     own, pods = job.child("metadata"), [each.child("metadata") for each in templates]
-    for metadata in {each.path: each for each in (own, *pods)}.values():
+    for metadata in {each.path: each for each in (*pods, own)}.values():
         for field in ("labels", "annotations"):
             for key in metadata.mapping(field):
-                if not isinstance(key, str) or not (name := _meant(key)):
+                name = _meant(key) if isinstance(key, str) else None
+                if key in _ADDED_QUEUE_LABELS and metadata is own and not is_queued:
+                    name = "queue-name"
+                if name is None:
                     continue
-                right = "labels" if name in _JOB_LABELS else "annotations"
-                homes = pods if name in _POD_ANNOTATIONS else [own]
-                if name in _JOB_LABELS and is_queued:
-                    homes = (
-                        [own, *pods]
-                        if not own.mapping("labels") or f"{KUEUE}{name}" == QUEUE_LABEL
-                        else homes
-                    )
+                homes, right = [own], "labels" if name in _JOB_LABELS else "annotations"
+                if name in _POD_ANNOTATIONS:
+                    homes = pods if metadata is own else [metadata]
+                elif (
+                    is_queued and name in _JOB_LABELS and (name == "queue-name" or not own.mapping("labels"))
+                ):
+                    homes += pods
                 if homes and not any(f"{KUEUE}{name}" in each.mapping(right) for each in homes):
                     yield _finding(f"{metadata.path}.{field}", key, name, f"{homes[0].path}.{right}")
 
@@ -74,7 +78,7 @@ def _finding(place: str, key: str, name: str, home: str) -> Finding:
     if key != right:
         fix = f"write {right}" + (f", in {home}" if home != place else "")
         return Finding(
-            "mistyped-key", "warning", path, f"Kueue does not know the key {shown(key)}, so {so}", fix
+            "mistyped-key", "warning", path, f"Kueue does not read the key {shown(key)}, so {so}", fix
         )
     message = f"{right} is in {place}, where Kueue does not look for it, so {so}"
     return Finding("misplaced-key", "warning", path, message, f"move it to {home}")
