@@ -23,7 +23,7 @@ from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.walk import mappings
 
 if TYPE_CHECKING:
-    from accelsched.manifests._dump.collect import Dump, Item, Resource, collect
+    from accelsched.manifests._dump.collect import Item, Resource, collect
     from accelsched.manifests._gangs.plan import wanted_fields
     from accelsched.manifests._gangs.spark_submit import SPARK_OPTIONS
     from accelsched.manifests._gangs.yunikorn import TASK_GROUPS

@@ -110,12 +110,13 @@ def test_a_user_of_one_namespace_gets_what_can_be_known(kube, run):
     record, *items = dump.json["items"]
     assert {"ClusterQueue", "Workload", "ConfigMap"} <= set(record["forbidden"]) - set(record["complete"])
     assert "Workload" in record["completeIn"]["vision"]
-    assert "Forbidden: " in dump.err
+    assert dump.err.startswith("Forbidden: ")
+    assert "Workload" in dump.err
     assert names(items, "ClusterQueue") == {"vision"}
     assert {each["metadata"]["namespace"] for each in items if each["kind"] == "Workload"} == {"vision"}
     answer = run("explain -o json -f - -f examples/jobs/evaluate.yaml evaluate", given=dump.out)
     assert answer.outcomes == {"vision/evaluate": "admit"}
-    assert "Workload" in " ".join(answer.json["assumptions"])
+    assert "not allowed to list" in " ".join(answer.json["assumptions"])
 
 
 @pytest.mark.parametrize(

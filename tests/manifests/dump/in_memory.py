@@ -39,4 +39,4 @@ class InMemory:
 def dumped(objects, namespace="default", nodes=False, **access):
     """The items of a dump of these objects."""
     server = InMemory(objects, **access)
-    return collect(server, namespace=namespace, now="2026-03-02T08:00:00Z", nodes=nodes).items
+    return collect(server, namespace=namespace, now="2026-03-02T08:00:00Z", nodes=nodes)

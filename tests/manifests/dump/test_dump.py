@@ -27,7 +27,7 @@ NOT_DUMPED = keys("_queues _flyte.py csv_trace.py yunikorn_json.py")
 """The readers of what is not in a dump: other schedulers' settings, traces, and one annotation's text."""
 KEPT_OTHERWISE = keys(
     # Inside a field that is kept whole.
-    "topology "
+    "topology weightedShare "
     "adminAccess admissionFairSharingStatus allocationMode clusterQueue consumedResources "
     "delayedTopologyRequest deviceClassName domainCount domains effect enabled exactly firstAvailable "
     "flavors individual key levels matchExpressions matchLabels nodeAffinity nodeLabel nodeSelectorTerms "
@@ -194,3 +194,17 @@ def test_an_unchanged_manifest_is_no_change_to_its_trimmed_copy():
     objects = [*o.queues()[:2], stored(o.queues()[2]), running, workload]
     [explanation] = advice.explain(manifests.read([*dumped(objects), job]), ["j"])
     assert explanation.outcome == "running"
+
+
+def test_a_users_queue_that_others_have_filled_makes_a_job_wait():
+    flavor, queue, local = o.queues()
+    queue["status"] = {"flavorsReservation": [{"name": "f", "resources": [{"name": "cpu", "total": 4}]}]}
+    objects = [flavor, queue, stored(local), stored(o.workload("w", 4, status=o.holding(4)), "other")]
+
+    def outcome(**access):
+        return advice.explain(manifests.read([*dumped(objects, **access), o.job("j")]), ["j"])[0].outcome
+
+    assert outcome(forbidden=["Workload", "LocalQueue", "ClusterQueue", "ResourceFlavor"]) == "wait"
+    assert (
+        outcome(forbidden=["Workload", "LocalQueue"], hidden=["ClusterQueue", "ResourceFlavor"]) == "unknown"
+    )

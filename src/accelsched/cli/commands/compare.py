@@ -15,7 +15,7 @@ from accelsched.cli.input.options import read_documents, reading_options
 from accelsched.cli.input.replay import Input, add_replay_options, read_input
 from accelsched.cli.input.times import REPEATED, argument, pair
 from accelsched.cli.output import replay_text
-from accelsched.cli.output.basis import basis_members, write_basis
+from accelsched.cli.output.basis import basis_members, write_basis, write_section
 from accelsched.cli.output.json import Rows, fields, plain, show_json
 from accelsched.cli.output.markdown import MarkdownPage
 from accelsched.cli.output.replay_text import ALL, Unit, verdict, write_list, write_table
@@ -130,7 +130,10 @@ def run(options: argparse.Namespace) -> Exit:
             replay_text.write_storms(page, f"Preemption storms {when} the change:", summary, unit)
         write_list(page, "Not compared, since their outcome is unknown:", unknown, str)
         write_list(page, "The figures are not certain, since:", gaps, str)
-        write_basis(page, given.inventory)
+        if options.output == "markdown":
+            write_section(page, "Assumed:", given.inventory.assumptions)
+        else:
+            write_basis(page, given.inventory)
         page.show()
     stranded = any(each.delay == math.inf for each in comparison.jobs)
     if review.breaks or stranded or any(isinstance(each.after, quota.Never) for each in comparison.outcomes):
@@ -229,12 +232,17 @@ def _write_lists(page: Page, comparison: quota.Comparison) -> None:
         page,
         "Waiting workloads with another outcome now:",
         comparison.outcomes,
-        lambda each: f"{each.workload}: was {verdict(each.before)}, is {verdict(each.after)}",
+        lambda each: f"{each.workload}: was {_briefly(each.before)}, is {verdict(each.after)}",
     )
     write_list(page, "Jobs that lose most:", [each for each in comparison.jobs if each.delay > 0], _job)
     write_list(page, "Jobs that gain most:", [each for each in comparison.jobs[::-1] if each.delay < 0], _job)
     for when, replay in (("Before", comparison.before), ("After", comparison.after)):
         write_list(page, f"{when} the change, these preempt each other for ever:", replay.endless, str)
+
+
+def _briefly(decision: quota.Decision) -> str:
+    """The reasons for a wait that the change ends are of no interest."""
+    return "wait" if isinstance(decision, quota.Wait) else verdict(decision)
 
 
 def _overrun(each: quota.Overrun) -> str:

@@ -21,17 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print the cluster as a JSON `List`, with an object on each line."""
-    items, forbidden = take_dump(options)
+    items = take_dump(options)
     lines = [f"{_encode(each)}," for each in items]
     lines[-1] = lines[-1].removesuffix(",")
     write_lines(sys.stdout, ['{"apiVersion":"v1","kind":"List","items":[', *lines, "]}"])
     page = Page(sys.stderr)
     page.paragraph(f"Dumped {counted(len(items) - 1, 'object')}.")
-    if forbidden:
-        page.paragraph(
-            f"You may not list these in the whole cluster, so the dump has only those that you may read in "
-            f"the namespace {options.namespace} or by name: {', '.join(forbidden)}",
-            lead="Forbidden: ",
-        )
     page.show()
     return Exit.YES

@@ -4,12 +4,15 @@ import argparse
 import json
 import re
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from accelsched._checks import is_dns_label, shown
+from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.manifests._internal import Dump, Item, Resource, collect
+from accelsched.manifests._internal import Item, Resource, collect
 
 _FORBIDDEN = re.compile(r'Error from server \(Forbidden\): ([a-z0-9.-]+)(?: "[^"]*")? is forbidden')
 _CHATTER = re.compile(r"Warning:|[IWEF][0-9]{4} |No resources found|$")
@@ -107,7 +110,7 @@ class Kubectl:
         return self._get("--ignore-not-found", *scope, "--", resource.name, *sorted(names))[0]
 
 
-def take_dump(options: argparse.Namespace) -> Dump:
+def take_dump(options: argparse.Namespace) -> list[dict[str, Any]]:
     """Dump the cluster that the options name. With no `-n`, `options.namespace` becomes the context's."""
     kubectl = Kubectl(options.kubeconfig, options.context, options.timeout)
     if not options.namespace_given:
@@ -115,4 +118,13 @@ def take_dump(options: argparse.Namespace) -> Dump:
     if not is_dns_label(options.namespace):
         raise InvalidInputError(Fault("invalid", f"{shown(options.namespace)} cannot name a namespace"))
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    return collect(kubectl, namespace=options.namespace, now=now, nodes=options.nodes)
+    items = collect(kubectl, namespace=options.namespace, now=now, nodes=options.nodes)
+    if forbidden := items[0]["forbidden"]:
+        page = Page(sys.stderr)
+        page.paragraph(
+            "You may not list these in the whole cluster, so only those were read that you may see in the "
+            f"namespace {options.namespace} or by name: {', '.join(forbidden)}",
+            lead="Forbidden: ",
+        )
+        page.show()
+    return items

@@ -125,7 +125,7 @@ def read_given(options: argparse.Namespace) -> "list[Document]":
         from accelsched.manifests import Document
 
         files = _documents(options.paths or [])
-        return [Document(take_dump(options).items, "<cluster>"), *files]
+        return [Document(take_dump(options), "<cluster>"), *files]
     if options.context is not None or options.kubeconfig is not None or options.nodes:
         raise InvalidInputError(Fault("usage", "--context, --kubeconfig and --nodes need --live"))
     if not options.paths:

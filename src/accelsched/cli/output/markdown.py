@@ -30,7 +30,7 @@ def inert(text: str) -> str:
     queue ml has 8 `nvidia.com/gpu`, says `@all` `<b>`
     """
     text = printable(text)
-    return " ".join(map(_word, (text if len(text) <= MAX_LENGTH else f"{text[:MAX_LENGTH]} ...").split()))
+    return " ".join(map(_word, text[:MAX_LENGTH].split())) + " ..." * (len(text) > MAX_LENGTH)
 
 
 class MarkdownPage(Page):

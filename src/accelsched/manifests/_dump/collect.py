@@ -43,15 +43,8 @@ class Server(Protocol):
         """Those of the named objects that exist and may be read."""
 
 
-class Dump(NamedTuple):
-    """The objects of a dump. The first is its record of what was listed; `forbidden` is also in that."""
-
-    items: list[dict[str, Any]]
-    forbidden: list[str]
-
-
-def collect(server: Server, *, namespace: str, now: str, nodes: bool = False) -> Dump:
-    """Ask for every kind that is read, and trim the objects.
+def collect(server: Server, *, namespace: str, now: str, nodes: bool = False) -> list[dict[str, Any]]:
+    """Ask for every kind that is read, and trim the objects. The first item is the dump's record of itself.
 
     Args:
         namespace: Where to list a kind that may not be listed in the whole cluster.
@@ -76,7 +69,7 @@ def collect(server: Server, *, namespace: str, now: str, nodes: bool = False) ->
     if not asked.complete and not asked.complete_in_namespace and not asked.items:
         cause = f"you may list nothing that is needed, in the cluster or in the namespace {namespace}"
         raise InvalidInputError(Fault("forbidden", f"{cause}; name your own namespace with -n"))
-    return Dump([asked.record(now), *map(trimmed, _needed(asked.items.values()))], sorted(asked.forbidden))
+    return [asked.record(now), *map(trimmed, _needed(asked.items.values()))]
 
 
 def _spec(item: Item) -> Item:

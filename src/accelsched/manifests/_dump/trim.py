@@ -12,7 +12,7 @@ from accelsched.manifests._reading.kept import TRIMMED, has_pods, kept_part
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP, group_of
 from accelsched.manifests._reading.schema import keys
 
-OF_KUEUE = keys("message finalizers")
+OF_KUEUE = keys("message finalizers generation observedGeneration")
 """Kept only in Kueue's own objects. Other controllers quote commands and logs in their messages."""
 
 SETTINGS = keys(
