@@ -142,3 +142,9 @@ def test_distinct_texts_do_not_pile_up():
     finally:
         tracemalloc.stop()
     assert kept < 1_000_000
+
+
+def test_a_quantity_converts_to_int_exactly_and_to_float():
+    texts = ("8Gi", "1500m", "-1500m", "9007199254740993")
+    assert [int(Quantity.parse(each)) for each in texts] == [2**33, 1, -1, 2**53 + 1]
+    assert float(Quantity.parse("1500m")) == 1.5

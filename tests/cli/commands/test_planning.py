@@ -45,6 +45,15 @@ def test_when_for_new_jobs_alone_and_together(run):
     ]
 
 
+def test_partial_input_gives_no_time_and_marks_what_fits(run):
+    [decision] = run("explain -f tests/reports/cases/evidence/status-full.yaml --when -o json").json[
+        "decisions"
+    ]
+    assert (decision["start"]["expected"], decision["start"]["waits_for"][0]["basis"]) == (None, "absent")
+    line = "fits -f tests/reports/cases/evidence/cohort-part.yaml -n ml --pod nvidia.com/gpu=1"
+    assert (run(line).code, run(line, "--complete").code) == (3, 0)
+
+
 def test_fits_for_a_pod_and_for_a_job(run):
     def figures(line):
         found = run(f"fits {CLUSTER} -f examples/jobs -o json {line}").json["fits"]

@@ -80,7 +80,8 @@ def test_a_stuck_job_is_a_no_and_its_name_stays_text(run, file):
 
 
 def test_an_unknown_fate_gives_3(run, file):
-    odd = workload("a", annotations={"kueue.x-k8s.io/elastic-job": "true"})
+    odd = workload("a")
+    odd["spec"]["podSets"][0]["template"]["spec"]["runtimeClassName"] = "absent"
     assert run("simulate -f - --remaining 1", given=[*queues(), odd]).code == 3
     assert run("compare -f - --apply", file("c.json", cluster_queue(9)), given=[*queues(), odd]).code == 3
 

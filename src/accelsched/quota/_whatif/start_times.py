@@ -16,6 +16,7 @@ from accelsched.errors import Fault, refuse
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._deadlines import admitted_at, deadline
 from accelsched.quota._decisions import Never, Unknown
+from accelsched.quota._explain.gaps import stand_in_name
 from accelsched.quota._explain.position import positions
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._replay.model import Model, ReplayOptions
@@ -24,7 +25,7 @@ from accelsched.quota._replay.summary import gaps_of
 from accelsched.quota._replay.values import Arrival, JobHistory, Stint
 from accelsched.quota._workload import Workload
 
-Basis: TypeAlias = Literal["given", "same-size", "same-queue", "time-limit", "none", "undecided"]
+Basis: TypeAlias = Literal["given", "same-size", "same-queue", "time-limit", "none", "absent", "undecided"]
 
 _MAX_AWAITED, _AWAITED_SHOWN = 10, 3
 _LEAST_OF_ANY_SIZE = 5
@@ -38,7 +39,8 @@ class Awaited:
         ends: When it is expected to end; `None` if nothing says.
         basis: What that rests on: a time that was `given`; the history of jobs of the `same-size` in its
             queue, or of any in the `same-queue`; its `time-limit`; or `none`. One that is `undecided` is
-            ahead in line, and whether it is admitted is unknown.
+            ahead in line, and whether it is admitted is unknown. One that is `absent` stands for usage that
+            only a queue's status shows.
         samples: How many jobs of the history the time is the median of.
         evicted_unless_ready: If its pods are not ready, when Kueue evicts it for that.
     """
@@ -58,6 +60,7 @@ class Awaited:
             "same-queue": f"probably {ends}, going by {median} of any size in its queue",
             "time-limit": f"{ends} at the latest, at its time limit",
             "none": "has no time limit, and no history to go by",
+            "absent": "must be added to the input",
             "undecided": "is ahead in line, and cannot be decided from this input",
         }[self.basis]
         if self.evicted_unless_ready is not None:
@@ -270,6 +273,8 @@ class _Answers:
         grounds: tuple[Basis, int] = (
             ("time-limit", 0) if job.fate == "timed-out" else self._grounds.get(key, ("none", 0))
         )
+        if end == math.inf and key == stand_in_name(job.queue or ""):
+            return Awaited(key, None, "absent")
         held = self._cluster.running.get(key)
         due = deadline(held, self._cluster.settings) if held else None
         # A timeout that has passed with no eviction shows that the input does not record readiness.
