@@ -8,6 +8,7 @@ from typing import Literal
 import attrs
 
 from accelsched.quota._deadlines import admitted_at
+from accelsched.quota._decisions import Unknown, Wait
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.assignment.slices import SlicePlan
 from accelsched.quota._engine.cycle import run_cycle
@@ -203,6 +204,9 @@ class Player:
                 yield JobHistory(workload, record.queue.name, at, job.stints_until(end, record), "running")
             elif isinstance(record, Entry):
                 decision = doubted(record, decisions[key])
+                if isinstance(decision, Wait) and record.doubts and not record.block:
+                    # It waits only because a replay gives no turn to a workload in doubt.
+                    decision = Unknown(record.doubts, otherwise=decision)
                 yield JobHistory(workload, record.queue.name, at, tuple(job.stints), "waiting", decision)
             elif isinstance(record, Unqueued):
                 yield JobHistory(
