@@ -45,6 +45,7 @@ nav:
       - reference/resources.md
       - reference/tasks.md
       - reference/gang.md
+      - reference/gang-queues.md
       - reference/tpu.md
       - reference/partitions.md
   - Using it:

@@ -64,6 +64,9 @@ class Explanation:
     def position(self) -> int | None:
         return self._in_line.place if self._in_line else None
 
+    def __bool__(self) -> bool:
+        return self.outcome not in ("wait", "never", "unknown")
+
     def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
         """All that stands below the outcome. What matters most comes first."""
         yield from self._change_paragraphs()

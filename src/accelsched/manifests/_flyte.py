@@ -11,6 +11,7 @@ from accelsched.manifests._kueue.configuration import open_embedded
 from accelsched.manifests._reading.common_fields import descend
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.known_kinds import Flattener
+from accelsched.manifests._reading.spelling import is_near
 from accelsched.resources import TaskPolicy, read_task_policy
 
 _SECTION = "task_resources"
@@ -84,9 +85,19 @@ class _Settings:
     is_core: bool = False
 
 
+def _section(owner: Fields, key: str) -> Fields:
+    """A mapping that may be absent. A slip in its name or level is refused, or it would seem to be."""
+    for given in map(str, owner.data.keys() - {key}):
+        if is_near(given, key):
+            owner.fault(given, "unknown-field", f"is not a known key; did you mean {key!r}?")
+        elif given in (_SECTION, *_CORE_DEFAULTS):
+            owner.fault(given, "unknown-field", f"belongs below {key}; check its indentation")
+    return owner.child(key)
+
+
 def _settings(admin: Fields, propeller: Fields, *, is_core: bool = False) -> _Settings:
     return _Settings(
-        admin.child(_SECTION), descend(propeller, ("plugins", "k8s")).text(_GPU_NAME, ""), is_core
+        _section(admin, _SECTION), descend(propeller, ("plugins", "k8s")).text(_GPU_NAME, ""), is_core
     )
 
 
@@ -100,14 +111,13 @@ def _configurations(file: Fields) -> Iterator[_Settings]:
     chart = next((name for name in _SUBCHARTS if name in file.data), "")
     values = file.child(chart) if chart else file
     if chart == "flyte-core" or not _CORE_KEYS.isdisjoint(values.data):
-        maps = values.child("configmap").no_typos(frozenset({"task_resource_defaults"}))
-        admin = maps.child("task_resource_defaults").no_typos(frozenset({_SECTION}), ("defaults",))
-        yield _settings(admin, maps.child("k8s"), is_core=True)
+        maps = values.child("configmap")
+        yield _settings(_section(maps, "task_resource_defaults"), maps.child("k8s"), is_core=True)
     elif chart or "configuration" in values.data:
-        inline = values.child("configuration").no_typos(frozenset({"inline"}), (_SECTION,)).child("inline")
-        yield _settings(inline.no_typos(frozenset({_SECTION})), inline)
+        inline = _section(values.child("configuration"), "inline")
+        yield _settings(inline, inline)
     elif not _ADMIN_KEYS.isdisjoint(values.data):
-        yield _settings(values.no_typos(frozenset({_SECTION})), values)
+        yield _settings(values, values)
     else:
         kinds = (
             "Flyte's Helm values, its ConfigMap or configuration, or an attribute file, which has a project"

@@ -63,12 +63,15 @@ _VICTIM_REASONS: dict[VictimReason, str] = {
 
 
 class _Worded:
-    """A decision whose `str` is its outcome and then the text that `accelsched explain` prints."""
+    """A decision whose `str` is the text that `accelsched explain` prints. It is true if it gives quota."""
 
     __slots__ = ()
 
     def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
         raise NotImplementedError
+
+    def __bool__(self) -> bool:
+        return isinstance(self, Admit | Preempt)
 
     def __str__(self) -> str:
         body = (each.indented() for each in self._paragraphs(False, EMPTY))

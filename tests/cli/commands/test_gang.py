@@ -1,6 +1,9 @@
+import shlex
+
 import pytest
 import yaml
 
+from tests.conformance import CASES, read_cases
 from tests.manifests.gangs import TASK_GROUPS, batch_job, manifest, spark, template
 
 SECRET = "hunter2"
@@ -114,3 +117,29 @@ def test_a_spark_application_can_be_explained(run):
         return run("explain -f - -o json", given=[*cluster, job]).outcomes["default/a"]
 
     assert (outcome("2g"), outcome("2049m")) == ("admit", "never")
+
+
+@pytest.mark.parametrize("before", ["", "--", "spark-submit", "-- /opt/spark/bin/spark-submit"])
+def test_spark_submits_arguments_give_options_that_a_shell_reads_back(run, before):
+    line = f"gang --for yunikorn --queue root.a {before} --num-executors 3 job.py"
+    words = shlex.split(run(line).out.replace("\\\n", ""), comments=True)
+    conf = run(line.replace("gang", "gang -o json")).json["gangs"][0]["conf"]
+    assert words == [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
+    assert '"minMember":3' in conf["spark.kubernetes.driver.annotation.yunikorn.apache.org/task-groups"]
+
+
+@pytest.mark.parametrize(
+    ("case", "code"),
+    [
+        ("volcano-job-all-replicas", 1),
+        ("volcano-job-task-minimum", 0),
+        ("volcano-exactly-capability", 0),
+        ("volcano-min-resources-too-large", 1),
+        ("yunikorn-maxapplications-reached", 1),
+        ("yunikorn-exactly-max", 0),
+    ],
+)
+def test_a_check_holds_each_gang_against_its_queue_once(run, case, code):
+    (found,) = (each for each in read_cases(CASES / "gang/queue_fit.jsonl.gz") if each["id"] == case)
+    answer = run("gang --check -f - -o json", given=found["input"]["documents"])
+    assert (answer.code, [len(each["queues"]) for each in answer.json["checks"]]) == (code, [1])

@@ -72,3 +72,22 @@ def test_names_stay_text_and_values_stay_secret(run, output):
     assert "a-0.a:$(TPU_PROCESS_PORT)" in out
     assert "hunter2" not in out
     assert "\x1b" not in out
+
+
+def test_what_is_emitted_passes_the_check_and_variables_come_on_request(run):
+    written = run("tpu v5p --hbm 2Ti --emit jobset --emit kueue --slices 2 --name 08y --queue y").err
+    assert "name: '08y'" in written
+    written = run("tpu v5p --hbm 2Ti --emit jobset --emit kueue --slices 2 --queue y").out
+    assert run("explain -f - -o json", given=written).outcomes == {"default/tpu-job": "admit"}
+    assert run("tpu -f -", given=written).out.splitlines() == [
+        "JobSet default/tpu-job: ok",
+        "  2 slices of v5p-2x4x4: 8 hosts of 4 chips each",
+    ]
+    assert "TPU_WORKER_ID=7" in run("tpu -f - --env", given=written).out
+
+
+def test_a_search_with_no_generation_compares_them(run):
+    found = {each["generation"]: each["chips"] for each in run("tpu --hbm 800Gi -o json").json["slices"]}
+    assert (found["v5e"], found["v6e"], found["tpu7x"]) == (64, 32, 8)
+    assert run("tpu --hbm 9Pi").code == 1
+    assert "give a unit" in run("tpu --hbm 800").err

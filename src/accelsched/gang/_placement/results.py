@@ -60,7 +60,7 @@ class Exclusion:
 
 @attrs.frozen
 class Unplaced:
-    """The gang does not fit. This describes its first part that fails, beside the parts placed before it.
+    """The gang does not fit, so this is false. It describes the first part that fails, beside those before.
 
     Attributes:
         groups: The name of the task group, or those of a leader and its workers.
@@ -91,6 +91,9 @@ class Unplaced:
     excluded: tuple[Exclusion, ...] = attrs.field(default=(), kw_only=True)
     fits_if_emptied: bool = attrs.field(default=False, kw_only=True)
     fits_if_bare: bool = attrs.field(default=False, kw_only=True)
+
+    def __bool__(self) -> bool:
+        return False
 
     def __str__(self) -> str:
         if self.kind in _UNSUITED:

@@ -23,6 +23,7 @@ Basis: TypeAlias = Literal[
 APPLICATIONS = "applications"
 """The resource of a YuniKorn `maxapplications` ceiling."""
 
+_SCHEDULERS = {"yunikorn": "YuniKorn", "volcano": "Volcano"}
 _OWNERS: Mapping[Basis, str] = {
     "max": "queue {queue} allows {limit}",
     "user-limit": "queue {queue} allows this user {limit}",
@@ -94,7 +95,7 @@ class QueueFit:
         if self.verdict != "fits":
             heading = {
                 "never": f"The gang never fits {queue}.",
-                "refused": f"The gang can never start, as {self.scheduler} will not take it.",
+                "refused": f"The gang can never start: {_SCHEDULERS[self.scheduler]} will not take it.",
                 "unknown": f"It is unknown whether the gang fits {queue}.",
             }[self.verdict]
         elif self.starts_now is None:

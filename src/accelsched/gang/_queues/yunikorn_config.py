@@ -85,6 +85,11 @@ class Partition(NamedTuple):
 DEFAULT_PARTITION = Partition(Queue("root", acls=("*",)), (Rule("tag", "namespace", create=True),))
 
 
+def pattern_of(entries: tuple[str, ...]) -> re.Pattern[str] | None:
+    """A filter's lone entry is a regular expression if it has a character that only those have."""
+    return re.compile(entries[0]) if len(entries) == 1 and re.search(r"[\^$*+?()\[{}|]", entries[0]) else None
+
+
 def check_partition(partition: Partition) -> Iterator[Fault]:
     """Why YuniKorn would not load these queues and rules. Each path is a queue's, or a rule's."""
     if partition.root.max or partition.root.guaranteed:
@@ -127,6 +132,10 @@ def _rule_faults(partition: Partition, top: Rule) -> Iterator[str]:
     while chain[0].parent:
         chain.insert(0, chain[0].parent)
     for rule in chain:
+        try:
+            pattern_of(rule.users), pattern_of(rule.groups)
+        except re.error as error:
+            yield f"its filter is not a valid regular expression: {error.msg}"
         if rule.name not in ("provided", "tag", "user", "fixed"):
             yield f"{shown(rule.name)} is not one of provided, tag, user and fixed"
         elif rule.name in ("tag", "fixed") and not rule.value:

@@ -1,15 +1,11 @@
 """Which queue YuniKorn's placement rules give an application."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
-from accelsched.gang._queues.yunikorn_config import NAME_RULE, QUEUE_NAME, Partition, Queue, Rule
-
-IS_PATTERN = re.compile(r"[\^$*+?()\[{}|]")
-"""A filter's lone entry is a regular expression if it has one of these."""
+from accelsched.gang._queues.yunikorn_config import NAME_RULE, QUEUE_NAME, Partition, Queue, Rule, pattern_of
 
 
 class Application(NamedTuple):
@@ -123,6 +119,6 @@ class Placer:
 
 
 def _is_listed(entries: tuple[str, ...], names: Iterable[str]) -> bool:
-    if len(entries) == 1 and IS_PATTERN.search(entries[0]):
-        return any(re.search(entries[0], name) for name in names)
+    if pattern := pattern_of(entries):
+        return any(map(pattern.search, names))
     return not set(entries).isdisjoint(names)

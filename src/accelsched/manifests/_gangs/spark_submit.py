@@ -64,9 +64,12 @@ def read_spark_submit(words: Iterable[str], read_file: Callable[[str], str] | No
     conf |= (_setting(value) for option, value in options if option in ("--conf", "-c"))
     conf |= {_SETTINGS[option]: value for option, value in options if option in _SETTINGS}
     refuse(_check_settings(conf, main_file))
-    if conf.get(f"{DYNAMIC}enabled", "").strip().lower() != "true":
-        conf.setdefault(INSTANCES, "2")  # The operator's default would be 1.
     spec: dict[str, Any] = {"mainApplicationFile": main_file, "sparkConf": conf}
+    # In both cases, the operator would otherwise ask for one executor.
+    if conf.get(f"{DYNAMIC}enabled", "").strip().lower() == "true":
+        spec["dynamicAllocation"] = {"enabled": True}
+    else:
+        conf.setdefault(INSTANCES, "2")
     for role in ("driver", "executor"):
         key = f"spark.kubernetes.{role}.podTemplate"
         path = conf.get(f"{key}File")

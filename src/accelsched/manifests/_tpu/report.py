@@ -90,6 +90,9 @@ class TpuReport:
             return "error"
         return "unknown" if any(each.code in _UNCHECKED for each in self.findings) else "ok"
 
+    def __bool__(self) -> bool:
+        return self.outcome == "ok"
+
     def pods(self) -> Iterator[TpuPod]:
         """Its pods with their variables, each made when asked for; none if an error leaves those open."""
         return chain.from_iterable(self._pods)

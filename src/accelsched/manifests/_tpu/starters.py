@@ -10,11 +10,10 @@ from accelsched.manifests._kinds.jobset import JOBSET, JOBSET_EXCLUSIVE
 from accelsched.manifests._kinds.lws import LEADER_WORKER_SET, LWS_EXCLUSIVE
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP
+from accelsched.manifests._tpu_jobs import check_tpus
 from accelsched.tpu import Slice
 from accelsched.tpu._internal import NODE_POOL_LABEL, RESOURCE
 
-_LONGEST_NAME = 30
-"""This leaves room for what JobSet and LeaderWorkerSet add to make a pod's name."""
 _AMPLE = {"cpu": 1000, "memory": 10 * 2**10}
 """More cores and Gi than any TPU host has, so that only chips limit the queue."""
 
@@ -73,16 +72,19 @@ def tpu_manifests(
         }
         slices = {"name": "slice", "replicas": count, "template": {"spec": {**job, "template": template}}}
         record, spec = JOBSET, {"replicatedJobs": [slices]}
-    return [{"apiVersion": record.version, "kind": record.name, "metadata": metadata, "spec": spec}]
+    written = [{"apiVersion": record.version, "kind": record.name, "metadata": metadata, "spec": spec}]
+    # All that can be wrong with it is a name too long for the host names that are made from it.
+    refuse(
+        Fault("bad-name", each.message, "name")
+        for each in check_tpus(written, generations=[tpu.generation])[0].findings
+    )
+    return written
 
 
 def _check_names(**names: str) -> Iterator[Fault]:
     for path, name in names.items():
-        most = _LONGEST_NAME if path == "name" else 63
-        if not (isinstance(name, str) and is_dns_label(name) and len(name) <= most) or (
-            path == "name" and name[0].isdigit()
-        ):
-            rule = f"use at most {most} lower-case letters, digits and '-', starting with a letter"
+        if not (isinstance(name, str) and is_dns_label(name)) or (path == "name" and name[0].isdigit()):
+            rule = "use at most 63 lower-case letters, digits and '-', starting with a letter"
             yield Fault("bad-name", f"{shown(name)} cannot be used: {rule}", path)
 
 
