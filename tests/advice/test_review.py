@@ -14,7 +14,8 @@ def moves(review):
 
 def outcomes(review):
     return {
-        each.after.workload: (each.before and each.before.outcome, each.after.outcome) for each in review.jobs
+        each.after.workload: (getattr(each.before, "outcome", None), each.after.outcome)
+        for each in review.jobs
     }
 
 

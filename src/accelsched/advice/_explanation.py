@@ -76,7 +76,7 @@ class Explanation:
         if self.decision is not None:
             yield from _decision(self.decision, verbose, self._placements)
         if self.note:
-            yield Paragraph(f"{self.note}.", "Note: " if self.decision or warnings else "Why: ")
+            yield Paragraph(f"{self.note}.", "Note: " if self.decision is not None or warnings else "Why: ")
         yield from warnings if is_refused else ()
         if self._in_line:
             queue, place, length = self._in_line

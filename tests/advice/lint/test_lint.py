@@ -21,6 +21,7 @@ from accelsched.resources import Quantity
 from tests.advice.lint.cases import CASES, CQ, FLAVOR, LOCAL, alone, pair, queue
 from tests.manifests import tpu_objects
 from tests.manifests.gangs import GROUP_NAME, TASK_GROUPS, spark
+from tests.manifests.gangs.test_starting import report
 from tests.manifests.gangs.test_task_groups import GROUP, POLICY, annotated
 from tests.manifests.objects import condition, job, lws, manifest, owned_by, workload
 from tests.manifests.tpu.test_check import FINDINGS, PARTS
@@ -50,6 +51,10 @@ def test_each_code_and_a_near_miss(code, severity, name, path, wrong, right):
     assert {pickle.loads(pickle.dumps(report))} == {report}
     assert codes(wrong, silence=f"{code}:{name}") == []
     assert codes(right, silence="no-flavor" if code == "never-admitted" else ()) == []
+
+
+def rewritten(name, **options):
+    return manifests.for_yunikorn(report(name), **options).apply(report(name))
 
 
 def listing(groups=(GROUP | {"name": "d", "minMember": 1},), **more):
@@ -87,6 +92,15 @@ OTHER_CASES = [
     ),
     ("task-groups-overwritten", listing(batchScheduler="yunikorn"), spark(batchScheduler="yunikorn")),
     ("task-groups-not-first", two_roles({TASK_GROUPS: "[]"}), two_roles({})),
+    ("several-application-ids", report("mixed-app-ids"), rewritten("mixed-app-ids")),
+    ("placeholder-label", report("yunikorn-labels"), rewritten("yunikorn-labels", queue="root.a")),
+    ("not-one-gang", report("ray-redis-cleanup"), rewritten("ray-redis-cleanup")),
+    (
+        "operator-writes-gang",
+        rewritten("ray-autoscaling")
+        | {"metadata": {"name": "a", "labels": {"ray.io/scheduler-name": "yunikorn"}}},
+        rewritten("ray-autoscaling"),
+    ),
 ]
 
 

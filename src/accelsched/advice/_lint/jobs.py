@@ -80,9 +80,9 @@ def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
         workload = attrs.evolve(workload, checks={}, backoff=False)
     decision = quota.decide(cluster, workload)
     if isinstance(decision, quota.Unknown) and set(map(_kind, decision.reasons)) == {"namespace-unknown"}:
-        return decision.otherwise or decision
+        return decision if decision.otherwise is None else decision.otherwise
     if isinstance(decision, quota.Unknown) and workload.unusable_claims:
-        return decision.otherwise or decision
+        return decision if decision.otherwise is None else decision.otherwise
     return decision
 
 

@@ -174,7 +174,7 @@ def _shrink(case: Case, group: TaskGroup, size: Size | None) -> Iterator[Remedy]
             yield trial.remedy()
     trials = Trials()
     started = functools.cache(lambda at: case.started_by(cut(at), trials))
-    now = ever + least(lambda at: started(ever + at), len(sizes) - ever)
+    now = ever + least(lambda at: started(ever + at) is not None, len(sizes) - ever)
     if now < len(sizes) and (remedy := started(now)):
         yield remedy
 

@@ -257,7 +257,7 @@ def _overrun(each: quota.Overrun) -> str:
 def _job(change: quota.JobChange) -> str:
     if change.delay == math.inf:
         decision = change.after.decision
-        return f"{change.workload}: stuck" + (f", {verdict(decision)}" if decision else "")
+        return f"{change.workload}: stuck" + ("" if decision is None else f", {verdict(decision)}")
     if change.delay == -math.inf:
         return f"{change.workload}: no longer stuck"
     return f"{change.workload}: {span(abs(change.delay))} {'later' if change.delay > 0 else 'sooner'}"

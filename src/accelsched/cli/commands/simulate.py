@@ -90,7 +90,7 @@ def _members(job: quota.JobHistory) -> dict[str, Any]:
         "finished": job.finished,
         "wait": plain(math.inf) if job.fate == "waiting" else job.wait,
         "preempted_by": [stint.preempted_by for stint in job.stints if stint.preempted_by is not None],
-        "outcome": job.decision and type(job.decision).__name__.lower(),
+        "outcome": None if job.decision is None else type(job.decision).__name__.lower(),
     }
 
 

@@ -36,13 +36,13 @@ def blockers(cluster: Cluster, workload: Workload) -> tuple[tuple[str, ...], Sta
         keys = _candidates(tree, entry, demand)
         for size in _SIZES:
             # However costly trials are, see once whether any set would do.
-            if trial(keys[:size], regardless=index == 0 and size == _SIZES[-1]):
-                keys = _fewest(trial, keys[:size])
-                return (keys, decision) if (decision := trial(keys)) else None
+            if trial(keys[:size], regardless=index == 0 and size == _SIZES[-1]) is not None:
+                keys = _fewest(lambda some: trial(some) is not None, keys[:size])
+                return None if (decision := trial(keys)) is None else (keys, decision)
     return None
 
 
-def _fewest(works: Callable[[_Keys], object], enough: _Keys) -> _Keys:
+def _fewest(works: Callable[[_Keys], bool], enough: _Keys) -> _Keys:
     """Leave out half of the workloads at a time, then a quarter, and so on, until no single one can go."""
     keys = enough[: least(lambda size: works(enough[:size]), len(enough))]
     step, before = len(keys), None

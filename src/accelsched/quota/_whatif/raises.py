@@ -234,11 +234,12 @@ class _Search:
         tries = list(zip(*(raisable.tries for raisable in raisables), strict=True))
         had_work = not trials.are_spent
         raises = next(
-            (each for each in tries if trial(each, regardless=had_work and each is tries[-1])), None
+            (each for each in tries if trial(each, regardless=had_work and each is tries[-1]) is not None),
+            None,
         )
         if raises is None:
             return None
-        raises = _fewest_steps(trial, raises)
+        raises = _fewest_steps(lambda steps: trial(steps) is not None, raises)
         decision = trial(raises)
         assert decision is not None
         raised = ((each, more) for each, more in zip(raisables, raises, strict=True) if more)
@@ -282,7 +283,7 @@ class _Search:
                     yield _Raisable.of(cell, cell.spec, "lending_limit", asked[cell.pair], (hint, cell.kept))
 
 
-def _fewest_steps(works: Callable[[_Steps], object], enough: _Steps) -> _Steps:
+def _fewest_steps(works: Callable[[_Steps], bool], enough: _Steps) -> _Steps:
     """Lower all amounts in proportion, then each on its own until one step less fails."""
     parts = min(each for each in enough if each)
 
@@ -298,7 +299,7 @@ def _fewest_steps(works: Callable[[_Steps], object], enough: _Steps) -> _Steps:
     return raises
 
 
-def _lowered(works: Callable[[_Steps], object], raises: _Steps, index: int, hint: int) -> _Steps:
+def _lowered(works: Callable[[_Steps], bool], raises: _Steps, index: int, hint: int) -> _Steps:
     def at(steps: int) -> _Steps:
         return (*raises[:index], steps, *raises[index + 1 :])
 

@@ -34,7 +34,7 @@ def on_quota(decision: Decision) -> Decision:
     if isinstance(decision, Unknown) and all(
         isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons
     ):
-        return decision.otherwise or decision
+        return decision if decision.otherwise is None else decision.otherwise
     return decision
 
 
@@ -105,7 +105,7 @@ def flavor_refusals(cluster: Cluster, workload: Workload) -> list[Reason] | None
     return None if entry is None else [each for scan in entry.plan.scans for each in scan.refusals]
 
 
-def least(works: Callable[[int], object], high: int, *, hint: int | None = None) -> int:
+def least(works: Callable[[int], bool], high: int, *, hint: int | None = None) -> int:
     """A number from 0 to `high` that works while the one below it does not. `high` is assumed to work.
 
     The search starts at `hint`. Without one, a short range is tried in full, from 0 up.
