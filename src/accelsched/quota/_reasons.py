@@ -204,7 +204,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
         "that on, is not in the input" + _ADD
     ),
     "claims-absent": "{subject} is not in the input" + _ADD,
-    "device-class-absent": "DeviceClass {subject}, which may back its devices, is not in the input" + _ADD,
+    "device-class-absent": "DeviceClass {subject}, which may provide its devices, is not in the input" + _ADD,
     "queue-absent": "{subject} is not in the input" + _ADD,
     "priority-class-absent": "{owner} {subject} is not in the input" + _ADD,
     "runtime-class-absent": "RuntimeClass {subject}, which may add to each pod, is not in the input" + _ADD,

@@ -124,7 +124,7 @@ class Evidence:
         elif record.is_active and problems:
             self._say(queue, f"reports that it is active, but {problems[0]}")
         if record.share is not None and not self.cluster.settings.fair_sharing:
-            text = "it has a share, which it gets only under fair sharing, but the Configuration has that off"
+            text = "it has a weightedShare, but the Configuration has fair sharing off"
             self._say(queue, f"reports that {text}")
             if queue.cohort and queue.preemption.reclaim_within_cohort != "Never":
                 self._gaps["queue", queue.name].append(Obstacle("status-differs", text, queue.name))

@@ -201,7 +201,8 @@ def _about_checks(objects: Objects, assume_active: bool) -> Iterator[str]:
 def _about_namespaces(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
     used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}
     yield from _listed(
-        "Namespaces that are not in the input have only their name label", used - set(setup.namespaces)
+        "These Namespaces are not in the input, and are assumed to have no labels",
+        used - set(setup.namespaces),
     )
 
 
