@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from accelsched import advice, manifests
 from tests.cli.objects import example, fair_sharing, job, kueue, waiting
+from tests.manifests.objects import holding, queues, workload
 
 EXPLAIN = "explain -f examples/cluster"
 PIPED = f"{EXPLAIN} -f - -o json"
@@ -203,3 +205,36 @@ def test_any_broken_field_gives_an_answer_or_a_message(run, index, value, comman
     result = run(f"{command} -f -", given=json.dumps(documents))
     assert (result.code == 2) == bool(result.err) != bool(result.out)
     assert "\x1b" not in result.out + result.err
+
+
+def test_the_usual_wait_fits_in_ten_lines_and_is_the_explanations_str(run):
+    text = run(f"{EXPLAIN} -f - segment", given=[job("segment")]).out
+    documents = [
+        each
+        for name in ("flavors", "queues", "priorities", "running")
+        for each in example(f"cluster/{name}.yaml")
+    ]
+    (explanation,) = advice.explain(manifests.read([*documents, job("segment")]), ["segment"], remedies=True)
+    assert text == f"{explanation}\n"
+    assert len(text.splitlines()) <= 10
+    assert text.splitlines()[1].startswith("  Why: main (1 pod) asks for 8 nvidia.com/gpu on h100")
+    assert "Place in line: 1 of 1 in cluster queue vision." in text
+
+
+def test_a_setting_is_shown_beside_an_answer_that_it_bears_on(run):
+    assert "fairSharing: " in run(f"{EXPLAIN} -f - finetune", given=[fair_sharing(), job("finetune")]).out
+
+
+def test_a_place_in_line_follows_priority_and_then_age(run):
+    def queued(name, priority):
+        return workload(name, 4, spec={"priority": priority})
+
+    documents = [
+        *queues(),
+        workload("old", 4, status=holding(4)),
+        queued("a", 0),
+        queued("b", 0),
+        queued("c", 1),
+    ]
+    decisions = run("explain -f - -o json", given=documents).json["decisions"]
+    assert [each["position"] for each in decisions] == [2, 3, 1]

@@ -68,3 +68,18 @@ def test_amounts_are_easy_to_compare(run, resource, quota, shown):
     queue = kueue("ClusterQueue", "q", resourceGroups=[{"coveredResources": [resource], "flavors": [flavor]}])
     lines = run("status -f -", given=[kueue("ResourceFlavor", "a"), queue]).out.splitlines()
     assert lines[2].split() == ["a", resource, "0", shown, shown]
+
+
+@pytest.mark.parametrize(
+    ("option", "names"),
+    [
+        ("--queue llm", ["llm"]),
+        ("--in-namespace vision", ["vision"]),
+        ("--cohort research", ["llm", "vision"]),
+    ],
+)
+def test_it_can_be_limited(run, option, names):
+    assert [
+        each["name"] for each in run(f"status -f examples/cluster -o json {option}").json["queues"]
+    ] == names
+    assert run(f"status -f examples/cluster {option}").out.count("\n  queue ") == len(names)
