@@ -31,7 +31,7 @@ def test_every_queue_is_in_the_tree_with_its_problems(run):
         "  cohort team",
         "    queue inner: 0 admitted, 0 pending",
         "queue looped: 0 admitted, 0 pending",
-        "  inactive: the cohorts above cluster queue looped form a cycle, from a up",
+        "  inactive: cohort a of cluster queue looped is in or below a cycle of parentName",
         "queue stopped: 0 admitted, 0 pending",
         "  inactive: cluster queue stopped is stopped by its stopPolicy, Hold",
     ]
