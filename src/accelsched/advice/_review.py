@@ -105,7 +105,7 @@ def review(
     if adjust is not None:
         after = attrs.evolve(after, cluster=adjust(after.cluster))
     found_before, found_after = (
-        () if new is old else _findings(side, complete=complete, **options) for side in (old, new)
+        () if new is old else _findings(side, complete=whole, **options) for side in (old, new)
     )
     deleted: dict[str, list[str]] = {
         name: [] for name in sorted(before.cluster.queues.keys() - after.cluster.queues)

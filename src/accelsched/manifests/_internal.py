@@ -19,6 +19,7 @@ from accelsched.manifests._kueue.records import is_dead_end, read_record
 from accelsched.manifests._kueue.resource_quotas import ResourceQuota
 from accelsched.manifests._kueue.topology_annotations import topology_annotations
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
+from accelsched.manifests._reading.complete import Completeness
 from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.walk import mappings
 

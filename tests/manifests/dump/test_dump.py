@@ -208,3 +208,11 @@ def test_a_users_queue_that_others_have_filled_makes_a_job_wait():
     assert (
         outcome(forbidden=["Workload", "LocalQueue"], hidden=["ClusterQueue", "ResourceFlavor"]) == "unknown"
     )
+
+
+def test_lint_knows_which_kinds_a_dump_has_in_full():
+    def severities(**access):
+        found = advice.lint(dumped([stored(o.queues()[2]), o.cluster_queue(name="other")], **access)).findings
+        return [each.severity for each in found if each.code == "missing-cluster-queue"]
+
+    assert (severities(), severities(forbidden=["ClusterQueue"])) == (["error"], ["warning"])

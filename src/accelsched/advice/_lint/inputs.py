@@ -10,7 +10,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few, suggestion
 from accelsched.findings import Finding, Severity
-from accelsched.manifests._internal import Object, is_dead_end, read_record
+from accelsched.manifests._internal import Completeness, Object, is_dead_end, read_record
 from accelsched.quota._internal import QuotaFigures, quota_holders
 from accelsched.resources import Quantity
 
@@ -50,12 +50,14 @@ class LintInput:
     """A cluster, and the objects from which it was read.
 
     Attributes:
-        complete: Whether what is not in the input does not exist.
+        complete: The kinds of which an object that is not in the input does not exist.
         objects: Empty for a cluster that was built by hand.
         assumptions: What could not be checked, in words.
     """
 
-    def __init__(self, cluster: quota.Cluster, objects: Iterable[Object] = (), *, complete: bool) -> None:
+    def __init__(
+        self, cluster: quota.Cluster, objects: Iterable[Object] = (), *, complete: Completeness
+    ) -> None:
         self.cluster, self.complete = cluster, complete
         self.objects = {Ref.to(each): each for each in objects}
         self.assumptions: list[str] = []
@@ -85,7 +87,7 @@ class LintInput:
             return ""
         if queue.namespace_selector is None:
             return "it has no namespaceSelector"
-        return "no LocalQueue points at it" if self.complete and self.objects else ""
+        return "no LocalQueue points at it" if self.complete.has("LocalQueue") and self.objects else ""
 
     def is_v1beta1(self, ref: Ref) -> bool:
         return ref in self.objects and self.objects[ref].is_v1beta1
@@ -118,7 +120,7 @@ class LintInput:
         """A finding for a reference to an absent object. It is only a warning if that may exist elsewhere."""
         hint, fix = self.hint(absent, known), f"correct the name, or add the {absent.kind}"
         what = f"{absent.kind} {absent.name}"
-        if self.complete or self._is_reported(ref, absent):
+        if self.complete.has(absent.kind, absent.name.rpartition("/")[0]) or self._is_reported(ref, absent):
             return self.find(code, "error", ref, path, f"there is no {what}, so {so}", fix + hint)
         message = f"{what} is not in the input; unless it exists elsewhere, {so}"
         return self.find(code, "warning", ref, path, message, fix + hint)

@@ -10,7 +10,7 @@ from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.advice._lint.references import MULTIKUEUE_PROBLEMS
 from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
 from accelsched.findings import Finding
-from accelsched.manifests._internal import QUEUE_LABEL, Sources
+from accelsched.manifests._internal import QUEUE_LABEL, Completeness, Sources
 
 _FOUND_AT_THE_QUEUE = frozenset(
     {
@@ -119,7 +119,7 @@ def _refused(
 ) -> Finding:
     local = inputs.cluster.local_queues.get(f"{workload.namespace}/{workload.queue}")
     queue = inputs.cluster.queues.get(local.cluster_queue if local else workload.queue)
-    doubts = [] if inputs.complete else [d for each in reasons if (d := _doubt(each, queue, configured))]
+    doubts = [d for each in reasons if (d := _doubt(each, queue, configured, inputs.complete))]
     unless = f", unless {' or '.join(dict.fromkeys(doubts))}" if doubts else ""
     is_fault = not doubts and _DELIBERATE.isdisjoint(map(_kind, reasons))
     needs_all = all(isinstance(each, quota.NotCovered | quota.Obstacle) for each in reasons)
@@ -142,18 +142,22 @@ def _few(sentences: Iterable[str], between: str) -> str:
     return first_few(dict.fromkeys(sentences), 3, between)
 
 
-def _doubt(reason: quota.Reason, queue: quota.ClusterQueue | None, configured: bool) -> str:
+def _doubt(
+    reason: quota.Reason, queue: quota.ClusterQueue | None, configured: bool, complete: Completeness
+) -> str:
     """What, in the part of the cluster that was not given, could remove the reason; empty if nothing."""
+    configured = configured or complete.has("ConfigMap")
     match reason:
         case quota.Shortage() if queue and queue.cohort and not _is_above_own_limit(reason, queue):
-            return "the cohort has more members than the input"
+            is_whole = complete.has("ClusterQueue") and complete.has("Cohort")
+            return "" if is_whole else "the cohort has more members than the input"
         case quota.NotCovered() if not configured:
             return "Kueue's Configuration excludes the resource"
         case quota.Obstacle("device-class-unmapped") if not configured:
             return "Kueue's Configuration maps the device class"
-        case quota.Obstacle("claim-template-missing"):
+        case quota.Obstacle("claim-template-missing") if not complete.has("ResourceClaimTemplate"):
             return "the template exists elsewhere"
-        case quota.NoRoom():
+        case quota.NoRoom() if not complete.has("Node"):
             return "there are more nodes than the input has"
     return ""
 

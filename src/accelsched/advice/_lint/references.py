@@ -66,7 +66,7 @@ def _mismatch(inputs: LintInput, ref: Ref, local: quota.LocalQueue, selector: st
     fix = "label the namespace, widen the queue's namespaceSelector, or point at another ClusterQueue"
     severity: Severity = "error"
     if (
-        not inputs.complete
+        not inputs.complete.has("Namespace")
         and ref in inputs.objects
         and not inputs.objects[ref].metadata.text("namespace", "")
     ):

@@ -22,6 +22,7 @@ from accelsched.findings import CODES, Finding
 from accelsched.gang import Node
 from accelsched.manifests import Document, Inventory
 from accelsched.manifests._internal import (
+    Completeness,
     Documents,
     Object,
     Objects,
@@ -36,17 +37,6 @@ from accelsched.manifests._internal import (
 ANNOTATION = "accelsched/silence"
 
 LINT_CODES = sorted(code for code, check in CODES.items() if check != "catalog")
-
-_NAMED_KINDS: tuple[str, ...] = (
-    "ClusterQueue",
-    "Cohort",
-    "LocalQueue",
-    "ResourceFlavor",
-    "AdmissionCheck",
-    "Topology",
-)
-_NAMED_KINDS += ("PriorityClass", "WorkloadPriorityClass")
-"""A dump that lists all of these in full is as good as `complete`."""
 
 
 @attrs.frozen(kw_only=True)
@@ -72,7 +62,7 @@ class LintReport:
 def lint(
     given: Documents | Mapping[str, object] | Document | quota.Cluster,
     *,
-    complete: bool | None = None,
+    complete: bool | Iterable[str] | None = None,
     silence: Iterable[str] = (),
     namespace: str = "default",
     ignore_keys: Iterable[str] = (),
@@ -87,7 +77,8 @@ def lint(
     Args:
         given: Manifests, as `manifests.read` takes them, or a cluster.
         complete: Whether this is the whole cluster, so that a name that leads nowhere is an error.
-            By default a `Cluster` is, and manifests are not.
+            By default a `Cluster` is, and manifests are only for the kinds that a dump listed in full.
+            It may also name the kinds.
         silence: Each is `CODE`, `CODE:Kind/name` or `CODE:Kind/namespace/name`.
 
     Raises:
@@ -99,19 +90,17 @@ def lint(
         cause = "an Inventory keeps no files, fields or annotations; give the documents, or its cluster"
         raise InvalidInputError(Fault("wrong-type", cause))
     if isinstance(given, quota.Cluster):
-        inputs = LintInput(given, complete=complete is not False)
+        inputs = LintInput(given, complete=Completeness(True if complete is None else complete))
         waiting = ((Ref("Workload", key), each) for key, each in given.waiting.items())
         sources = Sources(nodes=tuple(given.nodes.values()))
         found = [*_of_cluster(inputs, sources.nodes), *check_jobs(inputs, waiting, True, sources)]
         return _report(found, silences, inputs.assumptions)
     reading = Reading(ignore_keys)
     objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
-    setup = Setup(objects, namespace, assume_checks_active, bool(complete))
+    setup = Setup(objects, namespace, assume_checks_active, complete or False)
     inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active, as_given=True)
     inputs = LintInput(
-        inventory.cluster,
-        chain(objects.others, *objects.by_kind.values()),
-        complete=all(map(setup.complete.has, _NAMED_KINDS)),
+        inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=setup.complete
     )
     silences.read(inputs.objects)
     jobs = pending(inputs, inventory)
