@@ -136,6 +136,15 @@ def test_a_small_job_behind_can_keep_a_large_one_out():
     assert (start.latest, start.waits_for) == (None, (Awaited("small", None, "none"),))
 
 
+@pytest.mark.parametrize(("strategy", "overtaken"), [("BestEffortFIFO", True), ("StrictFIFO", False)])
+def test_a_latest_time_says_if_an_early_end_could_break_it(strategy, overtaken):
+    cluster = holding(job("x", "a", 4, time_limit=10), job("y", "a", 4, time_limit=10))
+    cluster = cluster.replace(queue("a", 8, strategy=strategy)).submit(job("mine", "a", 8))
+    assert not start_times(cluster, now=0)["mine"].may_be_overtaken
+    start = start_times(cluster.submit(job("small", "a", 4)), now=0)["mine"]
+    assert (start.latest, start.may_be_overtaken) == (10, overtaken)
+
+
 def test_an_undecided_workload_ahead_leaves_the_time_open():
     cluster = holding(job("old", "a", 8, time_limit=9)).submit(
         job("odd", "a", 8, unmodelled="x"), job("mine", "a", 8)

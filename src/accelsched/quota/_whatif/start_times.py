@@ -80,6 +80,8 @@ class StartTime:
         waits_for: Up to ten of the workloads that hold its flavors until it starts, the last to end first.
         backoff_ends: When it is queued again, if it is sitting out a backoff.
         gaps: What the input lacks that could change the times, which are then not given.
+        may_be_overtaken: Whether a workload behind it could get in first, and so delay it past `latest`, if
+            one of those that it waits for ends early.
     """
 
     position: int | None
@@ -88,6 +90,7 @@ class StartTime:
     waits_for: tuple[Awaited, ...] = ()
     backoff_ends: float | None = None
     gaps: tuple[Obstacle, ...] = ()
+    may_be_overtaken: bool = False
 
     def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
         if self.gaps:
@@ -105,6 +108,11 @@ class StartTime:
             text = (
                 f"probably {_after(self.expected)}, and {_after(self.latest)} at the latest if "
                 "nothing else arrives"
+            )
+        if self.may_be_overtaken:
+            text += (
+                ". If one of those that it waits for ends early, a smaller job could get in first "
+                "and delay it"
             )
         yield Paragraph(f"{text}.", "Starts: ")
         if self.backoff_ends is not None:
@@ -228,6 +236,12 @@ class _Answers:
         for key, (queue, place, _) in self._positions.items():
             if isinstance(jobs[key].decision, Unknown):
                 self._undecided[queue] = min(self._undecided.get(queue, (place, key)), (place, key))
+        self._last_starts: dict[str, list[tuple[float, str]]] = {}  # The two latest of each queue.
+        for key, (queue, _, _) in self._positions.items():
+            stint = _first_stint(jobs[key])
+            if not isinstance(jobs[key].decision, Never):
+                latest = [*self._last_starts.get(queue, ()), (stint.start if stint else math.inf, key)]
+                self._last_starts[queue] = sorted(latest)[-2:]
         self._holders: defaultdict[str, list[JobHistory]] = defaultdict(list)  # By flavor, in order of end.
         for job in sorted((each for each in jobs.values() if each.fate != "waiting"), key=_end):
             for flavor in _flavors(job.stints[-1]):
@@ -253,7 +267,17 @@ class _Answers:
         # Workloads that end sooner can let a long one in first, so the likely start may be the later one.
         latest = max(expected, late.start + late.provisioning) if late else None
         awaited = self._awaited(job, _flavors(stint), stint.start) if stint.start > (backoff or 0) else ()
-        return StartTime(position, expected, latest, awaited, backoff)
+        overtaken = latest is not None and len(awaited) > 1 and self._has_rival(job, stint.start)
+        return StartTime(position, expected, latest, awaited, backoff, may_be_overtaken=overtaken)
+
+    def _has_rival(self, job: JobHistory, start: float) -> bool:
+        """Whether another workload still waits when this one starts, and need not wait behind it."""
+        return any(
+            time >= start and key != job.workload.key
+            for queue, starts in self._last_starts.items()
+            if queue != job.queue or self._cluster.queues[queue].strategy != "StrictFIFO"
+            for time, key in starts
+        )
 
     def _awaited(self, job: JobHistory, flavors: Iterable[str], until: float) -> tuple[Awaited, ...]:
         """The last to end by then. If the job never starts, those that never end, of its own queue first."""
