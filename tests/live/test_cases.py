@@ -7,6 +7,8 @@ FILES = [
     "claims",
     "kinds",
     "pods_ready",
+    "rest",
+    "submit",
     "usage_order",
 ]
 

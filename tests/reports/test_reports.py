@@ -3,6 +3,7 @@ import pytest
 from tests.reports import assert_answered, group
 
 GROUPS = [
+    "evidence",
     "slurm",
     "kinds",
     "files",

@@ -29,7 +29,7 @@ def write_basis(page: Page, inventory: Inventory, topics: Collection[str] | None
         f"Settings from {inventory.configuration}:": [
             f"{name}: {value}" for name, value in settings.items() if inventory.configuration
         ],
-        "The queues' own status differs from the input, and is believed. Objects may be absent, or this "
+        "The queues' own status differs from the input. Objects may be absent, or this "
         "Kueue's version or feature gates may not be those that are modelled:": _few(
             inventory.discrepancies, topics
         ),

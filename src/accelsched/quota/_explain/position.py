@@ -24,7 +24,7 @@ def positions(cluster: Cluster, workloads: Iterable[Workload]) -> dict[str, Posi
     for workload in workloads:
         known = state.find(workload.key)
         entry = known or state.entry(workload, workload.key, state.stamped(workload)[1])
-        if isinstance(entry, Entry):
+        if isinstance(entry, Entry) and all(gap.kind != "pending-absent" for gap in entry.queue.spec.gaps):
             queue = entry.queue
             queued = state.trees[queue.tree].by_queue[queue.slot]
             if queue.name not in lines:
