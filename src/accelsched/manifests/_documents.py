@@ -166,6 +166,8 @@ class Objects:
                     return
                 if is_read:
                     cause = f"another, different {kind} has this name ({first.manifest.source})"
+                    if first.is_stored != found.is_stored:
+                        cause += "; leave the manifest out, or see what it changes with `compare --apply`"
                     metadata.fault("name", "duplicate", cause)
                     return
         elif is_read and not (metadata.text("generateName", "") and (not is_setup or kind == "Workload")):
