@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from accelsched._checks import counted
-from accelsched._frozen import EMPTY
+from accelsched._frozen import EMPTY, short_repr
 from accelsched._text import Paragraph, as_text
 from accelsched.gang import Placement
 from accelsched.quota._reasons import Obstacle, Reason
@@ -111,7 +111,7 @@ class Preempt(_Worded):
     """The workload can have `assignment` once the victims have stopped."""
 
     assignment: Assignment
-    victims: tuple[Victim, ...]
+    victims: tuple[Victim, ...] = attrs.field(repr=short_repr)
     attempts: int = attrs.field(default=1, kw_only=True)
 
     def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
@@ -130,7 +130,7 @@ class Preempt(_Worded):
 
 @attrs.frozen
 class _Refusal(_Worded):
-    reasons: tuple[Reason, ...]
+    reasons: tuple[Reason, ...] = attrs.field(repr=short_repr)
     cause: Cause = attrs.field(kw_only=True)
     code: KueueCode | None = attrs.field(default=None, kw_only=True)
     assignment: Assignment | None = attrs.field(default=None, kw_only=True)
@@ -168,7 +168,7 @@ class Unknown(_Worded):
         otherwise: What the decision would be if the absent or unmodelled thing had no effect.
     """
 
-    reasons: tuple[Reason, ...]
+    reasons: tuple[Reason, ...] = attrs.field(repr=short_repr)
     otherwise: Admit | Preempt | Wait | Never | None = attrs.field(default=None, kw_only=True)
 
     def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:

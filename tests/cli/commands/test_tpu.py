@@ -15,7 +15,7 @@ def test_listing_and_searching(run):
     assert run("tpu v5p --chips 65").out.startswith("v5p-4x4x8\n")
     assert run("tpu v6e --hbm 1Pi")[:2] == (
         1,
-        "None is so large: v6e-16x16 has 256 chips and 8192 GiB of HBM.\n",
+        "No slice is that large: v6e-16x16 has 256 chips and 8192 GiB of HBM.\n",
     )
 
 

@@ -59,7 +59,7 @@ def test_fragmentation_is_told_from_lack_of_room():
     assert str(result) == (
         "main needs room for 8 pods within one rack, but the best, r1, "
         "holds 7 (all together hold 13). "
-        "It would fit once other gangs are gone"
+        "It would fit once other workloads are gone"
     )
 
 

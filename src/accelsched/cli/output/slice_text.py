@@ -78,5 +78,7 @@ def show_none(largest: Slice, output: str) -> None:
         show_json({"slices": []})
         return
     page = Page()
-    page.paragraph(f"None is so large: {largest} has {largest.chips} chips and {largest.hbm_gib} GiB of HBM.")
+    page.paragraph(
+        f"No slice is that large: {largest} has {largest.chips} chips and {largest.hbm_gib} GiB of HBM."
+    )
     page.show()

@@ -107,9 +107,9 @@ class Unplaced:
 
     def _outlook(self) -> str:
         if self.fits_if_emptied:
-            return "It would fit once other gangs are gone"
+            return "It would fit once other workloads are gone"
         if self.fits_if_bare:
-            return "It would fit on empty nodes, but pods outside any gang take the room"
+            return "It would fit on empty nodes, but unmanaged pods take the room"
         return "It would not fit even on empty nodes"
 
     def _need(self) -> str:
