@@ -193,7 +193,7 @@ def test_a_child_whose_owner_is_absent_is_unknown():
 
 def test_a_cron_jobs_job_is_a_job():
     cron = o.manifest("CronJob", "c", {"jobTemplate": {"spec": o.job("a")["spec"]}}, version="batch/v1")
-    assert states(read(cron, o.job("a", **o.owned_by("CronJob", "c")))) == [("c", "unmanaged"), ("a", "new")]
+    assert states(read(cron, o.job("a", **o.owned_by("CronJob", "c")))) == [("a", "new")]
 
 
 def test_a_deployment_is_counted_through_its_pods_workloads():

@@ -25,6 +25,8 @@ _NO_NAMESPACE = frozenset(
         "ClusterTrainingRuntime",
     }
 )
+_GENERAL = frozenset(key for key, kind in JOB_KINDS.items() if kind.is_general)
+_TEMPLATES = ((), ("spec", "template"), ("spec", "jobTemplate"), ("spec", "jobTemplate", "spec", "template"))
 _SETUP = frozenset((known_kinds.group_of(version), kind) for version, kind in known_kinds.SETUP_KINDS)
 
 
@@ -76,8 +78,8 @@ class Object:
         return bool(self.metadata.data.get("uid") or self.metadata.data.get("resourceVersion"))
 
     def marked(self, key: str) -> str:
-        """The value of a label or, failing that, of an annotation; empty if it has neither."""
-        value = self.metadata.mapping("labels").get(key) or self.metadata.mapping("annotations").get(key)
+        """The value of an annotation or, failing that, of a label; empty if it has neither."""
+        value = self.metadata.mapping("annotations").get(key) or self.metadata.mapping("labels").get(key)
         return value if isinstance(value, str) else ""
 
     @property
@@ -138,13 +140,14 @@ class Objects:
             manifest.report(known.faults if manifest else ())
             return None
         metadata = manifest.child("metadata")
-        if known.is_read:
+        is_read = known.is_read and not is_bystander(version, kind, manifest)
+        if is_read:
             metadata.no_typos(METADATA)
             is_closed = known.group == known_kinds.KUEUE_GROUP and kind != "WorkloadPriorityClass"
             (manifest.only if is_closed else manifest.no_typos)(TOP_LEVEL)
         if kind in _NO_NAMESPACE:
             namespace = ""
-        elif known.is_read:
+        elif is_read:
             namespace = read_namespace_name(metadata, self._namespace)
         else:
             namespace = metadata.text("namespace", "") or self._namespace
@@ -153,12 +156,13 @@ class Objects:
     def _add(self, found: Object) -> None:
         kind, namespace, name, metadata = found.kind, found.namespace, found.name, found.metadata
         group, is_setup, is_read, _ = self._kinds[found.version, kind]
+        is_known, is_read = is_read, is_read and not is_bystander(found.version, kind, found.manifest)
         if name:
             first = self._seen.setdefault((group, kind, namespace, name), found)
             if first is not found:
                 if _content(first) == _content(found):
                     return
-                if is_read and kind != "Workload" and _is_change(first, found):
+                if is_known and kind != "Workload" and _is_change(first, found):
                     stored, manifest = (first, found) if first.is_stored else (found, first)
                     manifest = manifest if found.is_job else _over(stored, manifest)
                     manifest.applied_to = stored
@@ -194,6 +198,24 @@ class Objects:
                     name = f"{prefix}{numbers[each.namespace, prefix] + 1}"
                 taken.add((each.namespace, name))
                 each.name, each.key = name, f"{each.namespace}/{name}"
+
+
+def queue_label(manifest: Fields) -> tuple[str, str] | None:
+    """The path and value of the queue label on an object of any kind or, failing that, on its template."""
+    for steps in _TEMPLATES:
+        found = manifest.data  # Not through `Fields`: any shape is legal in a kind that is not read.
+        for key in (*steps, "metadata", "labels"):
+            found = value if isinstance(value := found.get(key), Mapping) else {}
+        if (name := found.get(QUEUE_LABEL)) is not None:
+            return f"{'.'.join((*steps, 'metadata'))}.labels[{QUEUE_LABEL}]", name if isinstance(
+                name, str
+            ) else ""
+    return None
+
+
+def is_bystander(version: str, kind: str, manifest: Fields) -> bool:
+    """Whether an object is of a general kind, such as Deployment, and names no queue."""
+    return (version, kind) in _GENERAL and queue_label(manifest) is None
 
 
 def _is_change(first: Object, second: Object) -> bool:
@@ -245,5 +267,5 @@ def _refusals(version: str, kind: str) -> Iterator[Fault]:
         for key, value in (("apiVersion", version), ("kind", kind)):
             if not value:
                 yield Fault("required", "is required: is this a Kubernetes object?", key)
-    elif fault := known_kinds.check_kind(version, kind, JOB_KINDS):
+    elif fault := known_kinds.check_kind(version, kind, (each for each in JOB_KINDS if each not in _GENERAL)):
         yield fault

@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 from accelsched._lazy import on_demand
-from accelsched.manifests._documents import Documents, Object, Objects
+from accelsched.manifests._documents import Documents, Object, Objects, queue_label
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.owners import top_level
 from accelsched.manifests._inventory.read import take_inventory
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
-from accelsched.manifests._inventory.unsubmitted import queue_labels
 from accelsched.manifests._inventory.updates import is_rolled_out, rollout_of
 from accelsched.manifests._jobs import named_priority_class
 from accelsched.manifests._kinds.record import Size, Steps

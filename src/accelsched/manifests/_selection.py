@@ -76,7 +76,7 @@ class ChosenJobs:
             running = {id(each) for each in self.jobs if each.manifest.child("spec").has("nodeName")}
             self.jobs = [each for each in self.jobs if id(each) not in running] or self.jobs
             kinds = ((each, JOB_KINDS.get((each.version, each.kind))) for each in self.jobs)
-            self.jobs = [each for each, kind in kinds if kind is None or kind.is_gang] or self.jobs
+            self.jobs = [each for each, kind in kinds if kind is None or not kind.is_general] or self.jobs
 
     def apply(self, work: Callable[..., T], **options: Any) -> list[tuple[Object, T]]:
         """Call a function such as `for_volcano` on each job of a known kind. One error has all the faults."""

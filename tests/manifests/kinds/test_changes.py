@@ -154,3 +154,12 @@ def test_lint_finds_a_rollout_that_cannot_move(documents, is_stuck):
     assert (
         "stuck-rollout" in {each.code for each in advice.lint([*o.queues(), *documents]).findings}
     ) == is_stuck
+
+
+def test_a_deployment_that_names_no_queue_is_passed_over_whatever_is_wrong_with_it():
+    base = {**deployment(2), "metadata": {"name": "web", "namespace": "${NAMESPACE}"}}
+    overlay, old = {**base, "spec": {"replicas": 3}}, {**base, "apiVersion": "apps/v1beta1"}
+    documents = [*o.queues(), base, overlay, old, o.job("a")]
+    inventory = manifests.read(documents)
+    assert ([job.key for job in inventory.jobs], inventory.passed_over) == (["default/a"], {"Deployment": 3})
+    assert not advice.lint(documents).errors

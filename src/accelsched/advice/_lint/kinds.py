@@ -9,7 +9,7 @@ from accelsched import quota
 from accelsched.advice._lint.inputs import LintInput, Ref
 from accelsched.findings import Finding
 from accelsched.manifests import FoundJob, Inventory
-from accelsched.manifests._internal import Object, is_rolled_out, queue_labels, rollout_of
+from accelsched.manifests._internal import Object, is_rolled_out, queue_label, rollout_of
 
 
 def check_kinds(inputs: LintInput, inventory: Inventory) -> Iterator[Finding]:
@@ -40,12 +40,10 @@ def check_kinds(inputs: LintInput, inventory: Inventory) -> Iterator[Finding]:
 
 def _queue_name(inputs: LintInput, each: Object) -> Iterator[Finding]:
     queues = inputs.cluster.local_queues
-    for path, name in queue_labels(each):
-        if (key := f"{each.namespace}/{name}") not in queues:
-            so = "its pods or Jobs are never admitted"
-            yield inputs.missing(
-                "missing-local-queue", Ref.to(each), path, Ref("LocalQueue", key), queues, so
-            )
+    path, name = queue_label(each.manifest) or ("", "")
+    if name and (key := f"{each.namespace}/{name}") not in queues:
+        so = "what Kueue queues for it is never admitted"
+        yield inputs.missing("missing-local-queue", Ref.to(each), path, Ref("LocalQueue", key), queues, so)
 
 
 def _is_stalled(cluster: quota.Cluster, each: Object, replicas: Sequence[FoundJob]) -> bool:

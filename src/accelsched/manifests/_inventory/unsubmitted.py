@@ -1,13 +1,12 @@
 """Which objects are jobs beside the Workloads: those that have none, and those whose manifest is a change."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
 
 import attrs
 
 from accelsched import quota
 from accelsched._checks import shown
-from accelsched.manifests._documents import Object
+from accelsched.manifests._documents import Object, is_bystander, queue_label
 from accelsched.manifests._inventory import updates
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
@@ -18,7 +17,7 @@ from accelsched.manifests._inventory.submitted import Submitted, submitted_jobs
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
-from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL, annotation
+from accelsched.manifests._reading.common_fields import KUEUE, annotation
 
 _PREBUILT = f"{KUEUE}prebuilt-workload-name"
 
@@ -40,6 +39,7 @@ class Unsubmitted:
         }
         self._superseded: set[str] = set()
         self._bound = {each.manifest for each in setup.bound}
+        self._with_default_queue = {each.namespace for each in setup.local_queues if each.name == "default"}
         self._pod_groups: set[str] = set()
 
     def submitted(self) -> list[FoundJob]:
@@ -50,6 +50,9 @@ class Unsubmitted:
         """The jobs that an object stands for: as a rule one or none."""
         if embedded_keys(each):
             return []
+        if self._is_left_alone(each):
+            self.passed_over[each.kind] += 1
+            return []
         # Beside a live cluster's queues, a job that it has not stored is new, and its status a leftover.
         is_new = self._setup.is_live and not each.is_stored
         if each.is_job and (is_new or each.applied_to) and (found := self._applied(each)) is not None:
@@ -58,7 +61,7 @@ class Unsubmitted:
             return []
         is_plain_child = is_pod(each.kind) and each.metadata.items("ownerReferences") and not each.has_queue
         is_spent = each.is_job and each.is_stored and JOB_KINDS[each.version, each.kind].framework is None
-        if is_plain_child or is_spent or not (each.is_job or any(queue_labels(each))):
+        if is_plain_child or is_spent or not (each.is_job or queue_label(each.manifest)):
             if each.manifest not in self._bound:
                 self.passed_over[each.kind] += 1
             return []
@@ -85,6 +88,16 @@ class Unsubmitted:
         return self._new_jobs.of(each) or [
             FoundJob(each.key, each.kind, "unmanaged", note="it makes no pods")
         ]
+
+    def _is_left_alone(self, each: Object) -> bool:
+        """Whether it is a Deployment or the like that neither names a queue nor gets one by default."""
+        return (
+            is_bystander(each.version, each.kind, each.manifest)
+            and Ref.to(each) not in self._by_job
+            and not (each.applied_to and each.applied_to.has_queue)
+            and not self._setup.configuration.manage_all
+            and each.namespace not in self._with_default_queue
+        )
 
     def _applied(self, each: Object) -> list[FoundJob] | None:
         """What a manifest does to the Workloads that the cluster has for it; None if there is no such job."""
@@ -157,14 +170,3 @@ def _stuck(each: Object, path: str, cause: str) -> FoundJob:
 
 def _unknown(each: Object, reason: quota.Obstacle) -> FoundJob:
     return FoundJob(each.key, each.kind, "unknown", reasons=(reason,))
-
-
-def queue_labels(each: Object) -> Iterator[tuple[str, str]]:
-    """The path and value of the queue label on an object of any kind or, failing that, on its template."""
-    for steps in ((), ("spec", "template"), ("spec", "jobTemplate")):
-        found = each.manifest.data  # Not through `Fields`: any shape is legal in a kind that is not read.
-        for key in (*steps, "metadata", "labels"):
-            found = value if isinstance(value := found.get(key), Mapping) else {}
-        if (name := found.get(QUEUE_LABEL)) and isinstance(name, str):
-            yield f"{'.'.join((*steps, 'metadata'))}.labels[{QUEUE_LABEL}]", name
-            return

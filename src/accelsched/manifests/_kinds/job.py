@@ -147,7 +147,7 @@ JOB = record.JobKind(
     checks=("built-in", "slice-size", "max-exec-time", "without-queue"),
     workload_per_replica=False,
     child_label=None,
-    is_gang=True,
+    is_general=False,
     patch_paths=record.IN_TEMPLATE,
     operator_gangs=None,
     tpu_hosts=record.TpuHosts("indexed-job"),
@@ -155,6 +155,7 @@ JOB = record.JobKind(
 CRON_JOB = attrs.evolve(
     JOB,
     name="CronJob",
+    is_general=True,
     framework=None,
     charged=lambda cron_job: _shape(_next_run(cron_job).manifest),
     real=lambda cron_job: _shape(_next_run(cron_job).manifest),

@@ -246,7 +246,8 @@ class JobKind:
             start, each with how many do. A gang that waited for the others would never start.
         progress: Reads a job's status. It has ended when Kueue's integration says that it has.
         checks: Which of the checks at creation that differ by kind are made on this one.
-        is_gang: Whether its pods are meant to start together. If not, `gang` prefers the jobs beside it.
+        is_general: Whether clusters and repositories hold many that have nothing to do with queues or gangs.
+            Those are passed over, with whatever is wrong in them.
         child_label: A label by which its pods and other children name it, in place of an owner reference.
     """
 
@@ -262,7 +263,7 @@ class JobKind:
     checks: tuple[Check, ...]
     workload_per_replica: bool
     child_label: str | None
-    is_gang: bool
+    is_general: bool
     patch_paths: PatchPaths
     operator_gangs: OperatorGangs | None
     tpu_hosts: TpuHosts

@@ -315,7 +315,7 @@ SPARK_APPLICATION = record.JobKind(
     checks=("slice-size", "max-exec-time", "not-elastic"),
     workload_per_replica=False,
     child_label=None,
-    is_gang=True,
+    is_general=False,
     patch_paths=record.PatchPaths(marks=(), scheduler=()),
     operator_gangs=record.OperatorGangs(("spec", "batchScheduler"), "spark-", _annotation_path),
     tpu_hosts=record.TpuHosts("whole-slices"),
