@@ -33,6 +33,7 @@ nav:
       - What an answer rests on: reference/evidence.md
       - Refused jobs: reference/refusals.md
       - reference/jobs.md
+      - Replicas and changes: reference/changes.md
       - reference/quota.md
       - reference/cycles.md
       - reference/remedies.md
