@@ -1,6 +1,6 @@
 import pytest
 
-from accelsched import advice
+from accelsched import advice, manifests
 from accelsched.errors import InvalidInputError
 from tests.manifests import objects as o
 
@@ -79,3 +79,13 @@ def test_a_limit_range_applies_to_jobs_not_yet_submitted():
 def test_a_bad_object_is_named():
     with pytest.raises(InvalidInputError, match=r"ClusterQueue cq: spec\.colour"):
         advice.review(o.queues(), [o.cluster_queue(colour="red")])
+
+
+def test_a_change_to_a_running_job_stays_one_on_both_sides():
+    running = o.job("j", suspend=False, uid="j", status={"active": 1})
+    dump = [*o.queues(), running, o.workload("w", status=o.holding(), uid="w", **o.owned_by("Job", "j"))]
+    larger = o.job("j")
+    larger["spec"]["parallelism"] = 4
+    review = advice.review([*dump, larger], [o.cluster_queue(3)])
+    assert outcomes(review) == {"default/j": ("admit", "never")}
+    assert review.before.jobs == manifests.read([*dump, larger]).jobs

@@ -47,8 +47,8 @@ class Review:
     """What a change does.
 
     Attributes:
-        before: The cluster as it is.
-        after: The changed configuration, to give to `quota.compare` with `before`.
+        before: The cluster and its jobs as they are.
+        after: The same after the change. `quota.compare` takes the `cluster` of each.
         quotas: By queue, flavor and resource.
         jobs: Those that become `never` first. A job that the change adds is here only if it is `never`.
         findings: What lint finds only after the change.
@@ -56,8 +56,8 @@ class Review:
         deleted: Each cluster queue that the change deletes, with the keys of the workloads that run in it.
     """
 
-    before: quota.Cluster = attrs.field(repr=False)
-    after: quota.Cluster = attrs.field(repr=False)
+    before: manifests.Inventory = attrs.field(repr=False)
+    after: manifests.Inventory = attrs.field(repr=False)
     quotas: tuple[QuotaMove, ...] = attrs.field(repr=short_repr)
     jobs: tuple[JobMove, ...] = attrs.field(repr=short_repr)
     findings: tuple[Finding, ...] = attrs.field(repr=short_repr)
@@ -113,8 +113,8 @@ def review(
     for key, held in before.cluster.running.items() if deleted else ():
         deleted.get(held.assignment.queue, []).append(key)
     return Review(
-        before=before.cluster,
-        after=after.cluster,
+        before=before,
+        after=after,
         quotas=tuple(_quota_moves(before.cluster, after.cluster)),
         jobs=tuple(sorted(_job_moves(before, after, new), key=lambda each: each.after.outcome != "never")),
         findings=_without(found_after, found_before),

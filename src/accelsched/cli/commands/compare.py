@@ -11,8 +11,8 @@ from accelsched._checks import check_choice, counted, first_few
 from accelsched._text import span
 from accelsched.advice._internal import set_quota, unseen_node_changes
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import read_documents, reading_options
-from accelsched.cli.input.replay import Input, add_replay_options, read_input
+from accelsched.cli.input.options import read_documents, read_given, reading_options
+from accelsched.cli.input.replay import add_replay_options, replay_input
 from accelsched.cli.input.times import REPEATED, argument, pair
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis, write_section
@@ -71,7 +71,9 @@ def _setting(text: str) -> tuple[str, str, str | None, QuotaField, Quantity | No
     return owner, flavor, resource or None, _FIELDS[field], None if is_unset else Quantity.parse(amount)
 
 
-def _review(options: argparse.Namespace, given: Input) -> tuple[advice.Review, list[str]]:
+def _review(
+    options: argparse.Namespace, documents: list[manifests.Document]
+) -> tuple[advice.Review, list[str]]:
     """The review, and notes on the parts of the change that Kueue does not see."""
 
     def with_settings(cluster: quota.Cluster) -> quota.Cluster:
@@ -83,11 +85,11 @@ def _review(options: argparse.Namespace, given: Input) -> tuple[advice.Review, l
     paths = options.apply or options.to
     new = read_documents(paths) if paths else None
     review = advice.review(
-        given.documents, new, prune=bool(options.to), adjust=with_settings, **reading_options(options)
+        documents, new, prune=bool(options.to), adjust=with_settings, **reading_options(options)
     )
     if new and (nodes := manifests.read_nodes(new, ignore_keys=options.ignore_keys)):
-        before = manifests.read_nodes(given.documents, ignore_keys=options.ignore_keys)
-        return review, list(unseen_node_changes(review.after, before, nodes))
+        before = manifests.read_nodes(documents, ignore_keys=options.ignore_keys)
+        return review, list(unseen_node_changes(review.after.cluster, before, nodes))
     return review, []
 
 
@@ -95,12 +97,14 @@ def run(options: argparse.Namespace) -> Exit:
     """Review the change, replay under both configurations, and print what differs."""
     if not (options.apply or options.to or options.settings):
         raise InvalidInputError(Fault("required", "give the change, with --apply, --to or --set"))
-    given = read_input(options, needs_times=bool(options.trace or options.history), needs_jobs=False)
-    review, notes = _review(options, given)
+    documents = read_given(options)
+    review, notes = _review(options, documents)
+    has_trace = bool(options.trace or options.history)
+    given = replay_input(options, documents, review.before, needs_times=has_trace, needs_jobs=False)
     with replay_text.progress_line() as progress:
         comparison = quota.compare(
             given.cluster,
-            review.after,
+            review.after.cluster,
             given.trace,
             remaining=given.remaining,
             **progress,

@@ -104,10 +104,22 @@ def _picture(path: str) -> str:
     return path
 
 
-def read_input(options: argparse.Namespace, *, needs_times: bool, needs_jobs: bool = True) -> Input:
+def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
     """Read cluster and trace. A workload of unknown length is refused if `needs_times`, or never ends."""
     documents = read_given(options)
     inventory = manifests.read(documents, **reading_options(options))
+    return replay_input(options, documents, inventory, needs_times=needs_times, needs_jobs=True)
+
+
+def replay_input(
+    options: argparse.Namespace,
+    documents: list[manifests.Document],
+    inventory: manifests.Inventory,
+    *,
+    needs_times: bool,
+    needs_jobs: bool,
+) -> Input:
+    """The rest of `read_input`, for a command that has read the cluster itself."""
     cluster = inventory.cluster
     if needs_jobs and not cluster.queues:
         raise InvalidInputError(Fault("not-found", "nothing to replay: the input has no ClusterQueue"))

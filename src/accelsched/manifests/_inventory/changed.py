@@ -46,6 +46,7 @@ def sides_of(
     )
     reading.finish()
     old = [*chain(*given.by_kind.values()), *given.others]
+    old += [each.applied_to for each in given.others if each.applied_to is not None]
     before = _side(old, {}, given)
     if changes is None:
         return before, before
@@ -93,7 +94,9 @@ def _side(objects: list[Object], statuses: dict[tuple[str, str], Any], *origins:
         data, file = each.manifest.data, each.manifest.file
         status = statuses.get(_name(each))
         repeated = repeats.get(file, ())
-        everything.append(Document(data if status is None else {**data, "status": status}, file))
+        everything.append(
+            Document(data if status is None else {**data, "status": status}, file, repeated_keys=repeated)
+        )
         if each.kind in _WITH_USAGE:
             data = {**data, "status": None}
         if each.kind != "Workload" and not (each.is_job and each.is_stored):
