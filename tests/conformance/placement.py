@@ -23,7 +23,7 @@ def pod_set(group):
 
 
 def admit(case):
-    cluster = manifests.read_cluster([*case["objects"], case["workload"]])
+    cluster = manifests.read_cluster([*case["objects"], case["workload"]], complete=True)
     (workload,) = cluster.waiting.values()
     match decision := quota.decide(cluster, workload):
         case quota.Admit(assignment):
@@ -44,7 +44,7 @@ def admit(case):
 
 
 def unplaced(case):
-    cluster = manifests.read_cluster([*case["objects"], case["workload"]])
+    cluster = manifests.read_cluster([*case["objects"], case["workload"]], complete=True)
     [workload], [flavor] = cluster.waiting.values(), cluster.flavors.values()
     result = gang.place(cluster.node_tree(flavor.name), workload.gang, tolerations=flavor.tolerations)
     [request] = [group.topology for group in workload.gang.groups if group.name == result.groups[-1]]

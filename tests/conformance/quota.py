@@ -21,7 +21,9 @@ TURNED_AWAY = {"FailedChecks", "CohortCycle", "NamespaceMismatch", "RequestsAbov
 
 def read(case):
     configuration = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", **case["config"]}
-    return manifests.read_cluster([configuration, *case["objects"]], assume_checks_active=False)
+    return manifests.read_cluster(
+        [configuration, *case["objects"]], assume_checks_active=False, complete=True
+    )
 
 
 def now(case):

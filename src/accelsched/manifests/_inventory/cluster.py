@@ -102,7 +102,9 @@ class Setup:
         faults = source.manifest.reading.faults
         before = len(faults)
         observed = read_workload(source, self.context, self.configuration)
-        if len(faults) == before or not source.is_stored:
+        # A uid alone proves nothing: people write one to fix the order of equal Workloads.
+        is_accepted = source.metadata.has("resourceVersion") or (source.is_stored and self.is_live)
+        if len(faults) == before or not is_accepted:
             return observed
         self.unreadable[source] = own = faults[before:]
         del faults[before:]
