@@ -74,17 +74,22 @@ def _check_placement(spec: Fields) -> None:
 
 def check_resources(spec: Fields, pod: PodResources) -> None:
     """Note why the API server would refuse these requests and limits, in a Pod or a built-in kind."""
-    with noted_as(API_SERVER, spec):
-        for key, containers in (("containers", pod.containers), ("initContainers", pod.init_containers)):
-            for index, each in enumerate(containers):
-                spec.report(fault.under(f"{key}[{index}].resources") for fault in _amount_faults(each))
-        own = Container(pod.requests, pod.limits)
-        spec.report(fault.under("resources") for fault in _amount_faults(own))
-        summed = PodResources(pod.containers, pod.init_containers).total() if pod.requests else {}
-        for name, request in pod.requests.items():
-            if name in summed and request < summed[name]:
-                cause = f"{request} is below what the containers request together, {summed[name]}"
-                spec.fault(f"resources.requests[{name}]", "invalid", cause)
+    memo, key = spec.reading.memo, ("resource faults", id(pod))
+    if key not in memo:  # Equal templates give the same object, which the memo keeps alive.
+        memo[key] = pod, [Fault(API_SERVER, each.message, each.path) for each in _pod_faults(pod)]
+    spec.report(memo[key][1])
+
+
+def _pod_faults(pod: PodResources) -> Iterator[Fault]:
+    for key, containers in (("containers", pod.containers), ("initContainers", pod.init_containers)):
+        for index, each in enumerate(containers):
+            yield from (fault.under(f"{key}[{index}].resources") for fault in _amount_faults(each))
+    yield from (fault.under("resources") for fault in _amount_faults(Container(pod.requests, pod.limits)))
+    summed = PodResources(pod.containers, pod.init_containers).total()
+    for name, request in pod.requests.items():
+        if name in summed and request < summed[name]:
+            cause = f"{request} is below what the containers request together, {summed[name]}"
+            yield Fault("invalid", cause, f"resources.requests[{name}]")
 
 
 def _amount_faults(container: Container) -> Iterator[Fault]:
