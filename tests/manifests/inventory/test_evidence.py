@@ -59,6 +59,7 @@ ABSENT = [
     ([FLAVOR, CHECKED, LOCAL, o.job("a")], "check-absent", "never"),
     ([o.job("a")], "queue-absent", "never"),
     ([LOCAL, o.job("a")], "queue-absent", "never"),
+    ([o.configuration(manageJobsWithoutQueueName=True), o.job("a", labels={})], "queue-absent", "never"),
     ([*o.queues(), o.job("a", labels={f"{o.KUEUE}queue-name": "lqq"})], "never", "never"),
     ([PLACED, QUEUE, LOCAL, o.job("a")], "queue-absent", "never"),
     ([FLAVOR, LONE, LOCAL, o.job("a", 5)], "cohort-absent", "never"),
@@ -149,6 +150,11 @@ def test_more_usage_than_the_status_shows_puts_a_wait_in_doubt():
 )
 def test_absent_pending_workloads_matter_only_in_a_strict_queue(strategy, outcome):
     assert said(FLAVOR, reporting(pending=2, queueingStrategy=strategy), LOCAL, o.job("a")) == [outcome]
+
+
+def test_the_absent_head_of_a_strict_queue_may_keep_others_from_borrowing():
+    strict = reporting(pending=1, name="other", cohortName="org", queueingStrategy="StrictFIFO")
+    assert said(FLAVOR, strict, LONE, LOCAL, o.job("a", 4), o.job("b", 5)) == ["admit", "pending-absent"]
 
 
 def test_a_queue_that_reports_itself_inactive_admits_nothing_unless_that_is_stale():

@@ -102,12 +102,11 @@ class Absent:
             what, name = "ClusterQueue", local.cluster_queue
             is_settled = name in self._queues or key in setup.dead_ends or setup.complete.has(what)
         else:
-            what, name = "LocalQueue", key
+            what, name = "LocalQueue", f"{namespace}/{workload.queue or 'default'}"
             # Beside the namespace's other queues, or one of this name elsewhere, it is taken for a slip.
             is_slip = namespace in self._with_queues or workload.queue in self._local_names
-            is_settled = (
-                (is_slip and not message) or not workload.queue or setup.complete.has(what, namespace)
-            )
+            is_unnamed = not workload.queue and bool(message)  # A Workload that names none gets no default.
+            is_settled = (is_slip and not message) or is_unnamed or setup.complete.has(what, namespace)
         if is_settled or "doesn't exist" in message:
             return workload
         return attrs.evolve(workload, gaps=(*workload.gaps, Obstacle("queue-absent", f"{what} {name}")))

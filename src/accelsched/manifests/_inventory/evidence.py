@@ -96,7 +96,7 @@ class Evidence:
         if unplaced:
             gaps.append(Obstacle("pods-absent", unplaced, queue.name))
         inactive = self._inactive.get(queue.name, "")
-        return attrs.evolve(queue, gaps=gaps, inactive=inactive) if gaps or inactive else queue
+        return attrs.evolve(queue, gaps=dict.fromkeys(gaps), inactive=inactive) if gaps or inactive else queue
 
     def _in_tree(self, queue: quota.ClusterQueue, gap: Obstacle) -> None:
         """Note a gap on every queue that shares quota with this one."""
@@ -138,6 +138,8 @@ class Evidence:
             self._say(queue, f"reports {record.pending} pending, where the input has {ours.pending}")
             gap = Obstacle("pending-absent", counted(lacking, "pending Workload"), queue.name)
             self._gaps["queue", queue.name].append(gap)
+            if queue.strategy == "StrictFIFO":
+                self._in_tree(queue, gap)
 
     def _compare_usage(
         self, queue: quota.ClusterQueue, ours: quota.QueueStatus, record: QueueRecord

@@ -35,7 +35,8 @@ class Completeness:
             return
         self._listed.update((kind, "") for kind in dump.texts("complete"))
         by_namespace = dump.child("completeIn")
-        self._listed.update((kind, name) for name in by_namespace.data for kind in by_namespace.texts(name))
+        for name in map(str, by_namespace.data):
+            self._listed.update((kind, name) for kind in by_namespace.texts(name))
         self.forbidden.update(dump.texts("forbidden"))
         if (made := dump.child("metadata").timestamp("creationTimestamp", None)) is not None:
             self.listed_at = max(made, self.listed_at or made)

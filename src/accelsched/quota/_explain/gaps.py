@@ -26,6 +26,11 @@ def absent_victims(decision: _Known) -> list[Obstacle]:
     return [Obstacle("victims-absent", owner=each.queue) for each in victims if is_stand_in(each)]
 
 
+def lacks_pending(queue: ClusterQueue) -> bool:
+    """Whether the queue's status counts pending Workloads that the input lacks."""
+    return any(gap.kind == "pending-absent" and gap.owner == queue.name for gap in queue.gaps)
+
+
 def _reasons(decision: _Known) -> tuple[Reason, ...]:
     return decision.reasons if isinstance(decision, Wait | Never) else ()
 
@@ -35,8 +40,13 @@ def _starts(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
 
 
 def _starts_in_order(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
-    """Under BestEffortFIFO, the Workloads that wait have been set aside and keep nobody out."""
-    return queue.strategy == "StrictFIFO" and _starts(gap, queue, decision)
+    """The head of a StrictFIFO queue blocks its own queue, and keeps others from borrowing what it waits for.
+
+    Under BestEffortFIFO, the Workloads that wait have been set aside and keep nobody out.
+    """
+    if not isinstance(decision, Admit | Preempt):
+        return False
+    return queue.strategy == "StrictFIFO" if gap.owner == queue.name else decision.assignment.borrowing > 0
 
 
 def _is_possible(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.entry import Entry
+from accelsched.quota._explain.gaps import lacks_pending
 from accelsched.quota._workload import Workload
 
 
@@ -24,7 +25,7 @@ def positions(cluster: Cluster, workloads: Iterable[Workload]) -> dict[str, Posi
     for workload in workloads:
         known = state.find(workload.key)
         entry = known or state.entry(workload, workload.key, state.stamped(workload)[1])
-        if isinstance(entry, Entry) and all(gap.kind != "pending-absent" for gap in entry.queue.spec.gaps):
+        if isinstance(entry, Entry) and not lacks_pending(entry.queue.spec):
             queue = entry.queue
             queued = state.trees[queue.tree].by_queue[queue.slot]
             if queue.name not in lines:
