@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from accelsched import advice, manifests
 from accelsched.errors import InvalidInputError
+from accelsched.manifests._kinds.registry import KINDS_BY_NAME
+from tests.live import cases
 from tests.manifests import objects as o
 from tests.running import accelsched
 
@@ -163,3 +165,24 @@ def test_a_deployment_that_names_no_queue_is_passed_over_whatever_is_wrong_with_
     inventory = manifests.read(documents)
     assert ([job.key for job in inventory.jobs], inventory.passed_over) == (["default/a"], {"Deployment": 3})
     assert not advice.lint(documents).errors
+
+
+def test_a_recorded_job_applied_again_as_the_cluster_holds_it_changes_nothing():
+    kinds = set()
+    for case in cases("kinds")[::4]:
+        cluster = case["input"]["cluster"]
+        for each in cluster:
+            if (
+                each["kind"] in KINDS_BY_NAME.keys() - {"CronJob"}
+                and "ownerReferences" not in each["metadata"]
+            ):
+                metadata = {
+                    key: each["metadata"].get(key) for key in ("name", "namespace", "labels", "annotations")
+                }
+                jobs = manifests.read([*cluster, {**each, "metadata": metadata, "status": None}]).jobs
+                assert not [job for job in jobs if job.state in ("new", "refused")], case["id"]
+                assert not any(job.change.stopped or job.change.shrunk for job in jobs if job.change), case[
+                    "id"
+                ]
+                kinds.add(each["kind"])
+    assert len(kinds) > 6

@@ -86,9 +86,9 @@ class NewJobs:
             return _Queued(each)
         made = children.manifest
         version, name = made.text("apiVersion", ""), made.text("kind", "")
-        child, number = self._queued(
-            Object(version, name, each.namespace, each.name, made, made.child("metadata"))
-        )
+        child = Object(version, name, each.namespace, each.name, made, made.child("metadata"))
+        child.applied_to = each.applied_to if name == each.kind else None
+        child, number = self._queued(child)
         return _Queued(child, number * children.number)
 
     def _own_rejections(self, each: Object) -> tuple[quota.Rejection, ...]:

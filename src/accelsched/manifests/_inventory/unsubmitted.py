@@ -17,7 +17,7 @@ from accelsched.manifests._inventory.submitted import Submitted, submitted_jobs
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
-from accelsched.manifests._reading.common_fields import KUEUE, annotation
+from accelsched.manifests._reading.common_fields import KUEUE
 
 _PREBUILT = f"{KUEUE}prebuilt-workload-name"
 
@@ -33,9 +33,9 @@ class Unsubmitted:
         """The running jobs that must hold quota, though no Workload says how much."""
         self._setup = setup
         self._owners = owners
-        self._submitted, self._by_job = submitted_jobs(setup.workloads, owners)
+        submitted, self._by_job = submitted_jobs(setup.workloads, owners)
         self._workloads = {
-            each.source.key: (each, job) for each, job in zip(setup.workloads, self._submitted, strict=True)
+            each.source.key: (each, job) for each, job in zip(setup.workloads, submitted, strict=True)
         }
         self._superseded: set[str] = set()
         self._bound = {each.manifest for each in setup.bound}
@@ -139,7 +139,7 @@ class Unsubmitted:
 
     def _pod_group(self, pod: Object) -> list[FoundJob]:
         """A group with no Workload, once for all its pods. Failed pods are not members."""
-        name = annotation(pod.manifest, POD_GROUP) or pod.marked(POD_GROUP)
+        name = pod.marked(POD_GROUP)
         key = f"{pod.namespace}/{name}"
         if key in self._pod_groups:
             return []
@@ -151,13 +151,9 @@ class Unsubmitted:
         ]
         if "running" in states or None not in states:
             self.uncounted += [key] * ("running" in states)
+            aliases = tuple(each.key for each in pods)
             return [
-                FoundJob(
-                    key,
-                    pod.kind,
-                    "running" if "running" in states else "finished",
-                    aliases=tuple(each.key for each in pods),
-                )
+                FoundJob(key, pod.kind, "running" if "running" in states else "finished", aliases=aliases)
             ]
         return self._new_jobs.of_group(
             name, [each for each, state in zip(pods, states, strict=True) if not state]

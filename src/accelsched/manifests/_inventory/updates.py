@@ -61,6 +61,8 @@ def _changed(each: Object, present: Sequence[Submitted], update: Update, new_job
         return _scaled(each, present, wanted, update.rollout, new_jobs)
     if not present:
         return wanted or [FoundJob(each.key, each.kind, "unmanaged", note="it has no replicas")]
+    if not wanted and each.applied_to and not any(_size(each.applied_to)):
+        return _unchanged(present)
     if not wanted:
         return _ended(each, present, "it is scaled to 0, and gives up its quota")
     if update.keeps_workload:

@@ -51,6 +51,8 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
         job = job_from(manifest, kind, shape, context, keep_labels=False)
         _check_workload(manifest, shape)
         if not each.is_stored:
+            if each.applied_to:  # It exists, and may repeat what the cluster has added to it.
+                shape = shape._replace(at_creation=())
             job = _create(manifest, kind, shape, job, context)
             check_marks(manifest, kind, has_gates=scope.has_gates)
             if is_bound:
