@@ -31,8 +31,8 @@ if TYPE_CHECKING:
         with_tpu_env,
     )
     from accelsched.manifests._tpu.report import SliceUse, TpuPod, TpuReport
-    from accelsched.manifests._tpu.starters import tpu_manifests
     from accelsched.manifests._tpu_jobs import check_tpus
+    from accelsched.manifests._tpu_starters import tpu_manifests
     from accelsched.manifests._traces.csv_trace import read_csv_trace
     from accelsched.manifests._traces.dump_trace import read_dump_trace
     from accelsched.manifests._traces.trace import Trace
@@ -55,7 +55,7 @@ else:
         "_gangs.pod_groups",
         "_gangs.spark_submit",
         "_queues.check",
-        "_tpu.starters",
+        "_tpu_starters",
         "_flyte",
     )
 
