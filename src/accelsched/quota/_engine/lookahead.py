@@ -28,7 +28,7 @@ class _Watch:
     """What is within reach of one cell at one priority, and the amounts that were found to be beyond it.
 
     Attributes:
-        reach: Exact for `snapshot`, and an upper bound since.
+        reach: Exact for `snapshot`. While there are amounts, reviews keep it an upper bound.
         amounts: In order, one for each workload.
     """
 
@@ -47,26 +47,35 @@ class _Backlog:
     Attributes:
         asks: For each, the amount that rules out each of its flavors.
         in_doubt: Whether some of those amounts are within reach now.
+        generation: That of the queue when it last had no such workloads.
         reviewed: The number of the last change that it has been told of.
     """
 
-    __slots__ = ("_by_usage", "_followed", "_queue", "_watches", "asks", "in_doubt", "reviewed")
+    __slots__ = (
+        "_active",
+        "_by_usage",
+        "_followed",
+        "_queue",
+        "_watches",
+        "asks",
+        "generation",
+        "in_doubt",
+        "reviewed",
+    )
 
     def __init__(self, queue: Queue, followed: Container[Entry]) -> None:
         self._followed = followed
         self._queue, self._by_usage = queue, queue.slot in queue.tree.by_usage
         self._watches: dict[tuple[Cell, int], _Watch] = {}
+        self._active: list[_Watch] = []  # Those with amounts. Only these are reviewed.
         self.asks: dict[Entry, list[tuple[_Watch, int]]] = {}
-        self.in_doubt, self.reviewed = False, 0
+        self.in_doubt, self.reviewed, self.generation = False, 0, -1
 
     def review(self, snapshot: Snapshot, grown: int) -> None:
         """Measure the reach again where it may have grown, in the pairs of this mask, or fallen back."""
         self.in_doubt = False
-        for watch in self._watches.values():
-            if not watch.amounts:
-                watch.reach = math.inf
-                watch.snapshot = None
-            elif watch.cell.bit & grown or watch.reach >= watch.amounts[0]:
+        for watch in self._active:
+            if watch.cell.bit & grown or watch.reach >= watch.amounts[0]:
                 if watch.snapshot is not snapshot:
                     watch.reach = reach(snapshot, self._queue, watch.cell, watch.priority)
                     watch.snapshot = snapshot
@@ -106,6 +115,8 @@ class _Backlog:
     def _forget(self, entry: Entry) -> None:
         for watch, amount in self.asks.pop(entry):
             watch.amounts.remove(amount)
+            if not watch.amounts:
+                self._active.remove(watch)
 
     def _prove(self, snapshot: Snapshot, entry: Entry) -> bool:
         """Whether a workload is sure to get no quota and to leave no bookmark. If so, watch it."""
@@ -130,6 +141,8 @@ class _Backlog:
         if fails:
             self.asks[entry] = asks
             for watch, amount in asks:
+                if not watch.amounts:
+                    self._active.append(watch)
                 insort(watch.amounts, amount)
         return fails
 
@@ -138,7 +151,7 @@ class _Backlog:
             watch = self._watches.get((cell, priority))
             if watch is None:
                 watch = self._watches[cell, priority] = _Watch(cell, priority)
-            if amount <= watch.reach and watch.snapshot is not snapshot:
+            if watch.snapshot is not snapshot and (amount <= watch.reach or not watch.amounts):
                 watch.reach, watch.snapshot = reach(snapshot, self._queue, cell, priority), snapshot
             # Kueue seeks no victims for `pods`, so a head may preempt however many of them it lacks.
             if amount > watch.reach and amount > 0 and cell.pair[1] != "pods":
@@ -190,11 +203,12 @@ class Lookahead:
         for slot in tree.offering:
             queued, backlog = tree.by_queue[slot], self._backlogs.get(slot)
             ready = queued.ready
-            if not freed and len(queued.firsts) == 1 and (backlog is None or ready[0] not in backlog.asks):
-                cycles = 0  # A newcomer to an empty queue most likely fits, and is not worth a proof.
-                continue
             if backlog is None:
                 backlog = self._backlogs[slot] = _Backlog(tree.tree.queues[slot], self._followed)
+            if not backlog.asks and backlog.generation != queued.generation:
+                # The head of a queue that keeps moving most likely fits, and is not worth a proof.
+                backlog.generation, cycles = queued.generation, 0
+                continue
             if (missed := self._changes - backlog.reviewed) or backlog.in_doubt:
                 backlog.review(snapshot, 0 if not missed else grown if missed == 1 and grown else _ALL)
                 backlog.reviewed = self._changes

@@ -21,7 +21,10 @@ _WORTH = (-(_STEP**3), 0, _STEP, 2 * _STEP)
 _LEVEL_COST = {None: 1, "BorrowingOverPreemption": 1, "PreemptionOverBorrowing": 3 * _STEP}
 
 Choice: TypeAlias = tuple[Option, int, int, Needed, int]
-"""The flavor, its mode, its resources' greatest level, the cells that lack room, and where to resume."""
+"""The flavor, its mode, its resources' greatest level, the cells that lack room, and where to resume.
+
+Callers can rely only on whether the mode is `FIT`.
+"""
 
 
 def choose_flavor(
@@ -57,6 +60,13 @@ def choose_flavor(
                 _, mode, its_level, level = _ranked(snapshot, entry, level, lacking, -math.inf)
                 if mode != NO_CANDIDATES and (not its_level or policy.when_can_borrow == "MayStopSearch"):
                     return option, mode, level, tuple([cell for cell, _ in lacking]), option.following
+    if len(contenders) == 1 and policy.preference != "PreemptionOverBorrowing":
+        # There is nothing to rank. Victims are sought only where they might lower the borrowing level.
+        [(option, level, lacking)] = contenders
+        for cell, amount in lacking:
+            if lender(usage, cell, amount).node.height > level:
+                level = max(level, preempting_for(snapshot, entry, cell, amount)[1])
+        return option, PREEMPT if lacking else FIT, level, tuple([cell for cell, _ in lacking]), 0
     # Victims are sought only now, since a later flavor with room would have made that needless.
     for option, level, lacking in contenders:
         rank, mode, _, level = _ranked(snapshot, entry, level, lacking, best_rank if best else -math.inf)

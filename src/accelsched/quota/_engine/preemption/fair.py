@@ -35,7 +35,7 @@ def search_fair(
 ) -> Found | None:
     queue = entry.queue
     for cell, amount in demand:
-        if amount > reach(snapshot, queue, cell, entry.priority):
+        if cell in needed and amount > reach(snapshot, queue, cell, entry.priority):
             return None
     # Each queue's candidates are kept last first, so that the next is popped from the end.
     candidates: dict[Queue, list[Run]] = {}
