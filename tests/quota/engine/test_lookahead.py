@@ -5,12 +5,13 @@ import random
 from unittest import mock
 
 import attrs
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accelsched import quota
 from accelsched.gang import Gang, Node, PodShape, TaskGroup, Topology
-from accelsched.quota._engine import cycle
+from accelsched.quota._engine import cycle, lookahead
 from accelsched.quota._engine.preemption import fair
 from accelsched.quota._whatif.newcomers import predict_each
 from tests.quota.building import job, queue
@@ -22,6 +23,12 @@ FUNGIBILITIES = [
     quota.Fungibility(when_can_borrow="TryNextFlavor", preference="PreemptionOverBorrowing"),
 ]
 STRATEGIES = [True, True, ["LessThanInitialShare"], ["LessThanOrEqualToFinalShare"]]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _prove_from_the_first_cycle():
+    with mock.patch.object(lookahead, "WORTHWHILE", 0):
+        yield
 
 
 def busy_cluster(rng):

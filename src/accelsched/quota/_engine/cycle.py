@@ -121,9 +121,11 @@ def _admit(state: State, tree: TreeState, head: Head, now: float, at_once: bool)
     admitted = at_once or outstanding_checks(entry.queue, entry.workload, booking.assignment) is None
     run = Run(afresh(entry.workload), entry.key, entry.created, entry.queue, booking, now, admitted, at_once)
     state.changes[entry.key] = run
+    tree.admitted += 1
     tree.pull(entry)
     tree.enlist(run)
-    tree.move(run, 1)
+    if booking.on_nodes:
+        tree.move(run, 1)
     if admitted and tree.tree.by_usage:
         tree.note_admitted(run, now)
 

@@ -21,6 +21,8 @@ from accelsched.quota._engine.tree import Cell, Queue
 
 _ALL = -1
 """The mask of every pair."""
+WORTHWHILE = 3
+"""Proofs begin once there have been so many heads for each admission. With fewer they save nothing."""
 _EVER = sys.maxsize // 2
 
 
@@ -47,7 +49,7 @@ class _Backlog:
     Attributes:
         asks: For each, the amount that rules out each of its flavors.
         in_doubt: Whether some of those amounts are within reach now.
-        generation: That of the queue when it last had no such workloads.
+        generation: That of the queue when it was last looked at.
         reviewed: The number of the last change that it has been told of.
     """
 
@@ -166,7 +168,7 @@ class Lookahead:
         heads: How many heads Kueue would have tried in the cycles so far and in the next one.
     """
 
-    __slots__ = ("_backlogs", "_changes", "_followed", "_is_off", "_snapshot", "_tree", "heads")
+    __slots__ = ("_backlogs", "_changes", "_followed", "_is_allowed", "_is_on", "_snapshot", "_tree", "heads")
 
     def __init__(self, tree: TreeState, *, at_once: bool = False, followed: Container[Entry] = ()) -> None:
         """The `followed` workloads are never taken to be hopeless."""
@@ -175,7 +177,8 @@ class Lookahead:
         self._snapshot: Snapshot | None = None
         self._changes = self.heads = 0
         # A cycle that waits for pods to be ready ends before its later heads are parked.
-        self._is_off = tree.tree.blocks_admission and not at_once
+        self._is_allowed = at_once or not tree.tree.blocks_admission
+        self._is_on = False
 
     def skip(self) -> list[int]:
         """Skip the cycles in which all heads are hopeless, short of the last cycle that is due.
@@ -183,7 +186,12 @@ class Lookahead:
         Return the slots of the queues whose heads in the next cycle are hopeless.
         """
         tree = self._tree
-        cycles, counts = (0, []) if self._is_off else self._survey()
+        if not self._is_on:
+            self._is_on = self._is_allowed and self.heads >= WORTHWHILE * (tree.admitted + 1)
+            if not self._is_on:
+                self.heads += len(tree.offering)
+                return []
+        cycles, counts = self._survey()
         if cycles:
             self.heads += tree.park_heads(list(tree.offering), cycles)
             tree.cycle += cycles
@@ -205,10 +213,11 @@ class Lookahead:
             ready = queued.ready
             if backlog is None:
                 backlog = self._backlogs[slot] = _Backlog(tree.tree.queues[slot], self._followed)
-            if not backlog.asks and backlog.generation != queued.generation:
-                # The head of a queue that keeps moving most likely fits, and is not worth a proof.
-                backlog.generation, cycles = queued.generation, 0
-                continue
+            if backlog.generation != queued.generation:
+                backlog.generation = queued.generation
+                if ready[0] not in backlog.asks and queued.sticky is None:
+                    cycles = 0  # A new head of a queue that moves most likely fits, and is not worth a proof.
+                    continue
             if (missed := self._changes - backlog.reviewed) or backlog.in_doubt:
                 backlog.review(snapshot, 0 if not missed else grown if missed == 1 and grown else _ALL)
                 backlog.reviewed = self._changes

@@ -25,7 +25,7 @@ class QueueState:
     Attributes:
         groups: The waiting workloads of each shape, in order.
         firsts: The first workload of each group, in order.
-        ready: Those of `firsts` whose shape is not parked, in order.
+        ready: Those of `firsts` whose shape is not parked, in order. It is the same list if none is parked.
         aside: Workloads that are parked on their own.
         sticky: The last workload to preempt, which goes first until it is admitted.
         unselected: How many in `groups` the namespace selector keeps out.
@@ -43,7 +43,7 @@ class QueueState:
         self.running: list[Run] = []
         self.groups: dict[object, list[Entry]] = {}
         self.firsts: list[Entry] = []
-        self.ready: list[Entry] = []
+        self.ready = self.firsts
         self.aside: dict[str, Entry] = {}
         self.bookmarks: dict[str, Bookmark] = {}
         self.holders: dict[object, Any] = {}
@@ -95,7 +95,8 @@ class QueueState:
         if group is None:
             self.groups[entry.shape] = [entry]
             insort(self.firsts, entry, key=by_order)
-            insort(self.ready, entry, key=by_order)
+            if self.ready is not self.firsts:
+                insort(self.ready, entry, key=by_order)
         elif group[-1].order < entry.order:
             group.append(entry)
         else:
@@ -118,19 +119,21 @@ class QueueState:
             del group[_position(group, entry)]
             return
         del group[0]
-        self._replace_first(entry, group[0] if group else None)
         if not group:
             del self.groups[entry.shape]
+        self._replace_first(entry, group[0] if group else None)
 
     def _replace_first(self, old: Entry, new: Entry | None) -> None:
-        for entries in (self.firsts, self.ready):
+        for entries in (self.firsts,) if self.ready is self.firsts else (self.firsts, self.ready):
             if (at := 0 if entries and entries[0] is old else _position(entries, old)) >= 0:
                 del entries[at]
                 if new is not None:
                     insort(entries, new, key=by_order)
 
     def park_shape(self, shape: object) -> None:
-        del self.ready[_position(self.ready, self.groups[shape][0])]
+        ready, first = self.ready, self.groups[shape][0]
+        at = 0 if ready[0] is first else _position(ready, first)
+        self.ready = ready[:at] + ready[at + 1 :]
 
     def set_aside(self, entry: Entry) -> None:
         self.pull(entry)
@@ -142,7 +145,7 @@ class QueueState:
             parked = [each for first in self.first_parked() for each in self.groups[first.shape]]
             for entry in [each for each in parked if each.unselected]:
                 self.set_aside(entry)
-        self.ready = self.firsts.copy()
+        self.ready = self.firsts
         if self.aside:
             for entry in [each for each in self.aside.values() if each.block and not each.unselected]:
                 self.push(self.aside.pop(entry.key))

@@ -68,13 +68,14 @@ class TreeState:
         snapshot: What searches have worked out since the running workloads last changed.
         shares: A memo of fair shares, which outlasts the snapshot but for the path on which usage changes.
         freed: The bits of the pairs in which quota was given up since `Lookahead` last looked.
+        admitted: How many workloads cycles have admitted since this copy was made.
         due: Whether another cycle could change anything.
         seen: The bookmarks left by each cycle that moved only bookmarks. Once they repeat, no cycle is due.
     """
 
     __slots__ = (
-        "by_queue", "cycle", "due", "evicted", "free", "freed", "offering", "owner", "seen", "shares",
-        "sleeping", "snapshot", "tree", "usage",
+        "admitted", "by_queue", "cycle", "due", "evicted", "free", "freed", "offering", "owner", "seen",
+        "shares", "sleeping", "snapshot", "tree", "usage",
     )  # fmt: skip
 
     def __init__(self, tree: Tree, owner: object, source: "TreeState | None" = None) -> None:
@@ -89,7 +90,7 @@ class TreeState:
         self.evicted: dict[str, Run] = source.evicted.copy() if source else {}
         self.snapshot: Snapshot | None = None
         self.shares: dict[ResourceNode, Standing] = {}
-        self.freed = 0
+        self.freed = self.admitted = 0
         self.cycle: int = source.cycle if source else 0
         self.due: bool = source.due if source else False
         self.seen: tuple[frozenset[tuple[str, Positions]], ...] = source.seen if source else ()
@@ -120,7 +121,7 @@ class TreeState:
         queued.push(entry)
         if queued.ready:
             self.offering.add(entry.queue.slot)
-            self.mark_changed()
+            self.due, self.seen = True, ()
 
     def pull(self, entry: Entry) -> None:
         queued = self.edit(entry.queue.slot)
@@ -135,14 +136,15 @@ class TreeState:
             if queues[slot].strict:
                 heads += cycles
                 continue
-            ready = self.edit(slot).ready
+            queued = self.edit(slot)
+            ready = queued.ready
             self.sleeping.add(slot)
             if len(ready) > cycles:
                 heads += cycles
             else:
                 heads += len(ready)
                 self.offering.discard(slot)
-            del ready[:cycles]
+            queued.ready = ready[cycles:]
             self.seen = ()
         return heads
 
@@ -150,25 +152,28 @@ class TreeState:
         """List a running workload, without charging it."""
         queued = self.edit(run.queue.slot)
         insort(queued.running, run, key=by_order)
-        self._forget(queued, run.queue)
+        queued.generation += 1
+        queued.holders.clear()
+        self.snapshot = None
+        if self.shares:
+            self._forget_shares(run.queue)
         if run.evicted and not run.workload.terminating:
             self.evicted[run.key] = run
 
     def delist(self, run: Run) -> None:
         queued = self.edit(run.queue.slot)
         del queued.running[bisect_left(queued.running, run.order, key=by_order)]
-        self._forget(queued, run.queue)
-        if run.evicted:
-            self.evicted.pop(run.key, None)
-
-    def _forget(self, queued: QueueState, queue: Queue) -> None:
-        """Drop what was worked out from a queue's running workloads."""
         queued.generation += 1
         queued.holders.clear()
         self.snapshot = None
         if self.shares:
-            for node in queue.lineage:
-                self.shares.pop(node, None)
+            self._forget_shares(run.queue)
+        if run.evicted:
+            self.evicted.pop(run.key, None)
+
+    def _forget_shares(self, queue: Queue) -> None:
+        for node in queue.lineage:
+            self.shares.pop(node, None)
 
     def note_admitted(self, run: Run, now: float) -> None:
         """Record the usage of a workload whose admission checks have passed."""
@@ -190,15 +195,15 @@ class TreeState:
 
     def move(self, run: Run, sign: int) -> None:
         """Put a workload's pods on the nodes, or with `sign` -1 take them off."""
-        if run.booking.on_nodes and (nodes := self.tree.flavor_nodes):
+        if nodes := self.tree.flavor_nodes:
             self.free = nodes.moved(self.free, run.booking.on_nodes, sign, shared=True)
 
     def wake(self, gone: Run) -> None:
         """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
         self.freed |= gone.booking.mask
-        slots, nodes = self.sleeping, self.tree.flavor_nodes
-        if self.tree.is_joint:
-            root, queues = gone.queue.lineage[0], self.tree.queues
+        slots = self.sleeping
+        if slots and self.tree.is_joint:
+            root, queues, nodes = gone.queue.lineage[0], self.tree.queues, self.tree.flavor_nodes
             freed = {name for pods in gone.booking.on_nodes if nodes for name in nodes.touched(pods)}
             slots = {
                 at for at in slots if queues[at].lineage[0] is root or freed & queues[at].topology_flavors
@@ -312,7 +317,8 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges)
         tree.enlist(run)
-        tree.move(run, 1)
+        if run.booking.on_nodes:
+            tree.move(run, 1)
         tree.mark_changed()
 
     def restate(self, old: Run, new: Run) -> None:
@@ -340,7 +346,8 @@ class State:
         tree = self.tree(run.queue.tree)
         charge(tree.usage, run.booking.charges, -1)
         tree.delist(run)
-        tree.move(run, -1)
+        if run.booking.on_nodes:
+            tree.move(run, -1)
         tree.wake(run)
 
     def drop(self, key: str, record: Record) -> None:

@@ -96,9 +96,12 @@ class Player:
                 self._jump_over_repeats(now)
             if on_instant:
                 on_instant(self.now)
-            now = min(times[0] if times else math.inf, arrivals[-1].at if arrivals else math.inf)
-            for queued in tree.usage_ordered() if self._by_usage else ():
-                now = min(now, queued.next_reorder(epoch + self.now, epoch + now) - epoch)
+            now = arrivals[-1].at if arrivals else math.inf
+            if times and times[0] <= now:
+                now = times[0]
+            if self._by_usage:
+                for queued in tree.usage_ordered():
+                    now = min(now, queued.next_reorder(epoch + self.now, epoch + now) - epoch)
         while arrivals:
             self._arrive(arrivals.pop())
 
@@ -149,7 +152,8 @@ class Player:
                     self._end(self._jobs[head.plan.old.key], head.plan.old, now, "finished")
                 if self._model.provisioning:
                     job.provisioning = self._model.provisioning_of(head.booking.assignment)
-                self._set_timer(job, now + job.provisioning + max(0, min(job.left, job.allowed)))
+                runs_for = job.left if job.left <= job.allowed else max(0, job.allowed)
+                self._set_timer(job, now + job.provisioning + runs_for)
         if self._tree.evicted:
             self.now = now
             self._stop_victims()

@@ -31,10 +31,8 @@ def choose_flavor(
     snapshot: Snapshot, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
 ) -> Choice | None:
     """The first flavor from `start` that the fungibility policy stops at, or else the first of the best."""
-    usage, rooms, policy = snapshot.usage, snapshot.rooms, entry.queue.spec.fungibility
-    preempting_stops = policy.when_can_preempt == "MayStopSearch"
+    usage, policy = snapshot.usage, entry.queue.spec.fungibility
     contenders: list[tuple[Option, int, Charges]] = []
-    best, best_rank = None, 0
     for option in scan.options:
         if option.position < start:
             continue
@@ -43,23 +41,23 @@ def choose_flavor(
         for cell, amount in option.charges:
             if taken:
                 amount += taken.get(cell, 0)
-            if (left := rooms.get(cell)) is None:
-                left = rooms[cell] = room(usage, cell)
-            if amount > left and amount:
+            if amount > room(usage, cell) and amount:
                 if not may_preempt_for(snapshot, entry, cell, amount):
                     break
                 lacking += ((cell, amount),)
             elif usage[cell.index] + amount > cell.quota:
-                level = max(level, lender(usage, cell, amount).node.height)
+                height = lender(usage, cell, amount).node.height
+                if height > level:
+                    level = height
         else:
-            contenders.append((option, level, lacking))
             if not lacking:
                 if not level or policy.when_can_borrow == "MayStopSearch":
                     return option, FIT, level, (), option.following
-            elif preempting_stops:
+            elif policy.when_can_preempt == "MayStopSearch":
                 _, mode, its_level, level = _ranked(snapshot, entry, level, lacking, -math.inf)
                 if mode != NO_CANDIDATES and (not its_level or policy.when_can_borrow == "MayStopSearch"):
                     return option, mode, level, tuple([cell for cell, _ in lacking]), option.following
+            contenders.append((option, level, lacking))
     if len(contenders) == 1 and policy.preference != "PreemptionOverBorrowing":
         # There is nothing to rank. Victims are sought only where they might lower the borrowing level.
         [(option, level, lacking)] = contenders
@@ -68,6 +66,7 @@ def choose_flavor(
                 level = max(level, preempting_for(snapshot, entry, cell, amount)[1])
         return option, PREEMPT if lacking else FIT, level, tuple([cell for cell, _ in lacking]), 0
     # Victims are sought only now, since a later flavor with room would have made that needless.
+    best, best_rank = None, 0
     for option, level, lacking in contenders:
         rank, mode, _, level = _ranked(snapshot, entry, level, lacking, best_rank if best else -math.inf)
         if best is None or rank > best_rank:

@@ -27,19 +27,9 @@ class Snapshot:
     """A view of a tree, valid until a workload starts or stops, with memos that all heads share."""
 
     __slots__ = (
-        "_over",
-        "_rivals",
-        "by_queue",
-        "fair",
-        "final_shares",
-        "found",
-        "free",
-        "pools",
-        "rooms",
-        "shares",
-        "tree",
+        "_over", "_rivals", "by_queue", "fair", "final_shares", "found", "free", "pools", "shares", "tree",
         "usage",
-    )
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -52,7 +42,6 @@ class Snapshot:
         self.tree, self.by_queue, self.usage, self.free, self.fair = tree, by_queue, usage, free, tree.fair
         self.pools: dict[object, list[Run]] = {}
         self._over: dict[object, list[Queue]] = {}
-        self.rooms: dict[Cell, int] = {}
         self.shares = {} if shares is None else shares
         self.final_shares: dict[object, float] = {}
         self._rivals: dict[ResourceNode, list[tuple[float, ResourceNode]]] = {}
