@@ -42,7 +42,7 @@ class _Parser(argparse.ArgumentParser):
 def console() -> int:
     """The entry point of the programs. Unlike `main`, it may change settings of the whole process."""
     # Reading makes millions of objects and no cycles, so looking for cycles among them is time lost.
-    gc.set_threshold(1_000_000, 50, 100)
+    gc.set_threshold(10_000_000, 50, 100)
     try:
         return main()
     finally:

@@ -1,7 +1,7 @@
 """The five things that can be decided about a workload."""
 
-from collections.abc import Iterator, Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import attrs
 
@@ -128,8 +128,29 @@ class Preempt(_Worded):
             yield Paragraph(f"{more} more, which -v names", "- ")
 
 
+class _Deferring(_Worded):
+    """Lets a decision's `reasons` be worked out when they are first read."""
+
+    __slots__ = ("_find_reasons",)
+
+    def _deferring(self, find_reasons: Callable[[], tuple[Reason, ...]]) -> Self:
+        """Drop the reasons of a decision that nobody has seen yet. `find_reasons` must be pure."""
+        object.__delattr__(self, "reasons")
+        object.__setattr__(self, "_find_reasons", find_reasons)
+        return self
+
+    if not TYPE_CHECKING:  # A type checker would take it to mean that any attribute exists.
+
+        def __getattr__(self, name: str) -> tuple[Reason, ...]:
+            """Python calls this only for what is missing."""
+            if name == "reasons" and (find_reasons := self._find_reasons):
+                object.__setattr__(self, "reasons", find_reasons())
+                object.__setattr__(self, "_find_reasons", None)  # Let go of the cluster.
+            return object.__getattribute__(self, name)
+
+
 @attrs.frozen
-class _Refusal(_Worded):
+class _Refusal(_Deferring):
     reasons: tuple[Reason, ...] = attrs.field(repr=short_repr)
     cause: Cause = attrs.field(kw_only=True)
     code: KueueCode | None = attrs.field(default=None, kw_only=True)

@@ -62,7 +62,8 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
     """Run one cycle: try the head of every queue.
 
     Those admitted hold their quota in the new cluster. Victims are marked as evicted, and keep theirs
-    until `Cluster.requeue` says that they have stopped; until then, each cycle names them again.
+    until `Cluster.requeue` says that they have stopped; until then, each cycle names them again. The reasons
+    of those that wait are worked out when they are first read.
 
     Args:
         now: The time of this cycle's reservations. By default, a second after the latest so far.
@@ -77,7 +78,7 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
             # A tree at rest is scheduled on a copy, so that extra calls leave the cluster equal.
             scratch = state if before.due else cluster._state.only(tree)
             heads = run_cycle(scratch, scratch.tree(tree), now)
-            explainer = Explainer(before)
+            explainer = Explainer(before, defers=True)
             decisions.update(
                 (head.entry.key, doubted(head.entry, explainer.of(head, heads))) for head in heads
             )

@@ -17,7 +17,7 @@ from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.state import State, TreeState
 from accelsched.quota._explain.diagnosis import Diagnosis
 from accelsched.quota._explain.gaps import COULD_CHANGE, absent_victims
-from accelsched.quota._reasons import NotCovered, Obstacle, Shortage
+from accelsched.quota._reasons import NotCovered, Obstacle, Reason, Shortage
 from accelsched.quota._unmodelled import REACH, Reach
 from accelsched.quota._workload import Assignment
 
@@ -113,9 +113,11 @@ class Explainer:
 
     Args:
         start: The tree as the caller gave it, if cycles have changed it since.
+        defers: Whether to work out reasons only when they are read. The state must then never change.
     """
 
-    def __init__(self, state: TreeState, start: TreeState | None = None) -> None:
+    def __init__(self, state: TreeState, start: TreeState | None = None, *, defers: bool = False) -> None:
+        self._defers = defers
         self._snapshot = state.view()
         self._start = start.view() if start else self._snapshot
 
@@ -163,16 +165,20 @@ class Explainer:
         cause: Cause = outcome
         if outcome == "PreemptionNoCandidates" and tried.wants and fits(self._snapshot.usage, tried.charges):
             cause = "NoRoomOnNodes"
-        if not self._is_possible(entry):
-            reasons = self._emptied.reasons(entry)
-            verdict = Wait if self._fits_with_every_node(entry) else Never
-            reasons += (Obstacle("nodes-not-ready"),) if verdict is Wait else ()
-            return verdict(reasons, cause=cause, code=code, assignment=assignment, attempts=attempts)
-        if outcome in ("OverlappingVictims", "NoLongerFits") or head.plan.pins is not None:
-            reasons = self._now.clash(head, earlier[: earlier.index(head)] if earlier else ())
-        else:
-            reasons = self._now.reasons(entry) or (Obstacle("flavor-skipped"),)
-        return Wait(reasons, cause=cause, code=code, assignment=assignment, attempts=attempts)
+        is_possible = self._is_possible(entry)
+        lacks_nodes = not is_possible and self._fits_with_every_node(entry)
+
+        def reasons() -> tuple[Reason, ...]:
+            if not is_possible:
+                return self._emptied.reasons(entry) + ((Obstacle("nodes-not-ready"),) if lacks_nodes else ())
+            if outcome in ("OverlappingVictims", "NoLongerFits") or head.plan.pins is not None:
+                return self._now.clash(head, earlier[: earlier.index(head)] if earlier else ())
+            return self._now.reasons(entry) or (Obstacle("flavor-skipped"),)
+
+        verdict = Wait if is_possible or lacks_nodes else Never
+        given = () if self._defers else reasons()
+        decision = verdict(given, cause=cause, code=code, assignment=assignment, attempts=attempts)
+        return decision._deferring(reasons) if self._defers else decision
 
     def _is_possible(self, entry: Entry) -> bool:
         """Whether the workload is admitted with nothing running, or else as the cluster stands.
