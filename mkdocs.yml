@@ -27,28 +27,32 @@ plugins:
             extensions: [.ci/docs_hooks.py:AttrsFields]
 nav:
   - Start: index.md
+  - Guides:
+      - guides/slurm.md
   - Kueue:
-      - reference/manifests.md
-      - reference/live.md
-      - What an answer rests on: reference/evidence.md
-      - Refused jobs: reference/refusals.md
-      - reference/jobs.md
-      - Replicas and changes: reference/changes.md
-      - reference/quota.md
-      - reference/cycles.md
-      - reference/remedies.md
-      - reference/lint.md
-      - reference/review.md
-      - reference/replay.md
-      - reference/planning.md
-      - reference/placement.md
+      - reference/kueue/manifests.md
+      - reference/kueue/live.md
+      - What an answer rests on: reference/kueue/evidence.md
+      - Refused jobs: reference/kueue/refusals.md
+      - reference/kueue/jobs.md
+      - Replicas and changes: reference/kueue/changes.md
+      - reference/kueue/quota.md
+      - reference/kueue/cycles.md
+      - reference/kueue/remedies.md
+      - reference/kueue/lint.md
+      - reference/kueue/review.md
+      - reference/kueue/replay.md
+      - reference/kueue/planning.md
+      - reference/kueue/placement.md
   - Other domains:
       - reference/resources.md
       - reference/tasks.md
       - reference/gang.md
       - reference/gang-queues.md
       - reference/tpu.md
-      - reference/partitions.md
+      - reference/slurm/partitions.md
+      - reference/slurm/sites.md
+      - reference/slurm/catalog.md
   - Using it:
       - reference/cli.md
       - reference/embedding.md

@@ -1,5 +1,6 @@
 """What MkDocs needs to be told in order to build the manual."""
 
+import re
 from pathlib import Path
 
 import griffe
@@ -17,7 +18,8 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    return markdown.replace("](../examples/", "](examples/")
+    """The site has the examples inside the manual, one folder nearer than the repository has them."""
+    return re.sub(r"\]\(\.\./((?:\.\./)*examples/)", r"](\1", markdown)
 
 
 class AttrsFields(griffe.Extension):

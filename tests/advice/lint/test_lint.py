@@ -120,7 +120,7 @@ def test_every_code_has_a_case_and_a_line_in_the_docs():
     assert {each[0] for each in CASES} == codes_of("cluster")
     assert {each[0] for each in OTHER_CASES} == codes_of("tpu", "task-groups")
     lines = "".join(
-        (ROOT / f"docs/reference/{page}.md").read_text() for page in ("lint", "partitions")
+        (ROOT / f"docs/reference/{page}.md").read_text() for page in ("kueue/lint", "slurm/catalog")
     ).splitlines()
     tables = "\n".join(line for line in lines if line.startswith("|"))
     assert set(CODES) <= set(re.findall(r"`([a-z-]+)`", tables))
