@@ -65,7 +65,11 @@ _DEFAULTS = {
     "whole-node": ", as it takes whole nodes",
     "time": ", by default",
 }
-_FIGURES = {"time": "time_limit", "cpus": "cpus", "memory": "memory_mib"}
+_FIGURES = {
+    **dict.fromkeys(("time-limit", "time-floor"), "time_limit"),
+    **dict.fromkeys(("cpus", "cpus-floor"), "cpus"),
+    **dict.fromkeys(("memory", "memory-floor", "memory-limit"), "memory_mib"),
+}
 UNSETTLED = "it depends on an amount that the request leaves open"
 
 
@@ -99,7 +103,7 @@ class Refusal:
 
     @figure.default
     def _figure_of_code(self) -> str | None:
-        return _FIGURES.get(self.code.partition("-")[0])
+        return _FIGURES.get(self.code)
 
     def __str__(self) -> str:
         asked: Any = self.asked
@@ -163,7 +167,8 @@ class Routing:
         candidates: The partitions that the job could mean: those that it names, or else the site's default
             one, or those on its route that are open to its user, account and GPU type.
         cause: The refusal that decides an answer of no.
-        verdict: What slurmctld does with the job. None if no site was given.
+        verdict: What slurmctld does with the job. None if no site was given. It is `unknown` with the
+            outcome `invalid` if the job cannot run, and releases differ on whether it is refused.
         otherwise: If the verdict is `unknown`, what it would be by the rules that are modelled.
         slurm_reason: The reason that Slurm gives, if it gives one and the job has just one partition.
         allocations: What the job gets in each partition in which it runs.
@@ -193,12 +198,15 @@ class Routing:
         return self.valid
 
     def __str__(self) -> str:
-        return f"{self.verdict or self.outcome}: {self._summary()}"
+        word = self.outcome if self.verdict in (None, "unknown") else self.verdict
+        return f"{word}: {self._summary()}"
 
     def _summary(self) -> str:
         cause = self.cause
         why = f"partition {cause.partition} {cause}" if cause and cause.partition else str(cause)
         why += f" [{self.slurm_reason}]" if self.slurm_reason else ""
+        if self.outcome == "invalid" and self.verdict == "unknown":
+            return f"the job is refused or never starts, depending on Slurm's release: {why}"
         if self.outcome == "invalid":
             return f"the job is accepted but never starts: {why}" if self.verdict == "pends" else why
         if self.valid:

@@ -45,23 +45,16 @@ def judge(
             `JobSubmitPlugins` or `--hint`.
     """
     groups = as_tuple(groups)
-    if site is None and catalog is None:
-        raise InvalidInputError(Fault("required", "give a site, a catalog, or both"))
-    guessed = None if site is None or user is not None else site._only_user
-    user = guessed or user
-    if catalog is not None:
-        job = submission.job(catalog, user=user, groups=groups)
-        filtered, assumed = route(catalog, job, rules), submission.assumptions(catalog, job)
-        if site is None or filtered.outcome == "invalid":
-            notes = (*submission.notes, *assumed)
-            if site is None and submission.need.nodes > 1:
-                notes += (
-                    Note("assumed", "the partitions are taken to have enough nodes: a catalog has none"),
-                )
-            return attrs.evolve(filtered, notes=notes, verdict=None if site is None else "refused")
-    assert site is not None
+    if site is None:
+        if catalog is None:
+            raise InvalidInputError(Fault("required", "give a site, a catalog, or both"))
+        return _by_catalog(submission, catalog, submission.job(catalog, user=user, groups=groups), rules)
     from accelsched.partitions._site.submit import Submitted  # A catalog alone does without a site's code.
 
+    # The nodes settle what these notes leave open.
+    notes = [each for each in submission.notes if each.code not in ("unsettled", "assumed")]
+    if user is None and (user := site._only_user):
+        notes.append(Note("assumed", f"the user is {user}, the only one whose associations were given"))
     ignored = {str(name).lstrip("-").lower() for name in as_tuple(ignore)}
     submit = functools.partial(Submitted, site, submission, user=user, groups=groups)
     if catalog is None:
@@ -69,57 +62,55 @@ def judge(
     else:
         if site.unmodelled.get("JobSubmitPlugins", "").removeprefix("job_submit/") == "lua":
             ignored.add("jobsubmitplugins")
-        routing = _after_filter(catalog, job, rules, filtered, submit, ignored)
-    own = (each for each in submission.notes if each.code not in ("unsettled", "assumed"))
-    who = (
-        [Note("assumed", f"the user is {guessed}, the only one whose associations were given")]
-        if guessed
-        else []
-    )
-    return attrs.evolve(routing, notes=(*own, *routing.notes, *who))
+        routing = _by_both(catalog, submission.job(catalog, user=user, groups=groups), rules, submit, ignored)
+    return attrs.evolve(routing, notes=(*routing.notes, *notes))
 
 
-def _after_filter(
+def _by_catalog(submission: Submission, catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Routing:
+    notes = [*submission.notes, *submission.assumptions(catalog, job)]
+    if submission.need.nodes > 1:
+        notes.append(Note("assumed", "a catalog has no nodes, so there are taken to be enough of them"))
+    return attrs.evolve(route(catalog, job, rules), notes=tuple(notes))
+
+
+def _by_both(
     catalog: Catalog,
     job: Job,
     rules: Sequence[Rule],
-    filtered: Routing,
     submit: "Callable[[Sequence[str]], Submitted]",
     ignored: set[str],
 ) -> Routing:
     """Send the job to the partitions that the filter gives it, and let their nodes settle its figures."""
-    names = job.partitions or [name for name in filtered.candidates if name not in filtered.refusals]
+    filtered = route(catalog, job, rules)
+    if filtered.outcome == "invalid":
+        return attrs.evolve(filtered, verdict="refused", partitions=(), undecided=())
+    names = [name for name in filtered.candidates if name not in filtered.refusals]
     submitted = submit(names)
     refusals, unsettled = dict(filtered.refusals), []
     for name, found in submitted.decision.partitions.items():
-        if found.refusal or not (name in filtered.undecided or (not filtered and not filtered.undecided)):
-            continue
-        answers = [
-            route(catalog, attrs.evolve(each, partitions=(name,)), rules) for each in _settled(job, found)
-        ]
-        if len(causes := [each.cause for each in answers if each.cause]) == len(answers):
-            refusals[name] = attrs.evolve(causes[0], partition=name)
-        elif not all(answers):
-            unsettled.append(name)
-    if turned_away := [name for name in names if name in refusals]:
+        if job.unsettled and not found.refusal and name not in catalog.cpu_partitions:
+            answers = [route(catalog, each, rules) for each in _settled(job, name, found)]
+            if len(causes := [each.cause for each in answers if each.cause]) == len(answers):
+                refusals[name] = attrs.evolve(causes[0], partition=name)
+            elif not all(answers):
+                unsettled.append(name)
+    if turned_away := [refusals[name] for name in names if name in refusals]:
         names = [name for name in names if name not in refusals]
         if job.partitions or not names:
-            bad = turned_away[0] if job.partitions else None
-            answer = Routing(
-                "invalid", "bad-partition" if bad else "no-partition", bad, (), (), FrozenMap(refusals)
+            reason, bad = (
+                ("bad-partition", turned_away[0].partition) if job.partitions else ("no-partition", None)
             )
-            return attrs.evolve(
-                answer, candidates=filtered.candidates, cause=refusals[turned_away[0]], verdict="refused"
-            )
+            refused = Routing("invalid", reason, bad, (), (), FrozenMap(refusals), verdict="refused")
+            return attrs.evolve(refused, candidates=filtered.candidates, cause=turned_away[0])
         submitted = submit(names)
     routing = submitted.routing(ignored, unsettled)
-    return attrs.evolve(
-        routing, refusals=FrozenMap({**refusals, **routing.refusals}), candidates=filtered.candidates
-    )
+    refusals |= routing.refusals.items()
+    return attrs.evolve(routing, refusals=FrozenMap(refusals), candidates=filtered.candidates)
 
 
-def _settled(job: Job, found: "InPartition") -> list[Job]:
-    """The job as each choice of nodes would make it. It stays as it is if it is spread unevenly."""
+def _settled(job: Job, partition: str, found: "InPartition") -> list[Job]:
+    """The job as each choice of a partition's nodes would make it, unless it may be spread unevenly."""
+    job = attrs.evolve(job, partitions=(partition,))
     whole = found.fitter and found.fitter.terms.whole
     if not whole and job.unsettled != ("memory_mib",) and any(each["node"] > 1 for each in found.outcomes):
         return [job]

@@ -153,7 +153,7 @@ def _search(
             answer = ask(changed)
         except InvalidInputError:
             continue
-        if answer.valid or (answer.otherwise == "runs" and routing.otherwise):
+        if answer.valid or (answer.otherwise == "runs" and routing.outcome == "unknown"):
             most = min(most, len(change) + 1)
             enough.append(_aspects(values, change))
             yield change, changed, answer

@@ -20,6 +20,7 @@ UNSET = {
     **dict.fromkeys(("cpus_per_task", "ntasks_per_node", "ntasks_per_tres", "sockets_per_node"), NO_VAL16),
     **dict.fromkeys(("pn_min_cpus", "shared", "cores_per_socket", "threads_per_core"), NO_VAL16),
 }
+UNCHECKED = "the site's filter cannot check the job's size: state its GPUs, CPUs and memory for each node"
 # As in slurmctld, `log_user` takes a format. The filter gets no library but these.
 SLURM = """
 said = {}
@@ -98,7 +99,7 @@ def as_routed(routing, asked):
         lines = [f"partition {name} {routing.refusals[name]}" for name in listed]
         return False, ",".join(asked) or None, [str(routing), *lines]
     takers = asked or [name for name in routing.candidates if name not in routing.refusals]
-    return True, ",".join(takers), [] if routing else [str(routing)]
+    return True, ",".join(takers), [] if routing else [str(routing), UNCHECKED]
 
 
 def assert_agrees_on(job, catalog, its_filter):

@@ -40,7 +40,7 @@ def test_a_case_may_name_a_folder_and_a_form():
         {f"etc/{name}": text for name, text in CONF.items()},
         {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in CONF.items()},
         {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in PRINTED.items()},
-        {"all": "".join(PRINTED.values())},
+        {"all": "".join(PRINTED.values()).replace(" ", "\xa0")},
         {"all": "".join(f"$ a command\n{text}" for text in reversed(PRINTED.values()))},
         {name: text.replace("\n   ", " ").replace("\n\n", "\n") for name, text in PRINTED.items()},
         {name: text.replace("\n", "|\n") if "sacct" in name else text for name, text in PRINTED.items()},

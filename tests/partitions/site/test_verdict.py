@@ -75,6 +75,14 @@ def test_a_job_that_never_starts_has_both_reasons():
     assert (routing.cause.asked, routing.cause.allowed, routing.cause.figure) == (16, 8, "gpus")
 
 
+def test_a_job_that_would_pend_and_is_also_too_large_cannot_run_whichever_is_tested_first():
+    site = edited("Default=YES", "Default=YES State=DOWN")
+    assert [(each.outcome, each.verdict) for each in (ask("-c64", site), ask("-c65", site))] == [
+        ("invalid", "pends"),
+        ("invalid", "unknown"),
+    ]
+
+
 def test_each_partition_of_a_list_has_its_allocation():
     routing = ask("-p a100,l40s,mig --exclusive")
     assert routing.allocations == {"a100": Allocation(1, 48, 4, 192000), "l40s": Allocation(1, 32, 4, 128000)}
@@ -86,6 +94,7 @@ def test_each_partition_of_a_list_has_its_allocation():
         "--reservation=maint",
         "--gpus-per-socket=1 --sockets-per-node=2 -N1",
         "--mincpus=4",
+        "-n4 --cpus-per-gpu=2",
         "--exclusive=user",
         "-n4 --overcommit",
         "--gres=gpu:1,nvme:5",
@@ -99,6 +108,7 @@ def test_each_partition_of_a_list_has_its_allocation():
         "-N1 -w a100-[01-02]",
         "-w ./hosts",
         "-N3 -n4 -c25",
+        "-N3 -n4 -c25 --exclusive",
     ],
 )
 def test_a_request_outside_the_rules_is_unknown(line):

@@ -3,6 +3,7 @@
 
 local min, max, ceil, floor, huge = math.min, math.max, math.ceil, math.floor, math.huge
 local NO_VAL16, NO_VAL, INFINITE, MAX_GPUS, MAX_LINES = 65534, 4294967294, 4294967295, 128, 20
+local UNCHECKED = "the site's filter cannot check the job's size: state its GPUs, CPUs and memory for each node"
 
 -- Reading the request ------------------------------------------------------------------------------------
 
@@ -244,7 +245,7 @@ local function route(job, asked)
     table.insert(#open > 0 and open or all, 1, say("no-partition"))
     return "invalid", {}, #open > 0 and open or all
   end
-  if short or sure_ones < (#asked > 0 and #asked or 1) then return "unknown", takers, {say("unsettled")} end
+  if short or sure_ones < (#asked > 0 and #asked or 1) then return "unknown", takers, {say("unsettled"), UNCHECKED} end
   return "valid", takers, {}
 end
 
@@ -283,7 +284,7 @@ function slurm_job_modify(desc, job_rec, part_list, modify_uid)
   for field, unset in pairs(modify_uid ~= 0 and JUDGED or {}) do
     if desc[field] ~= nil and desc[field] ~= unset then
       slurm.log_user("%s", "only root can change a job's size, partition, account or QoS; submit it again instead")
-      return slurm.ERROR
+      return slurm.ESLURM_ACCESS_DENIED or slurm.ERROR
     end
   end
   return slurm.SUCCESS

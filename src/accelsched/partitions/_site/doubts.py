@@ -107,6 +107,8 @@ def of_options(job: SiteJob, options: Mapping[str, Option]) -> Iterator[Doubt]:
     for name in ("nodelist", "exclude"):
         if name in options and "/" in (options[name].value or ""):
             yield Doubt(f"--{name}", f"--{name} names a file, which is not read here", "yes")
+    if request.cpus_per_gpu and not job.total_gpus:
+        yield _differ("--cpus-per-gpu", "--cpus-per-gpu in a job with no GPUs", reach="yes")
     if gpus.per_task and request.cpus_per_gpu:
         yield _differ("--cpus-per-gpu", "--gpus-per-task with --cpus-per-gpu")
     if gpus.per_task and request.tasks_per_node and not request.min_nodes and "ntasks" not in options:
@@ -243,7 +245,7 @@ def _of_tasks(fitter: Fitter, fit: Fit | None) -> Iterator[tuple[str, str]]:
     if request.tasks and not request.tasks_per_node and cpus > 1:
         what = "tasks that are spread over nodes without --ntasks-per-node"
         most = int(min(fitter.upper, sum(each.nodes for each in fitter.usable)))
-        if fit is None and not terms.whole and fitter.lower <= most > 1:
+        if fit is None and not (terms.whole and fitter.job.total_gpus) and fitter.lower <= most > 1:
             by_cpus = fitter.total(most, lambda each: each.cpus) // cpus
             if fitter.total(most, lambda each: each.cpus // cpus) < request.tasks <= by_cpus:
                 yield "--ntasks", f"{what}, if they fit only by the sum of the CPUs"
@@ -288,6 +290,33 @@ def of_other_readings(
             )
             yield Doubt("--partition", f"{leak}, and it would not run with them; name one partition")
             return
+
+
+def may_be_refused(site: Site, job: SiteJob, all_terms: Sequence[Terms], decision: Decision) -> bool:
+    """Whether a job that pends is also too large for the nodes, which some releases test first."""
+
+    def would_be_unfit(terms: Terms) -> bool:
+        refusal = decision.refusals[terms.partition.name]
+        capped = (
+            refusal.code == "qos-limit" and refusal.figure == "nodes" and refusal.slurm_reason != "QOSMinNode"
+        )
+        if not capped and refusal.slurm_reason not in (
+            "PartitionDown",
+            "PartitionTimeLimit",
+            "MaxMemPerLimit",
+        ):
+            return False
+        return isinstance(Fitter(site, job, terms._replace(qos_list=())).fit(), Refusal)
+
+    if decision.verdict != "pends":
+        return False
+    states = [each.state for each in decision.partitions.values()]
+    waiting = [terms for terms, state in zip(all_terms, states, strict=True) if state == "waits"]
+    return (
+        all(map(would_be_unfit, waiting))
+        if waiting
+        else "unfit" in states or any(map(would_be_unfit, all_terms))
+    )
 
 
 def _other_estimates(

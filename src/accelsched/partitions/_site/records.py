@@ -125,8 +125,8 @@ def is_output(text: str) -> bool:
 
 
 def clean(text: str) -> str:
-    """The text with no byte-order mark, and with LF line ends."""
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    """The text with LF line ends, and without the byte-order marks and no-break spaces of pasted text."""
+    return text.replace("\ufeff", "").replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
 
 class ConfReader:

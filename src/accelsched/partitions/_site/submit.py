@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from accelsched._frozen import FrozenMap
-from accelsched.partitions._answer import Outcome, Refusal, Routing, Verdict
+from accelsched.partitions._answer import Refusal, Routing, Verdict
 from accelsched.partitions._fields import time_text
 from accelsched.partitions._sbatch.request import gpu_counts, gpu_types
 from accelsched.partitions._sbatch.script import Note
@@ -17,12 +17,6 @@ from accelsched.partitions._site.values import Association, Qos
 from accelsched.partitions._site.verdict import Decision, decide, refused
 from accelsched.partitions._submission import Submission
 
-_OUTCOMES: dict[Verdict, Outcome] = {
-    "runs": "valid",
-    "pends": "invalid",
-    "refused": "invalid",
-    "unknown": "unknown",
-}
 _COUNTED_OR_BRACKETED = re.compile(r"[*\[\]!]")
 
 
@@ -43,6 +37,7 @@ class Submitted:
         self._doubts = list(doubts.of_option_names(self._options))
         self._closed: list[Refusal] = []
         self._terms: list[Terms] = []
+        self._may_be_refused = False
         self._names = tuple(dict.fromkeys(partitions or filter(None, [site.default_partition])))
         self.decision = self._decide(user)
 
@@ -76,6 +71,7 @@ class Submitted:
         self._terms = [terms_in(site, job, each) for each in partitions]
         decision = decide(site, job, self._terms)
         self._doubts += self._doubts_of(job, decision)
+        self._may_be_refused = doubts.may_be_refused(site, job, self._terms, decision)
         return decision
 
     def _hosts(self, name: str) -> list[str]:
@@ -190,13 +186,13 @@ class Submitted:
                 name: [each for each in open_ if each.could_lift(cause)] for name, cause in causes.items()
             }
             unknown = any(found.values())
-        verdict: Verdict = "unknown" if unknown else decision.verdict
+        verdict: Verdict = "unknown" if unknown or self._may_be_refused else decision.verdict
         undecided = tuple(name for name, each in found.items() if each and name)
         messages = {each.message: each.name.lstrip("-") for some in found.values() for each in some}
         # sbatch shows a reason only for a QoS limit, and squeue shows that of the last partition tried.
         has_reason = len(self._terms) == 1 and (decision.verdict == "pends" or decision.code == "qos-limit")
         return Routing(
-            _OUTCOMES[verdict],
+            "unknown" if unknown else "valid" if running else "invalid",
             None if unknown else decision.code,
             None,
             tuple(name for name in running if name not in undecided),
@@ -205,7 +201,7 @@ class Submitted:
             candidates=self._names,
             cause=decision.cause,
             verdict=verdict,
-            otherwise=decision.verdict if unknown else None,
+            otherwise=decision.verdict if verdict == "unknown" else None,
             slurm_reason=decision.cause.slurm_reason if has_reason and decision.cause else None,
             allocations=FrozenMap({name: each.allocation() for name, each in running.items()}),
             notes=(
