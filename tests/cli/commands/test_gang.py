@@ -143,3 +143,22 @@ def test_a_check_holds_each_gang_against_its_queue_once(run, case, code):
     (found,) = (each for each in read_cases(CASES / "gang/queue_fit.jsonl.gz") if each["id"] == case)
     answer = run("gang --check -f - -o json", given=found["input"]["documents"])
     assert (answer.code, [len(each["queues"]) for each in answer.json["checks"]]) == (code, [1])
+
+
+@pytest.mark.parametrize(
+    ("line", "phase", "has_queue", "cause"),
+    [
+        ("--for volcano", "", True, "is a gang already"),
+        ("--check", "", False, "add the Queues"),
+        ("--check", "Running", True, "is pending"),
+    ],
+)
+def test_a_volcano_job_that_gets_no_answer_is_told_why(run, line, phase, has_queue, cause):
+    spec = {"tasks": [{"name": "w", "replicas": 1, "template": template()}]}
+    job = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}, "spec": spec}
+    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": "default"}}
+    result = run(
+        f"gang -f - {line}", given=[job | {"status": {"state": {"phase": phase}}}, *[queue] * has_queue]
+    )
+    assert result.code == 2
+    assert cause in result.err

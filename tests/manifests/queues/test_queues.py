@@ -142,10 +142,23 @@ def test_a_filter_passes_a_rule_over(user, queue):
     assert yunikorn(1, [queues(leaf("a"), leaf("ml"), rules=rules)], user=user).queue == queue
 
 
-def test_the_default_queue_is_no_way_out_of_a_parent_queue():
-    config = queues(leaf("org", parent=True), leaf("default"))
-    assert yunikorn(1, [config], "root.none").queue == "root.default"
-    assert yunikorn(1, [config], "root.org").verdict == "refused"
+@pytest.mark.parametrize("asked", ["root.none", "root.org", "root.closed"])
+@pytest.mark.parametrize(("acl", "verdict"), [("*", "fits"), ("", "refused")])
+def test_the_default_queue_takes_whatever_gets_no_usable_queue(asked, acl, verdict):
+    config = queues(leaf("org", parent=True), leaf("closed"), leaf("default", submitacl=acl), submitacl="")
+    fit = yunikorn(1, [config], asked)
+    assert fit.verdict == verdict
+    assert verdict == "refused" or fit.queue == "root.default"
+
+
+@pytest.mark.parametrize("empty", [{}, {"resources": {"max": {}}}, {"properties": {"a": ""}}])
+def test_an_empty_child_template_does_not_hide_the_one_above(empty):
+    config = queues(
+        leaf("org", parent=True, childtemplate=empty),
+        rules=[{"name": "provided", "create": True}],
+        childtemplate={"resources": {"max": {"vcore": 2}}},
+    )
+    assert yunikorn(3, [config], "root.org.new").most == 2
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,8 @@ def run(options: argparse.Namespace) -> Exit:
         documents.append(Document(submitted, "spark-submit"))
     objects = Objects(with_bare_files(documents), reading, options.namespace or "default")
     queues = GangQueues(objects, reading, options.namespace)
+    if cause := queues.why_passed_over(options.check):
+        raise _refusal("not-found", cause)
     takes_volcano = options.check and "volcano" in queues.configured
     chosen = ChosenJobs(
         objects, names, options.namespace, lambda each: takes_volcano and queues.stands_alone(each)

@@ -58,6 +58,8 @@ class Ceiling:
     def __str__(self) -> str:
         unit = f"pods of {self.group}" if self.group else self.resource
         owner = _OWNERS[self.basis].format(queue=self.queue, limit=self.limit)
+        if self.resource == APPLICATIONS:
+            return f"as many applications run as maxapplications permits: {owner}"
         if self.needed > self.limit:
             return f"the gang needs {self.needed} {unit}, but {owner}"
         return f"the gang needs {self.needed} {unit} and can get {self.free} now: {owner}"

@@ -7,6 +7,8 @@ from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang._queues.yunikorn_config import NAME_RULE, QUEUE_NAME, Partition, Queue, Rule, pattern_of
 
+_DEFAULT = "root.default"
+
 
 class Application(NamedTuple):
     """What the rules know of an application.
@@ -28,7 +30,7 @@ class Placer:
 
     Attributes:
         turned_away: Why each rule that was tried gave no usable queue.
-        closed: The last leaf queue that a rule gave but whose ACLs shut the user out.
+        closed: The last leaf queue whose ACLs shut the user out; `root.default` only if there is no other.
         asked_who: Whether the result rests on who the user is.
     """
 
@@ -42,13 +44,12 @@ class Placer:
         """The queue's path, or "" if the application is rejected."""
         rules = self._partition.rules or (Rule("provided"),)
         try:
-            for index, rule in enumerate(rules, 1):
-                path = self._apply(rule)
-                # YuniKorn tries root.default only if the last rule gave no name, not after an unusable one.
-                if not path and index == len(rules) and self._partition.find("root.default"):
-                    path = "root.default"
+            for path in map(self._apply, rules):
                 if path and self._is_usable(path):
                     return path
+            # YuniKorn appends a recovery rule, which gives a new application no name and so leads here.
+            if self._partition.find(_DEFAULT) and self._is_usable(_DEFAULT):
+                return _DEFAULT
         except InvalidInputError as rejection:
             self.turned_away = list(rejection.faults)
         return ""
@@ -103,7 +104,7 @@ class Placer:
         if own and (not own.is_leaf or own is self._partition.root):
             return bool(self._skip(f"queue {path} is a parent, and only a leaf takes applications"))
         if not self._is_admitted(queues):
-            self.closed = path
+            self.closed = (self.closed if path == _DEFAULT else "") or path
             return bool(self._skip(f"no submitacl or adminacl of {path} or a queue above it admits the user"))
         if own is None and queues[-1].is_leaf and len(queues) > 1:
             raise InvalidInputError(Fault("no-queue", f"queue {path} cannot be made below a leaf"))

@@ -142,6 +142,21 @@ class GangQueues:
         )
         return is_new and not each.metadata.items("ownerReferences") and not self._has_job(each.key)
 
+    def why_passed_over(self, check: bool) -> str:
+        """Why an input that has only Volcano's own Jobs and PodGroups gets no answer; else empty."""
+        own = [
+            e for e in self._objects.others if (e.version, e.kind) in (_VOLCANO_JOB, (VOLCANO, "PodGroup"))
+        ]
+        if not own or any(each.is_job for each in self._objects.others):
+            return ""
+        if not check:
+            return "a Volcano Job or PodGroup is a gang already; give --check to hold it against its queue"
+        if "volcano" not in self.configured:
+            return "a Volcano Job or PodGroup is checked against its Queue; add the Queues to the input"
+        return (
+            "" if any(map(self.stands_alone, own)) else "no Volcano Job or PodGroup of the input is pending"
+        )
+
     def _has_job(self, group: str) -> bool:
         return any(not is_pod(owner.kind) for owner, _ in self._joiners[group])
 

@@ -59,10 +59,17 @@ def _queue(fields: Fields, depth: int) -> config.Queue:
         name=_text(fields, "name").lower(),
         is_parent=fields.boolean("parent", False),
         acls=(_acl(fields, "submitacl"), _acl(fields, "adminacl")),
-        template=_settings(template) if any(template.data.values()) else None,
+        template=_settings(template) if _sets_anything(template) else None,
         limits=_limits(fields),
         children=tuple(_queue(each, depth + 1) for each in fields.children("queues")),
     )
+
+
+def _sets_anything(template: Fields) -> bool:
+    """YuniKorn passes over a `childtemplate` whose maps are empty, or hold only empty values."""
+    resources = template.child("resources")
+    maps = (template.child("properties"), resources.child("max"), resources.child("guaranteed"))
+    return bool(_count(template)) or any(_text(each, key) for each in maps for key in each.data)
 
 
 def _settings(fields: Fields) -> config.Queue:
