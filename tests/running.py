@@ -15,15 +15,22 @@ class Printed(NamedTuple):
     err: str
 
 
-def accelsched(*words, given=""):
-    """Run a command line. `given` is its standard input: text, or a list of objects."""
+def accelsched(*words, given="", merged=False):
+    """Run a command line. `given` is its standard input: text, or a list of objects.
+
+    With `merged`, standard error goes into `out`, as on a terminal.
+    """
     text = (
         given if isinstance(given, str) else json.dumps({"apiVersion": "v1", "kind": "List", "items": given})
     )
     stdin, out, err = (
         io.TextIOWrapper(io.BytesIO(each), encoding="utf-8") for each in (text.encode(), b"", b"")
     )
-    with mock.patch("sys.stdin", stdin), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+    with (
+        mock.patch("sys.stdin", stdin),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(out if merged else err),
+    ):
         try:
             code = main(list(map(str, words)))
         except SystemExit as stop:

@@ -1,13 +1,20 @@
-"""The examples in the README and the docs do what they show."""
+"""The examples in the README and the docs do what they show.
+
+Only `pycon` and `console` blocks are run. In their output, `...` stands for any text.
+"""
 
 import doctest
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.running import accelsched
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -16,6 +23,8 @@ PAGES = {
 }
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+NEEDS_A_SHELL = re.compile(r"[|<>&;*$]")
+NEEDS_A_CLUSTER = re.compile(r"accelsched dump\b|--live\b|(?<![\w.])(kubectl|sbatch|scontrol) ")
 LINK = re.compile(r"\]\((?![a-z]+:|#)([^)#\s]+)")
 
 
@@ -26,13 +35,29 @@ def blocks(text, language):
             yield text.count("\n", 0, block.start(3)), re.sub(f"(?m)^{block[1]}", "", block[3])
 
 
-def commands():
-    for name, text in PAGES.items():
-        for above, block in blocks(text, "console"):
-            for found in COMMAND.finditer(block):
-                if found[1].startswith("accelsched "):
-                    line = above + block.count("\n", 0, found.start()) + 1
-                    yield pytest.param(found[1], found[2], id=f"{name}:{line}")
+def commands(name):
+    """Each command of a page: its line, its text, and what the page shows that it prints."""
+    for above, block in blocks(PAGES[name], "console"):
+        for found in COMMAND.finditer(block):
+            yield above + block.count("\n", 0, found.start()) + 1, found[1].replace("\\\n", ""), found[2]
+
+
+def run(command, last_code):
+    """A command's exit code and all that it prints. Only what needs a shell gets one: it is slow."""
+    assert not NEEDS_A_CLUSTER.search(command), f"show this in an sh block, which is not run: {command}"
+    if command.startswith("accelsched ") and not NEEDS_A_SHELL.search(command):
+        printed = accelsched(*shlex.split(command)[1:], merged=True)
+        return printed.code, printed.out
+    done = subprocess.run(
+        f'accelsched() {{ "$PYTHON" -m accelsched "$@"; }}; (exit {last_code}); {command}',
+        shell=True,
+        env=os.environ | {"PYTHON": sys.executable},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    return done.returncode, done.stdout
 
 
 @pytest.mark.parametrize("name", [name for name, text in PAGES.items() if "```pycon" in text])
@@ -50,22 +75,20 @@ def test_python_examples(name, monkeypatch):
     assert not result.failed, "".join(report)
 
 
-@pytest.mark.parametrize(("command", "shown"), list(commands()))
-def test_commands(command, shown, tmp_path):
-    # A command may write files, so it runs in a scratch folder that has the examples.
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    printed = subprocess.run(
-        f'accelsched() {{ "$PYTHON" -m accelsched "$@"; }}; {command}',
-        shell=True,
-        cwd=tmp_path,
-        env=os.environ | {"PYTHON": sys.executable, "COLUMNS": "80"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    ).stdout
-    if not doctest.OutputChecker().check_output(shown.rstrip(), printed.rstrip(), doctest.ELLIPSIS):
-        assert printed == shown
+@pytest.mark.parametrize("name", [name for name, text in PAGES.items() if "```console" in text])
+def test_commands(name, tmp_path, monkeypatch):
+    # A command may write a file for the next one, so a page's commands share a scratch folder.
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    code, faults = None, []
+    for line, command, shown in commands(name):
+        code, printed = run(command, code or 0)
+        if not doctest.OutputChecker().check_output(shown.rstrip(), printed.rstrip(), doctest.ELLIPSIS):
+            faults.append(f"{name}:{line}: {command}\n--- The page shows:\n{shown}--- It printed:\n{printed}")
+    assert code is not None, "a console block needs a line that starts with '$ '"
+    if faults:
+        pytest.fail("\n".join(faults), pytrace=False)
 
 
 @pytest.mark.parametrize("name", PAGES)
