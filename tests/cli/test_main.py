@@ -1,4 +1,6 @@
+import argparse
 import gc
+import importlib
 import io
 import os
 import signal
@@ -20,7 +22,16 @@ def test_each_command_is_listed_and_has_help(run, name):
     assert name in run("--help").out
     result = run(f"{name} --help")
     assert result.code == 0
-    assert result.out.startswith(f"usage: accelsched {name} ")
+    assert result.out.startswith(f"Example: accelsched {name} ")
+    assert f"\nusage: accelsched {name} " in result.out
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_example_has_only_options_that_exist(name):
+    command, parser = importlib.import_module(f"accelsched.cli.commands.{name}"), argparse.ArgumentParser()
+    command.configure(parser)
+    parse = getattr(command, "parse", argparse.ArgumentParser.parse_intermixed_args)
+    assert vars(parse(parser, COMMANDS[name][1].partition(">")[0].split()))
 
 
 def test_without_a_command(run):

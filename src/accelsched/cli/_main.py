@@ -13,19 +13,47 @@ from accelsched.cli.commands import Exit
 from accelsched.cli.output.terminal import Page
 
 COMMANDS = {
-    "explain": "Say whether Kueue would admit each job and, if not, why.",
-    "dump": "Save what is needed of a live cluster, without environment values or arguments.",
-    "fits": "Show the largest job that starts now, with preemption, and ever, on each flavor.",
-    "gang": "Write or check a job's task groups, for YuniKorn, Volcano or coscheduling.",
-    "lint": "Find queues, quotas and jobs that are valid but will not work as meant.",
-    "partitions": "Say whether a Slurm site would run a batch script and, if not, what to change.",
-    "status": "Show the tree of cohorts and queues, with usage against quota.",
-    "simulate": "Replay a trace of jobs, and show each queue's waits and usage.",
-    "compare": "Show who gains and who loses by a change to the configuration.",
-    "size": "Find the least extra quota, in whole nodes, with which a trace meets a target wait.",
-    "task": "Say what a Flyte task is launched with, and whether it registers.",
-    "tpu": "Describe a TPU slice, or check a job against its slice and show each worker's variables.",
+    "explain": ("Say whether Kueue would admit each job and, if not, why.", "-f cluster.json -f job.yaml"),
+    "status": (
+        "Show the tree of cohorts and queues, with usage against quota.",
+        "-f cluster.json --queue llm",
+    ),
+    "fits": (
+        "Show the largest job that starts now, with preemption, and ever, on each flavor.",
+        "-f cluster.json -n vision --pod nvidia.com/gpu=8,cpu=96",
+    ),
+    "dump": (
+        "Save what is needed of a live cluster, without environment values or arguments.",
+        "--context prod > cluster.json",
+    ),
+    "lint": ("Find queues, quotas and jobs that will not work as meant.", "queues/ jobs/train.yaml"),
+    "compare": ("Show who gains and who loses by a change to the configuration.", "-f main/ --to branch/"),
+    "simulate": (
+        "Replay a trace of jobs, and show each queue's waits and usage.",
+        "-f cluster.json --from-empty --trace jobs.csv",
+    ),
+    "size": (
+        "Find the least extra quota, in whole nodes, with which a trace meets a target wait.",
+        "h100 -f cluster.json --from-empty --trace jobs.csv --target p95=1h --node nvidia.com/gpu=8",
+    ),
+    "gang": (
+        "Write or check a job's gang for YuniKorn, Volcano or coscheduling, and say if it fits its queue.",
+        "-f spark-job.yaml -f queues.yaml --for yunikorn --queue root.data",
+    ),
+    "tpu": (
+        "Describe a TPU slice, write manifests for it, or check a job against it.",
+        "v6e-16 --emit jobset",
+    ),
+    "task": (
+        "Say what a Flyte task is launched with, and whether it registers.",
+        "-f values.yaml --project speech --domain production --requests cpu=2,mem=4Gi",
+    ),
+    "partitions": (
+        "Say whether a Slurm site would run a batch script and, if not, what to change.",
+        "--site /etc/slurm/slurm.conf train.sbatch -- --time=4:00:00",
+    ),
 }
+"""What each command does, and the arguments of an example."""
 
 MAX_FAULTS = 50
 
@@ -34,6 +62,11 @@ _EXIT_CODES = "Exit codes: 0 yes, 1 no, 2 bad input or nothing to decide, 3 unkn
 
 
 class _Parser(argparse.ArgumentParser):
+    example = ""
+
+    def format_help(self) -> str:
+        return f"Example: accelsched {self.example}\n\n{super().format_help()}"
+
     def error(self, message: str) -> NoReturn:
         """Escape the message: it repeats unknown arguments, which may be file names from a shell's `*`."""
         super().error(printable(message))
@@ -92,9 +125,9 @@ def _dispatch(arguments: Sequence[str]) -> Exit:
     if name not in COMMANDS:
         return _without_command(arguments)
     command = importlib.import_module(f"accelsched.cli.commands.{name}")
-    parser = _Parser(
-        prog=f"accelsched {name}", description=COMMANDS[name], epilog=_EXIT_CODES, allow_abbrev=False
-    )
+    summary, arguments_shown = COMMANDS[name]
+    parser = _Parser(prog=f"accelsched {name}", description=summary, epilog=_EXIT_CODES, allow_abbrev=False)
+    parser.example = f"{name} {arguments_shown}"
     command.configure(parser)
     parse = getattr(command, "parse", argparse.ArgumentParser.parse_intermixed_args)
     return Exit(command.run(parse(parser, arguments[1:])))
@@ -106,9 +139,10 @@ def _without_command(arguments: Sequence[str]) -> Exit:
         description="Scheduling decisions for accelerator jobs, with their reasons and without a cluster.",
         epilog=_EXIT_CODES,
     )
+    parser.example = f"explain {COMMANDS['explain'][1]}"
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for name, (summary, _) in COMMANDS.items():
         commands.add_parser(name, help=summary)
     if not parser.parse_args(arguments[:1]).version:
         parser.print_help(sys.stderr)

@@ -42,7 +42,7 @@ echo 'error: unable to retrieve the complete list of server APIs: metrics.k8s.io
 def test_a_failure_is_one_line_and_no_dump(run, install, script, cause):
     if script:
         install(script)
-    result = run("dump -n ml --timeout 1")
+    result = run("dump -n ml --request-timeout 1")
     assert (result.code, result.out, result.err.count("\n")) == (2, "", 1)
     assert cause in result.err
 

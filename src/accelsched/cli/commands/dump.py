@@ -14,7 +14,6 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"Example: accelsched dump --context prod > cluster.json. {parser.description}"
     add_namespace(parser, "where to look if you may not list all namespaces (default: the context's)")
     add_cluster_access(parser)
 

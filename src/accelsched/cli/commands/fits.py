@@ -19,14 +19,11 @@ from accelsched.cli.output.replay_text import write_list, write_table
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
 
-_EXAMPLE = "accelsched fits -f cluster.json -n vision --pod nvidia.com/gpu=8,cpu=96"
-
 _NAME = "accelsched-fits"
 _KUEUE = "kueue.x-k8s.io/"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"Example: {_EXAMPLE}. {parser.description}"
     add_files(parser)
     shape = parser.add_mutually_exclusive_group(required=True)
     shape.add_argument("--pod", type=amounts, metavar="NAME=AMOUNT,...", help="what each pod asks for")
@@ -39,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         **REPEATED,
     )
     parser.add_argument(
-        "--group", metavar="NAME", help="with --like, the pod set to resize (default: the largest)"
+        "--pod-set", metavar="NAME", help="with --like, the pod set to resize (default: the largest)"
     )
     parser.add_argument("--priority", metavar="CLASS", help="a priority class, or a number")
     parser.add_argument(
@@ -73,7 +70,7 @@ def run(options: argparse.Namespace) -> Exit:
             inventory = read(namespace or options.namespace)
         job = like or _imitated(inventory, f"{namespace or options.namespace}/{_NAME}", options.priority)
         found += advice.fits(
-            inventory.cluster, attrs.evolve(job, namespace=namespace, queue=queue), group=options.group
+            inventory.cluster, attrs.evolve(job, namespace=namespace, queue=queue), group=options.pod_set
         )
     if options.output == "json":
         rows = Rows((_members(each), None) for each in found)

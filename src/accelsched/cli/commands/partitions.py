@@ -20,13 +20,11 @@ from accelsched.cli.output.partitions_text import write_routing
 from accelsched.cli.output.terminal import Page, write_lines
 from accelsched.errors import InvalidInputError
 
-_EXAMPLE = "accelsched partitions --site /etc/slurm/slurm.conf train.sbatch -- --time=4:00:00"
 _EXITS = {"valid": Exit.YES, "invalid": Exit.NO, "unknown": Exit.UNKNOWN}
 _WORST_FIRST = (Exit.BAD_INPUT, Exit.NO, Exit.UNKNOWN, Exit.YES)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"Example: {_EXAMPLE}. {parser.description}"
     parser.usage = (
         "%(prog)s [--site PATH...] [--catalog FILE] [OPTIONS] [SCRIPT...] [-- SBATCH_OPTIONS]\n"
         "       %(prog)s --catalog FILE (--lint | --emit lua)"

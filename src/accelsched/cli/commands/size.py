@@ -20,18 +20,12 @@ from accelsched.cli.output.json import show_json
 from accelsched.cli.output.replay_text import write_table
 from accelsched.cli.output.terminal import Page
 
-_EXAMPLE = (
-    "accelsched size h100 -f cluster.json --from-empty --trace jobs.csv --target p95=1h --node "
-    "nvidia.com/gpu=8"
-)
-
 _STATISTICS = ("mean", "p50", "p90", "p95", "p99", "max")
 _WORTH_PROCESSES = 500
 _MAX_QUEUES, _MAX_TRIALS = 4, 12
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"Example: {_EXAMPLE}. {parser.description}"
     parser.add_argument("flavor", metavar="FLAVOR", help="the flavor to add quota of")
     parser.add_argument(
         "--target",

@@ -66,7 +66,9 @@ class Kubectl:
             fault = Fault("no-kubectl", f"kubectl cannot be run: {error.strerror}")
         except subprocess.TimeoutExpired:
             cause = f"the cluster gave no answer in {timeout:g} seconds"
-            fault = Fault("unreachable", f"{cause}; check the network and your login, or raise --timeout")
+            fault = Fault(
+                "unreachable", f"{cause}; check the network and your login, or raise --request-timeout"
+            )
         raise InvalidInputError(fault)
 
     def namespace(self) -> str:
@@ -112,7 +114,7 @@ class Kubectl:
 
 def take_dump(options: argparse.Namespace) -> list[dict[str, Any]]:
     """Dump the cluster that the options name. With no `-n`, `options.namespace` becomes the context's."""
-    kubectl = Kubectl(options.kubeconfig, options.context, options.timeout)
+    kubectl = Kubectl(options.kubeconfig, options.context, options.request_timeout)
     if not options.namespace_given:
         options.namespace = kubectl.namespace()
     if not is_dns_label(options.namespace):

@@ -71,7 +71,13 @@ def add_cluster_access(parser: argparse.ArgumentParser, *, live: bool = False) -
     add("--context", metavar="NAME", help="kubectl's context (default: the current one)")
     add("--kubeconfig", metavar="FILE", help="kubectl's configuration (default: its own)")
     add("--nodes", action="store_true", help="take Nodes and their Pods even if no flavor has a topology")
-    add("--timeout", type=_seconds, default=120, metavar="SECONDS", help="for each call (default: 120)")
+    add(
+        "--request-timeout",
+        type=_seconds,
+        default=120,
+        metavar="SECONDS",
+        help="for each call (default: 120)",
+    )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
