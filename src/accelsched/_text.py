@@ -1,6 +1,8 @@
 """Text for people, as `str` gives it. The command only adds colour and wraps it."""
 
+import functools
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -24,6 +26,24 @@ class Paragraph(NamedTuple):
 def as_text(paragraphs: Iterable[Paragraph]) -> str:
     """One line for each paragraph."""
     return "\n".join(printable(each.lead + each.text) for each in paragraphs)
+
+
+@functools.lru_cache(maxsize=4096)
+def wrapped(lead: str, text: str, width: int) -> Sequence[str]:
+    """The lines of a paragraph on a terminal of that width."""
+    return textwrap.wrap(
+        printable(text),
+        max(width, len(lead) + 20),
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def height(paragraphs: Iterable[Paragraph]) -> int:
+    """The lines that they take, indented under a heading, on a terminal of 80 columns."""
+    return sum(len(wrapped(each.indented().lead, each.text, 80)) for each in paragraphs)
 
 
 def field_path(steps: Iterable[str | int]) -> str:

@@ -9,7 +9,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few
 from accelsched._frozen import EMPTY, FrozenMap
-from accelsched._text import Paragraph, as_text
+from accelsched._text import Paragraph, as_text, height
 from accelsched.findings import Finding
 from accelsched.gang import Placement
 from accelsched.quota._internal import Position
@@ -21,7 +21,7 @@ Outcome: TypeAlias = Literal[
     "admit", "preempt", "wait", "never", "unknown", "unmanaged", "running", "finished"
 ]
 
-_REMEDIES_SHOWN = 5
+_LINES_OF_A_WAIT = 10
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -69,6 +69,27 @@ class Explanation:
 
     def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
         """All that stands below the outcome. What matters most comes first."""
+        account = list(self._account(verbose))
+        yield from account
+        if self.start and self.outcome in ("wait", "unknown"):
+            yield from self.start._paragraphs(verbose)
+        said = [Paragraph(self.message, "Kueue says: ", "dim")] if self.message else []
+        room = (
+            _LINES_OF_A_WAIT - 1 - height(account)
+            if self.outcome == "wait" and self.remedies is not None
+            else None
+        )
+        if self.remedies:
+            from accelsched.advice._remedies.text import remedy_paragraphs  # Only a search loads remedies.
+
+            yield from remedy_paragraphs(self.remedies, self.decision, said, verbose=verbose, room=room)
+        elif room is None:
+            yield from said
+        else:
+            yield Paragraph("none of the changes that were tried starts it now.", "Fix: ")
+            yield from said if verbose or height(said) < room else ()
+
+    def _account(self, verbose: bool) -> Iterator[Paragraph]:
         yield from self._change_paragraphs()
         warnings = list(_warnings(self.warnings))
         is_refused = self.outcome in ("wait", "never", "unknown")
@@ -81,13 +102,6 @@ class Explanation:
         if self._in_line:
             queue, place, length = self._in_line
             yield Paragraph(f"{place} of {length} in cluster queue {queue}.", "Place in line: ")
-        if self.start and self.outcome in ("wait", "unknown"):
-            yield from self.start._paragraphs(verbose)
-        yield from _remedies(self.remedies or (), verbose)
-        if self.remedies == () and self.outcome == "wait":
-            yield Paragraph("none of the changes that were tried starts it now.", "Fix: ")
-        if self.message:
-            yield Paragraph(self.message, "Kueue says: ", "dim")
 
     def _change_paragraphs(self) -> Iterator[Paragraph]:
         if self.change:
@@ -119,27 +133,3 @@ def _warnings(findings: Sequence[Finding]) -> Iterator[Paragraph]:
     for message, own in fixes.items():
         yield Paragraph(message, "Warning: ", "yellow")
         yield Paragraph(f"{'; '.join(dict.fromkeys(own))}.", "  Fix: ")
-
-
-def _remedies(remedies: "Sequence[Remedy]", verbose: bool) -> Iterator[Paragraph]:
-    """Unless `verbose`, only a few are shown, and one of each sort before a second of any."""
-    sorts = [(type(each.changes[-1]), type(each.decision)) for each in remedies]
-    varied = sorted(range(len(remedies)), key=lambda index: sorts[:index].count(sorts[index]))
-    shown = [remedies[index] for index in sorted(varied if verbose else varied[:_REMEDIES_SHOWN])]
-    for index, each in enumerate(shown):
-        who = "an administrator can " if each.actor == "administrator" else ""
-        more = len(remedies) - len(shown) if each is shown[-1] else 0
-        rest = f" (-v shows {more} more.)" if more else ""
-        yield Paragraph(f"{who}{each}. {_then(each.decision)}.{rest}", "Or: " if index else "Fix: ")
-
-
-def _then(decision: quota.Decision) -> str:
-    match decision:
-        case quota.Admit(assignment):
-            flavors = dict.fromkeys(name for group in assignment.groups for name in group.flavors.values())
-            return "It then gets quota now" + (f", on {' and '.join(flavors)}" if flavors else "")
-        case quota.Preempt(_, victims):
-            return f"It then preempts {first_few(each.workload for each in victims)}"
-        case quota.Unknown(otherwise=otherwise) if otherwise is not None:
-            return f"{_then(otherwise)}, if the nodes have room"
-    return "It then waits its turn"

@@ -116,14 +116,12 @@ _NO_PREEMPTION: dict[NoPreemption, str] = {
 }
 _PROTECTIONS: dict[ProtectionKind, str] = {
     "within-queue-never": "its queue's withinClusterQueue is Never",
-    "within-queue-priority": "none of its own queue's workloads has a priority below its own, {priority}, "
-    "as withinClusterQueue requires",
-    "reclaim-never": "reclaimWithinCohort is Never, so it cannot take back what {queues} borrowed",
-    "reclaim-priority": "no workload of {queues} has a priority below its own, {priority}, "
-    "as reclaimWithinCohort requires",
-    "borrow-never": "it would take its queue above the nominal quota, and borrowWithinCohort.policy is Never",
-    "borrow-priority": "no workload of {queues} has a priority below {priority}, "
-    "as borrowWithinCohort requires of a job that must borrow",
+    "within-queue-priority": "nothing in its queue is below priority {priority} (withinClusterQueue)",
+    "reclaim-never": "{queues} borrowed, but reclaimWithinCohort is Never",
+    "reclaim-priority": "nothing in {queues} is below priority {priority} (reclaimWithinCohort)",
+    "borrow-never": "it must borrow, and borrowWithinCohort.policy is Never",
+    "borrow-priority": "it must borrow, and nothing in {queues} is below priority {priority} "
+    "(borrowWithinCohort)",
     "not-borrowing": "no policy can take from a queue that is not borrowing: {queues}",
 }
 _REJECTIONS = {
@@ -413,6 +411,8 @@ class Obstacle:
     def __str__(self) -> str:
         if self.kind == "local-queue-missing" and self.subject.endswith("/"):
             return f"it names no local queue, and namespace {self.subject[:-1]} has none called default"
+        if self.kind == "namespace-mismatch" and not self.subject:
+            return f"it has no namespace, and cluster queue {self.owner} admits only those that it selects"
         return _OBSTACLES[self.kind].format(subject=self.subject, owner=self.owner)
 
 

@@ -102,13 +102,15 @@ def _condensed(reasons: Sequence[Reason]) -> list[str]:
         alike.setdefault(key, []).append(each)
     ruled_out = alike.pop(SelectorConflict, [])
     groups = list(alike.values())
-    sentences = [_together(each) for each in groups[: _REASONS_SHOWN + 1]]
+    cause = next((each for each in reasons if isinstance(each, Shortage)), None)
+    sentences = [_together(each, cause) for each in groups[: _REASONS_SHOWN + 1]]
     if len(groups) > len(sentences):
         sentences[-1] = f"{len(groups) - _REASONS_SHOWN} more reasons, which -v shows"
-    return [*sentences, _together(ruled_out)] if ruled_out else sentences
+    return [*sentences, _together(ruled_out, cause)] if ruled_out else sentences
 
 
-def _together(reasons: Sequence[Reason]) -> str:
+def _together(reasons: Sequence[Reason], cause: Shortage | None) -> str:
+    """Reasons that are alike, in one sentence. Of shortages, only the `cause` is told in full."""
     first, *rest = reasons
     if isinstance(first, SelectorConflict):
         conflicts = [each for each in reasons if isinstance(each, SelectorConflict)]
@@ -117,18 +119,23 @@ def _together(reasons: Sequence[Reason]) -> str:
         return (
             f"it selects nodes by {tests}, which rules out flavor{'s' * (len(flavors) > 1)} {_few(flavors)}"
         )
-    if not rest:
-        return str(first)
-    if isinstance(first, Untolerated):
+    if isinstance(first, Shortage):
+        others = [each for each in rest if isinstance(each, Shortage)]
+        if first is not cause:
+            return f"flavor {first.flavor} is short of {_amounts([first, *others], cause or first)}"
+        return f"{first}. It is also short of {_amounts(others, first)}" if others else str(first)
+    if rest and isinstance(first, Untolerated):
         taints = (f"{each.taint} on {each.flavor}" for each in reasons if isinstance(each, Untolerated))
         return f"it does not tolerate the taints of these flavors: {_few(taints)}"
-    amounts = (
-        f"{each.resource} ({each.asked} asked, "
+    return str(first)
+
+
+def _amounts(shortages: Iterable[Shortage], cause: Shortage) -> str:
+    return _few(
+        f"{each.resource}{f' for {each.group}' * (each.group != cause.group)} ({each.asked} asked, "
         + (f"{each.potential} at most)" if each.preemption is None else f"{each.available} free)")
-        for each in rest
-        if isinstance(each, Shortage)
+        for each in shortages
     )
-    return f"{first}. It is also short of {_few(amounts)}"
 
 
 def _few(names: Iterable[str]) -> str:

@@ -221,6 +221,15 @@ def test_the_usual_wait_fits_in_ten_lines_and_is_the_explanations_str(run):
     assert "Place in line: 1 of 1 in cluster queue vision." in text
 
 
+def test_on_80_columns_a_wait_keeps_to_ten_lines_and_names_what_v_adds(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    short, whole = (run(f"{EXPLAIN} -f - segment {flag}", given=[job("segment")]).out for flag in ("", "-v"))
+    assert len(short.splitlines()) <= 10
+    assert short.splitlines()[-1] == "  Or (see -v): more quota, other nodes."
+    assert "(nominalQuota)" in whole
+    assert "see -v" not in whole
+
+
 def test_a_setting_is_shown_beside_an_answer_that_it_bears_on(run):
     assert "fairSharing: " in run(f"{EXPLAIN} -f - finetune", given=[fair_sharing(), job("finetune")]).out
 

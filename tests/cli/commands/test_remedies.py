@@ -36,7 +36,8 @@ def test_together_the_other_new_jobs_count(run):
     for index, each in enumerate(jobs):
         each["metadata"]["name"] += str(index)
     assert (
-        "from 16 to 24 (nominalQuota). It then gets quota now" in run(f"{PIPED} --together", given=jobs).out
+        "from 16 to 24 (nominalQuota). It then gets quota now"
+        in run(f"{PIPED} --together -v", given=jobs).out
     )
 
 

@@ -1,15 +1,13 @@
 """Text for people: lines, paragraphs and columns. Whatever passes through here stays text."""
 
-import functools
 import io
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TextIO, TypeAlias
 
-from accelsched._text import Paragraph, Style, columns, printable
+from accelsched._text import Paragraph, Style, columns, printable, wrapped
 
 Span: TypeAlias = str | tuple[str, Style]
 
@@ -30,18 +28,6 @@ STYLES: dict[str, Style] = {
     "unknown": "magenta",
 }
 """The colour of each outcome and severity."""
-
-
-@functools.lru_cache(maxsize=4096)
-def _wrapped(lead: str, text: str, width: int) -> Sequence[str]:
-    return textwrap.wrap(
-        printable(text),
-        max(width, len(lead) + 20),
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
 
 
 class Page:
@@ -68,7 +54,7 @@ class Page:
 
     def paragraph(self, text: str, *, lead: str = "", style: Style = "") -> None:
         """Add text that starts after `lead`, and goes on below at the same column."""
-        for line in _wrapped(lead, text, self._width) if self._width else (lead + text,):
+        for line in wrapped(lead, text, self._width) if self._width else (lead + text,):
             self._lines.append(self._styled((line, style)))
 
     def add(self, paragraphs: Iterable[Paragraph]) -> None:
