@@ -228,6 +228,7 @@ class Suggestion:
         partitions: Where it would go: those it asks for, or else those on its route that take it.
         options: From `suggest_options`, the sbatch options to set, such as `--cpus-per-task=16`.
         remove: From `suggest_options`, the options to take out of the script, such as `--exclusive`.
+        sure: False if the changed job is `unknown`, and runs only by the rules that are modelled.
     """
 
     job: Job | None
@@ -235,6 +236,7 @@ class Suggestion:
     partitions: tuple[str, ...]
     options: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     remove: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    sure: bool = attrs.field(default=True, kw_only=True)
 
     def __str__(self) -> str:
         if not (self.options or self.remove):

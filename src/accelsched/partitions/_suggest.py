@@ -70,8 +70,8 @@ def suggest_options(
     """Return up to five changes to sbatch's options that make the job valid; none if it is valid already.
 
     The arguments are those of `judge`, which has checked each suggestion. Fewer options come first, and
-    then the least change by ratio. Where something that is not modelled makes the answer unknown, a
-    suggestion is one that runs by the rules that are modelled.
+    then the least change by ratio. If something that is not modelled leaves no change sure to work, the
+    suggestions are those that run by the rules that are modelled, and are not `sure`.
     """
     asker: dict[str, Any] = {"user": user, "groups": as_tuple(groups)}
     ask: Callable[[Submission], Routing] = functools.partial(
@@ -88,36 +88,40 @@ def suggest_options(
         )
     size = len(catalog.partitions if catalog else ()) + len(routing.candidates)
     trials = max(20, min(_MAX_TRIALS, _PARTITIONS_JUDGED // max(size, 1)))
-    found = []
-    for change, changed, answer in itertools.islice(
-        _search(submission, routing, first, ask, trials), _MAX_SUGGESTIONS
-    ):
-        other = changed.job(catalog, **asker) if catalog else None
-        fields = attrs.fields_dict(Job).keys() - {"unsettled", "shares"} if job else ()
-        found.append(
-            Suggestion(
-                other,
-                tuple(
-                    name
-                    for name in attrs.fields_dict(Job)
-                    if name in fields and getattr(job, name) != getattr(other, name)
-                ),
-                tuple(name for name in answer.candidates if name not in answer.refusals),
-                options=tuple(f"--{name}={value}" for name, value in change.items() if value is not None),
-                remove=tuple(f"--{name}" for name, value in change.items() if value is None),
-            )
-        )
-    return tuple(found)
+    search = functools.partial(_search, submission, [*_mends(submission, routing), *first], ask, trials)
+    found = list(itertools.islice(search(bool), _MAX_SUGGESTIONS))
+    if site and not found:
+        found = list(itertools.islice(search(lambda each: each.otherwise == "runs"), _MAX_SUGGESTIONS))
+    return tuple(
+        _suggestion(change, answer, job, changed.job(catalog, **asker) if catalog else None)
+        for change, changed, answer in found
+    )
+
+
+def _suggestion(change: Change, answer: Routing, before: Job | None, after: Job | None) -> Suggestion:
+    fields = (name for name in attrs.fields_dict(Job) if name not in ("unsettled", "shares"))
+    return Suggestion(
+        after,
+        tuple(name for name in fields if before and getattr(before, name) != getattr(after, name)),
+        tuple(
+            name
+            for name in answer.candidates
+            if name not in answer.refusals and (name in answer.allocations or not answer.verdict)
+        ),
+        options=tuple(f"--{name}={value}" for name, value in change.items() if value is not None),
+        remove=tuple(f"--{name}" for name, value in change.items() if value is None),
+        sure=answer.valid,
+    )
 
 
 def _search(
     submission: Submission,
-    routing: Routing,
     first: list[Change],
     ask: Callable[[Submission], Routing],
     trials: int,
+    is_enough: Callable[[Routing], bool],
 ) -> Iterator[tuple[Change, Submission, Routing]]:
-    """Changes that make the job valid, nearest first. None touches all that an earlier one does.
+    """Changes whose answer is good enough, nearest first. None touches all that an earlier one does.
 
     The search ends at changes with two options more than the first that it finds.
     """
@@ -138,7 +142,7 @@ def _search(
                 seen.add(key)
                 heapq.heappush(queue, (len(change), _distance(values, change), len(seen), change))
 
-    push({}, [*_mends(submission, routing), *first])
+    push({}, first)
     while queue and trials:
         change = heapq.heappop(queue)[-1]
         if len(change) > most:
@@ -153,7 +157,7 @@ def _search(
             answer = ask(changed)
         except InvalidInputError:
             continue
-        if answer.valid or (answer.otherwise == "runs" and routing.outcome == "unknown"):
+        if is_enough(answer):
             most = min(most, len(change) + 1)
             enough.append(_aspects(values, change))
             yield change, changed, answer

@@ -72,4 +72,4 @@ def test_a_suggestion_works_when_it_is_typed(case):
     for each in suggestions:
         kept = [word for word in words if word.partition("=")[0] not in each.remove]
         routing = judge(read_sbatch(None, [*kept, *each.options]), **asked)
-        assert routing or (routing.otherwise == "runs" and judge(submission, **asked).otherwise)
+        assert routing if each.sure else routing.otherwise == "runs"

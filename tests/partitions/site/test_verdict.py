@@ -179,6 +179,12 @@ def test_a_limit_that_only_some_kinds_of_node_break_is_unknown():
     ]
 
 
+def test_a_sure_no_still_has_suggestions_where_no_yes_can_be_sure():
+    site = read_site({"slurm.conf": FILES["slurm.conf"]})
+    first = ask("-c65", site, suggest_options)[0]
+    assert (ask("-c65", site).verdict, str(first), first.sure) == ("refused", "--cpus-per-task=64", False)
+
+
 def test_missing_accounting_is_asked_for():
     routing = ask("", read_site({"slurm.conf": FILES["slurm.conf"]}))
     assert (routing.verdict, routing.otherwise) == ("unknown", "runs")

@@ -17,7 +17,7 @@ def write_routing(
         page.paragraph(str(job), lead="  On each node: ")
     if suggestions:
         page.line()
-        sure = ", as far as is modelled" if routing.outcome == "unknown" and routing.verdict else ""
+        sure = "" if suggestions[0].sure else ", as far as is modelled"
         page.line((f"Any one of these would {'run' if routing.verdict else 'be valid'}{sure}:", "bold"))
         for each in suggestions:
             named = any(option.startswith("--partition=") for option in each.options)
