@@ -34,6 +34,7 @@ jobs:
         if: ${{ !cancelled() && steps.lint.outcome != 'skipped' }}
         run: |
           git worktree add --quiet --detach "$RUNNER_TEMP/base" HEAD^1
+          test -d "$RUNNER_TEMP/base/manifests" || exit 0 # The first pull request has nothing to compare with.
           status=0
           accelsched compare -f "$RUNNER_TEMP/base/manifests" --to manifests -o markdown \
             > "$RUNNER_TEMP/review.md" || status=$?

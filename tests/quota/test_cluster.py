@@ -131,3 +131,13 @@ def test_a_queue_reports_all_its_faults():
         queue("a", Quota(1, lending_limit=2), strategy="FIFO", weight=-1)
     limit = "resource_groups[0].flavors[0].resources[0].lending_limit"
     assert [fault.path for fault in raised.value.faults] == [limit, limit, "strategy", "weight"]
+
+
+def test_workloads_move_to_a_whole_new_configuration():
+    old = running(Cluster([queue("a", 4), queue("gone", 4)]), job("first", "a", 4))
+    old = schedule(old.submit(job("second", "a", 4))).cluster
+    new = Cluster([queue("a", 8), queue("new", 4)])
+    moved = old.reconfigured(new.submit(job("ignored", "new", 1)))
+    assert (list(moved.running), list(moved.waiting)) == (["first"], ["second"])
+    assert moved.emptied() == new
+    assert set(schedule(moved).cluster.running) == {"first", "second"}

@@ -321,6 +321,13 @@ class Cluster:
         """Remove the items with these names. Workloads stay, and count again if their queue comes back."""
         return self._edit(items, must_exist=True, keep=False)
 
+    def reconfigured(self, other: "Cluster") -> "Cluster":
+        """This cluster's workloads under the whole configuration of `other`, whose own are ignored.
+
+        Running workloads keep their quota, even if it is now more than there is.
+        """
+        return sealed(reconfigure(self._state, other._config))
+
     def _edit(self, items: Iterable[ConfigItem | Settings], *, must_exist: bool, keep: bool) -> "Cluster":
         config = self._config
         edited: dict[str, Any] = {}

@@ -17,6 +17,18 @@ def test_a_pod_group_is_the_only_object_in_the_text(run):
     assert (job["spec"]["minMember"], job["spec"]["queue"], application["spec"]["minMember"]) == (4, "ml", 1)
 
 
+def test_with_no_scheduler_it_shows_the_sizes_that_a_plan_reserves(run):
+    [sizes] = run("gang -f examples/gang/etl.yaml -o json").json["sizes"]
+    [plan] = run("gang -f examples/gang/etl.yaml --for volcano -o json").json["gangs"]
+    assert sizes["total"] == plan["pod_group"]["spec"]["minResources"]
+    assert [(each["count"], each["requests"]["memory"]) for each in sizes["groups"]] == [
+        (1, "2867Mi"),
+        (4, "12492Mi"),
+    ]
+    text = run("gang -- --num-executors 3 --executor-memory 4g job.py").out
+    assert ["spark-executor", "3", "1", "5734Mi"] in map(str.split, text.splitlines())
+
+
 def test_text_json_and_patch_agree(run):
     job = spark(driver={}, batchScheduler="yunikorn")
     text = yaml.safe_load(run("gang -f - --for yunikorn", given=[job]).out)
@@ -81,7 +93,9 @@ def test_the_pods_of_a_job_are_not_jobs(run):
 @pytest.mark.parametrize(
     ("line", "jobs", "message"),
     [
-        ("", [spark()], "give --for"),
+        ("--queue ml", [spark()], "give --for"),
+        ("-o patch", [spark()], "give --for"),
+        ("-f examples/gang/queues.yaml", [spark()], "whether the gang fits its queue, give --for"),
         ("--check", [spark()], "nothing to check"),
         ("--check --for coscheduling", [spark()], "--check is for YuniKorn and Volcano"),
         ("--for volcano --timeout 5", [spark()], "--timeout has no meaning with --for volcano"),

@@ -137,3 +137,12 @@ def test_emit_warns_of_a_filter_that_refuses_every_cpu_job(run):
     greene, own = run(f"{ASK} --emit lua"), run(f"partitions --catalog {SITE}/filter.toml --emit lua")
     assert "function slurm_job_submit" in greene.out
     assert ("no cpu_partitions" in greene.err, own.err) == (True, "")
+
+
+def test_emit_writes_no_filter_from_a_catalog_with_errors(run):
+    mistyped = (
+        Path(f"{SITE}/filter.toml").read_text().replace('default_route = ["l40s"', 'default_route = ["l40"')
+    )
+    result = run("partitions --catalog - --emit lua", given=mistyped)
+    assert (result.code, result.out) == (1, "")
+    assert "'l40' is not a partition" in result.err

@@ -74,6 +74,25 @@ def test_fits_for_a_pod_and_for_a_job(run):
     assert run(f"fits {CLUSTER} -n vision --pod nvidia.com/gpu=64").code == 1
 
 
+@pytest.mark.parametrize(
+    ("step", "same"),
+    [("vision/h100=+8", "vision/h100=24"), ("llm/h100:lendingLimit=-8", "llm/h100:lendingLimit=8")],
+)
+def test_a_signed_amount_is_a_step_from_the_present_one(run, step, same):
+    assert run(f"compare {CLUSTER} --set {step}").out == run(f"compare {CLUSTER} --set {same}").out != ""
+
+
+def test_an_option_about_time_asks_when(run):
+    line = f"explain {LIMITED} --now 2027-01-02T08:45:00Z"
+    assert "Starts:" in run(line).out
+    assert run(line).out == run(f"{line} --when").out
+
+
+def test_a_column_of_gpus_is_told_its_name(run):
+    given = "queue,submitted,duration,GPUs\nllm,0,1h,8\n"
+    assert "such as 'nvidia.com/gpu'" in run(f"simulate {CLUSTER} --from-empty --trace -", given=given).err
+
+
 def test_size_and_set(run):
     answer = run(
         f"size h100 {TRACE} --target max=2h --node nvidia.com/gpu=8,cpu=64,memory=512Gi --queue llm -o json"
@@ -92,7 +111,8 @@ def test_size_and_set(run):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"explain {LIMITED} --now 2027-01-02T08:45:00Z", "go with --when"),
+        (f"compare {TRACE} --set vision/h100:lendingLimit=+8", "has no such limit yet"),
+        (f"compare {TRACE} --set vision/h100=-24", "negative"),
         (f"explain {LIMITED} --when --now 2027-01-02T08:45", "no time zone"),
         (f"fits {CLUSTER} --pod cpu=1", "has no LocalQueue; give -n with one of llm, vision"),
         (f"fits {CLUSTER} -n llm --pod cpu", "needs a name, '=' and a value"),

@@ -99,3 +99,14 @@ CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
 @given(st.text("a1 `|*_@#<>[]()!&:.\\\n~$/"))
 def test_only_plain_words_stand_outside_code(text):
     assert re.fullmatch("[a1 ().:]*", CODE_SPAN.sub("", inert(text)))
+
+
+@pytest.mark.parametrize(("label", "is_assumed"), [("team", True), ("kubernetes.io/metadata.name", False)])
+def test_absent_namespaces_are_mentioned_only_if_their_labels_matter(run, label, is_assumed):
+    queues = Path("examples/review/main/queues.yaml").read_text()
+    given = queues.replace(
+        "namespaceSelector: {}", f"namespaceSelector: {{matchLabels: {{{label}: vision}}}}"
+    )
+    assert (
+        "These Namespaces" in run("lint - examples/review/main/train.yaml", given=given).out
+    ) == is_assumed

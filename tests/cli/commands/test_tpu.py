@@ -91,3 +91,7 @@ def test_a_search_with_no_generation_compares_them(run):
     assert (found["v5e"], found["v6e"], found["tpu7x"]) == (64, 32, 8)
     assert run("tpu --hbm 9Pi").code == 1
     assert "give a unit" in run("tpu --hbm 800").err
+
+
+def test_a_file_in_place_of_a_slice_is_told_to_use_f(run):
+    assert "-f examples/tpu/serve.yaml" in run("tpu examples/tpu/serve.yaml").err

@@ -34,8 +34,12 @@ def set_quota(
     resource: str | None,
     field: QuotaField,
     amount: Quantity | None,
+    is_step: bool = False,
 ) -> Cluster:
-    """Change one figure of a queue or cohort. With no `resource`, the flavor's one device is meant."""
+    """Change one figure of a queue or cohort: to `amount` or, if that is a step, by it.
+
+    With no `resource`, the flavor's one device is meant.
+    """
     owners: dict[str, ClusterQueue | Cohort] = {**cluster.cohorts, **cluster.queues}
     refuse(check_choice(owner, owners, ""))
     flavors = dict.fromkeys(name for name, _, _ in each_quota(owners[owner].resource_groups))
@@ -46,6 +50,11 @@ def set_quota(
         message = f"{shown(flavor)} has {', '.join(meant)}; say which, as in {owner}/{flavor}/{meant[0]}"
         raise InvalidInputError(Fault("ambiguous", message))
     refuse(check_choice(meant[0], covered, f"{owner}/{flavor}"))
+    if is_step:
+        if (present := getattr(owners[owner].quota_of(flavor, meant[0]), field)) is None:
+            message = f"{owner}/{flavor} has no such limit yet, so give the amount with no sign"
+            raise InvalidInputError(Fault("invalid", message))
+        amount = present + amount
     change: dict[str, Any] = {field: amount}
     return cluster.replace(owners[owner].with_quota(flavor, meant[0], **change))
 

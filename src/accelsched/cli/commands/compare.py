@@ -53,14 +53,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="settings",
         type=_setting,
         metavar="QUEUE/FLAVOR[/RESOURCE][:LIMIT]=AMOUNT",
-        help="a new nominal quota, as in llm/h100=96, or a borrowingLimit or lendingLimit; may be repeated",
+        help="a new nominal quota, as in llm/h100=96 or =+8, or a borrowingLimit or lendingLimit; "
+        "may be repeated",
         **REPEATED,
     )
     add_replay_options(parser, formats=("markdown",))
 
 
 @argument
-def _setting(text: str) -> tuple[str, str, str | None, QuotaField, Quantity | None]:
+def _setting(text: str) -> tuple[str, str, str | None, QuotaField, Quantity | None, bool]:
     place, amount = pair(text)
     path, _, field = place.partition(":")
     refuse(check_choice(field, _FIELDS, ""))
@@ -68,7 +69,8 @@ def _setting(text: str) -> tuple[str, str, str | None, QuotaField, Quantity | No
         raise InvalidInputError(Fault("syntax", "name the queue and the flavor, as in llm/h100=96"))
     owner, flavor, resource = (*path.split("/", 2), "")[:3]
     is_unset = amount == "none" and _FIELDS[field] != "nominal"
-    return owner, flavor, resource or None, _FIELDS[field], None if is_unset else Quantity.parse(amount)
+    figure = None if is_unset else Quantity.parse(amount)
+    return owner, flavor, resource or None, _FIELDS[field], figure, amount.startswith(("+", "-"))
 
 
 def _review(

@@ -71,12 +71,10 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
-    if not options.when and (options.history or options.remaining or options.now is not None):
-        raise InvalidInputError(Fault("invalid", "--history, --remaining and --now go with --when"))
     documents = read_given(options)
     inventory = manifests.read(documents, quota_only=options.quota_only, **reading_options(options))
     explanations, now = _explain(inventory, options), {}
-    if options.when:
+    if options.when or options.history or options.remaining or options.now is not None:
         inventory, now["now"] = with_present(inventory, options)
         explanations = _timed(explanations, inventory, read_history(options, documents), options, now["now"])
     if options.output == "json":

@@ -7,7 +7,7 @@ from typing import Any
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import read_text
 from accelsched.cli.input.options import add_files, add_object_options, add_output, read_documents
-from accelsched.cli.output.gang_text import Answer, show_checks, show_patch, show_plans
+from accelsched.cli.output.gang_text import Answer, show_checks, show_patch, show_plans, show_sizes
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.findings import Finding
 from accelsched.manifests import (
@@ -17,6 +17,7 @@ from accelsched.manifests import (
     for_coscheduling,
     for_volcano,
     for_yunikorn,
+    read_gang,
     read_spark_submit,
 )
 from accelsched.manifests._internal import (
@@ -39,6 +40,7 @@ _TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {
     ),
 }
 _SETTINGS = ("name", "queue", "timeout", "style", "priority_class", "scheduler_name")
+_NEEDS_SCHEDULER = "give --for yunikorn, volcano or coscheduling, or --check"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +54,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_files(parser)
-    add("--for", dest="target", choices=tuple(_TARGETS), help="the scheduler to write for")
+    add(
+        "--for",
+        dest="target",
+        choices=tuple(_TARGETS),
+        help="the scheduler to write for (default: only show the pods' sizes)",
+    )
     add(
         "--check",
         action="store_true",
@@ -89,7 +96,7 @@ def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Nam
 
 
 def run(options: argparse.Namespace) -> Exit:
-    """Print what makes each job a gang, or what is wrong with it, and whether it fits its queue."""
+    """Print each job's pods, what makes it a gang or what is wrong with it, and whether it fits its queue."""
     settings, reading = _settings(options), Reading(options.ignore_keys)
     documents, names = read_documents(options.paths or []), options.names
     if options.spark is not None:
@@ -105,6 +112,11 @@ def run(options: argparse.Namespace) -> Exit:
     )
     if options.spark is not None:
         chosen.jobs = [objects.others[-1]]
+    if not (options.check or options.target):
+        if queues.configured:
+            raise _refusal("usage", f"to see whether the gang fits its queue, {_NEEDS_SCHEDULER}")
+        show_sizes(chosen.apply(read_gang), options.output, is_submitted=options.spark is not None)
+        return Exit.YES
 
     def answer(
         job: Object, plan: GangPlan | None = None, findings: Sequence[Finding] | None = None
@@ -151,8 +163,9 @@ def _refusal(code: str, message: str) -> InvalidInputError:
 
 def _settings(options: argparse.Namespace) -> dict[str, Any]:
     """The arguments for the scheduler's function. An option that would have no effect is refused."""
-    if not (options.check or options.target):
-        raise _refusal("usage", "give --for yunikorn, volcano or coscheduling, or --check")
+    given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
+    if not (options.check or options.target) and (given or options.user or options.output == "patch"):
+        raise _refusal("usage", _NEEDS_SCHEDULER)
     if options.check and (options.target == "coscheduling" or options.output == "patch"):
         raise _refusal("usage", "--check is for YuniKorn and Volcano, and prints text or json")
     if options.spark is None and not options.paths:
@@ -161,8 +174,7 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
         raise _refusal("usage", "a job's name and -o patch are for manifests, not for spark-submit")
     if options.groups and not options.user:
         raise _refusal("usage", "--group needs --user")
-    parameters = {} if options.check else _TARGETS[options.target][1]
-    given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
+    parameters = _TARGETS[options.target][1] if options.target and not options.check else {}
     mode = "--check" if options.check else f"--for {options.target}"
     refuse(
         Fault("usage", f"--{name.replace('_', '-')} has no meaning with {mode}")

@@ -189,9 +189,14 @@ def _lint(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
 
 
 def _emit(catalog: partitions.Catalog, options: argparse.Namespace) -> Exit:
+    page = Page(sys.stderr)
+    if errors := [each for each in partitions.lint(catalog) if each.severity == "error"]:
+        write_findings(page, errors)
+        page.line(f"No filter was written: the catalog has {counted(len(errors), 'error')}.")
+        page.show()
+        return Exit.NO
     write_lines(sys.stdout, partitions.write_lua(catalog, refuse_unknown=options.refuse_unknown).splitlines())
     if not catalog.cpu_partitions:
-        page = Page(sys.stderr)
         message = "the catalog has no cpu_partitions, so this filter refuses every job that asks for no GPU"
         page.line(("warning:", "yellow"), " ", message)
         page.show()

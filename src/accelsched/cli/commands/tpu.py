@@ -46,6 +46,8 @@ def _misuse(message: str) -> InvalidInputError:
 
 def run(options: argparse.Namespace) -> Exit:
     """Describe slices, write manifests for one, or check manifests."""
+    if options.name and options.name.endswith((".yaml", ".yml", ".json")):
+        raise _misuse(f"put -f before a file, as in -f {options.name}")
     searches = options.chips is not None or options.hbm is not None
     given = {"count": options.count, "name": options.job_name, "queue": options.queue, "image": options.image}
     given = {key: value for key, value in given.items() if value is not None}

@@ -10,9 +10,10 @@ from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.terminal import Page, write_lines
 from accelsched.findings import Finding
-from accelsched.gang import QueueFit
+from accelsched.gang import Gang, QueueFit
 from accelsched.manifests import GangPlan
 from accelsched.manifests._internal import Object, wanted_fields
+from accelsched.resources import ResourceMap, pod_requests
 
 
 class Answer(NamedTuple):
@@ -28,6 +29,37 @@ def _remarks(answer: Answer) -> Iterator[str]:
     for each in answer.fits:
         yield from str(each).split("\n")
     yield from (f"Note: {note}" for note in (answer.plan.notes if answer.plan else ()))
+
+
+def show_sizes(gangs: Sequence[tuple[Object, Gang]], output: str, *, is_submitted: bool) -> None:
+    """Print what each pod of each job requests, and the sum."""
+    if output == "json":
+        show_json({"sizes": [_size_members(job, gang) for job, gang in gangs]})
+        return
+    page = Page()
+    for index, (job, gang) in enumerate(gangs):
+        if index:
+            page.line()
+        page.line(f"{'spark-submit' if is_submitted else job.kind} ", (job.key, "bold"))
+        rows = [(each.name, each.count, pod_requests(each.pod.resources)) for each in gang.groups]
+        rows.append(("(all)", sum(each.count for each in gang.groups), gang.total()))
+        resources = sorted(gang.total())
+        page.table(("GROUP", "PODS", *resources), (_size_row(*row, resources) for row in rows))
+    page.line()
+    page.paragraph("A group's row is for one of its pods. The last row is the sum of all pods.", style="dim")
+    page.show()
+
+
+def _size_row(name: str, count: int, requests: ResourceMap, resources: Sequence[str]) -> list[str]:
+    return [name, str(count), *(str(requests.get(each, 0)) for each in resources)]
+
+
+def _size_members(job: Object, gang: Gang) -> dict[str, Any]:
+    groups = [
+        {"name": each.name, "count": each.count, "requests": pod_requests(each.pod.resources)}
+        for each in gang.groups
+    ]
+    return {"job": job.key, "kind": job.kind, "groups": groups, "total": gang.total()}
 
 
 def show_patch(answer: Answer) -> None:

@@ -36,7 +36,11 @@ class Member(NamedTuple):
 
 
 def read_gang(
-    manifest: Manifest, objects: Iterable[Manifest] = (), *, ignore_keys: Iterable[str] = ()
+    manifest: Manifest,
+    objects: Iterable[Manifest] = (),
+    *,
+    namespace: str = "",
+    ignore_keys: Iterable[str] = (),
 ) -> Gang:
     """The pods that a job really gets, whatever Kueue would make of it.
 
@@ -44,12 +48,13 @@ def read_gang(
         manifest: A job of any kind that `read_job` takes. A LeaderWorkerSet gives all its replicas' pods.
             A JobSet that runs in stages gives those of the stage with the most pods.
         objects: The cluster's RuntimeClasses and LimitRanges, which can make pods larger.
+        namespace: The job's, if its manifest names none.
         ignore_keys: Unknown keys to pass over rather than refuse.
 
     Raises:
         InvalidInputError: With every fault found.
     """
-    job = GangJob(manifest, objects, ignore_keys=ignore_keys)
+    job = GangJob(manifest, objects, namespace, ignore_keys)
     return (max(job.parts(), key=GangJob.size) if job.policy.stages else job).gang()
 
 

@@ -18,8 +18,9 @@ from accelsched.manifests._inventory.read_sources import read_sources
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
-from accelsched.manifests._reading.fields import Reading
+from accelsched.manifests._reading.fields import Reading, present
 from accelsched.manifests._submission.outcome import unreadable
+from accelsched.quota._internal import NAME_LABEL
 
 
 def read(
@@ -199,6 +200,10 @@ def _about_checks(objects: Objects, assume_active: bool) -> Iterator[str]:
 
 
 def _about_namespaces(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
+    selectors = present(queue.namespace_selector for queue in setup.queues)
+    tested = {test.key for selector in selectors for test in selector.requirements}
+    if tested <= {NAME_LABEL} and not setup.configuration.source:
+        return  # Nothing looks at their labels.
     used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}
     yield from _listed(
         "These Namespaces are not in the input, and are assumed to have no labels",

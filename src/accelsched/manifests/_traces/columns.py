@@ -32,6 +32,14 @@ class Columns(NamedTuple):
     unread: tuple[str, ...]
 
 
+def _hint(heading: str) -> str:
+    """What to write in place of an unknown heading."""
+    if heading.lower() in ("gpu", "gpus"):
+        return "; write the resource's full name, such as 'nvidia.com/gpu', and what each pod asks for"
+    usual = "; write 'request:NAME' for a resource, or 'note:NAME' to have it passed over"
+    return suggestion(heading, (*_PLAIN, *_BUILT_IN)) or usual
+
+
 def _meaning(heading: str) -> str | None:
     """What a heading stands for, such as `queue` or `request:cpu`; `None` if it is unknown."""
     lower = heading.lower()
@@ -75,8 +83,7 @@ def find_columns(table: Table, ignored: Collection[str], renamed: Mapping[str, s
         if renamed and (meaning is None or meaning in taken):
             unread.append(heading)
         elif meaning is None:
-            fix = "; head a resource 'request:NAME', and what is not to be read 'note:NAME'"
-            hint = suggestion(heading, (*_PLAIN, *_BUILT_IN)) or fix
+            hint = _hint(heading)
             faults.append(Fault("unknown-field", f"{shown(heading)} is not a known column{hint}", path))
         elif columns.setdefault(meaning, index) != index:
             faults.append(Fault("duplicate", f"{shown(heading)} repeats column {columns[meaning] + 1}", path))

@@ -7,9 +7,8 @@ from typing import Any, Literal, Unpack
 import attrs
 
 from accelsched._frozen import FrozenMap
-from accelsched.quota._cluster import Cluster, sealed
+from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
-from accelsched.quota._engine.rebuild import reconfigure
 from accelsched.quota._predict import forecast
 from accelsched.quota._replay.model import ReplayOptions
 from accelsched.quota._replay.overruns import Overrun, overruns
@@ -117,7 +116,7 @@ def compare(
     arrivals = tuple(trace)
     if remaining is None and not arrivals:
         remaining = math.inf
-    carried = sealed(reconfigure(cluster._state, changed._state.hierarchy.config))
+    carried = cluster.reconfigured(changed)
     carried = carried.requeue(*sorted(_drained(carried) - _drained(cluster)))
     before, after = (
         simulate(each, arrivals, remaining=remaining, progress=_half(progress, n), on_time=on_time, **options)
