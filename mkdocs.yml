@@ -15,7 +15,8 @@ plugins:
         python:
           paths: [src]
           options:
-            show_root_heading: false
+            show_root_heading: true
+            heading_level: 3
             show_source: false
             show_bases: false
             show_if_no_docstring: true
@@ -27,46 +28,52 @@ plugins:
             extensions: [.ci/docs_hooks.py:AttrsFields]
 nav:
   - Start: index.md
+  - concepts.md
   - Guides:
       - guides/slurm.md
+  - Reference:
+      - reference/cli.md
+      - reference/limits.md
+      - reference/embedding.md
+      - reference/testing.md
   - Kueue:
       - reference/kueue/manifests.md
       - reference/kueue/live.md
-      - What an answer rests on: reference/kueue/evidence.md
-      - Refused jobs: reference/kueue/refusals.md
+      - reference/kueue/evidence.md
       - reference/kueue/jobs.md
-      - Replicas and changes: reference/kueue/changes.md
+      - reference/kueue/refusals.md
+      - reference/kueue/changes.md
       - reference/kueue/quota.md
       - reference/kueue/cycles.md
+      - reference/kueue/placement.md
       - reference/kueue/remedies.md
       - reference/kueue/lint.md
       - reference/kueue/review.md
       - reference/kueue/replay.md
       - reference/kueue/planning.md
-      - reference/kueue/placement.md
-  - Other domains:
-      - reference/resources.md
-      - reference/tasks.md
+  - Gangs, TPUs and resources:
       - reference/gang.md
       - reference/gang-queues.md
       - reference/tpu.md
+      - reference/resources.md
+      - reference/tasks.md
+  - Slurm:
       - reference/slurm/partitions.md
       - reference/slurm/sites.md
       - reference/slurm/catalog.md
-  - Using it:
-      - reference/cli.md
-      - reference/embedding.md
-      - reference/testing.md
+  - API:
+      - api/explain.md
+      - api/cluster.md
+      - api/decide.md
+      - api/check.md
+      - api/plan.md
+      - api/gang.md
+      - api/tpu.md
+      - api/partitions.md
+      - api/resources.md
+      - api/strategies.md
+      - api/errors.md
+  - About:
       - upstream.md
       - benchmarks.md
       - architecture.md
-  - API:
-      - api/resources.md
-      - api/gang.md
-      - api/quota.md
-      - api/tpu.md
-      - api/partitions.md
-      - api/manifests.md
-      - api/advice.md
-      - api/strategies.md
-      - api/errors.md
