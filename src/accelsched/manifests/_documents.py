@@ -10,6 +10,7 @@ from accelsched._checks import RepeatedKey
 from accelsched.errors import Fault
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading import known_kinds
+from accelsched.manifests._reading.applied import with_kept_fields
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.schema import METADATA, TOP_LEVEL, read_namespace_name
@@ -164,7 +165,7 @@ class Objects:
                     return
                 if is_known and kind != "Workload" and _is_change(first, found):
                     stored, manifest = (first, found) if first.is_stored else (found, first)
-                    manifest = manifest if found.is_job else _over(stored, manifest)
+                    manifest = (_over_job if found.is_job else _over)(stored, manifest)
                     manifest.applied_to = stored
                     self._seen[group, kind, namespace, name] = self._changed[first] = manifest
                     return
@@ -223,6 +224,13 @@ def _is_change(first: Object, second: Object) -> bool:
     if first.applied_to or not (first.is_stored and second.is_stored):
         return not first.applied_to and first.is_stored != second.is_stored
     return first.metadata.data.get("resourceVersion") == second.metadata.data.get("resourceVersion")
+
+
+def _over_job(stored: Object, manifest: Object) -> Object:
+    merged = with_kept_fields(stored.manifest, manifest.manifest)
+    return Object(
+        manifest.version, stored.kind, stored.namespace, stored.name, merged, merged.child("metadata")
+    )
 
 
 def _over(stored: Object, manifest: Object) -> Object:

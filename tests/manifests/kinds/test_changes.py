@@ -1,6 +1,7 @@
 """Jobs of many Workloads, and manifests for jobs that the cluster holds."""
 
 import copy
+import json
 import pickle
 
 import pytest
@@ -100,6 +101,99 @@ def test_a_job_that_has_ended_is_not_run_again():
     done = stored(o.job("a"), conditions=[o.condition("Complete")])
     assert outcomes(explain(done, o.job("a"), name="a")) == ["finished"]
     assert outcomes(explain(done, o.job("a", 2), name="a")) == ["never"]
+
+
+def last_applied(copy, manifest):
+    marks = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(manifest)}
+    return copy | {"metadata": copy["metadata"] | {"annotations": marks}}
+
+
+def test_replicas_that_a_manifest_leaves_to_an_autoscaler_stay():
+    held, *workloads = serving(3)
+    [found] = explain(held, *workloads, deployment(None))
+    assert (found.outcome, found.stopped) == ("running", ())
+    [found] = explain(last_applied(held, deployment(3)), *workloads, deployment(None))
+    assert len(found.stopped) == 2
+
+
+def test_the_default_queue_is_not_removed_by_a_manifest_that_never_named_it():
+    held, *workloads = serving(2)
+    held["metadata"]["labels"] = {f"{o.KUEUE}queue-name": "default"}
+    default = o.manifest("LocalQueue", "default", {"clusterQueue": "cq"})
+    found = explain(default, held, *workloads, deployment(3) | {"metadata": {"name": "web"}})
+    assert outcomes(found) == ["admit"]
+
+
+def test_a_deployment_with_ready_pods_cannot_be_given_a_queue():
+    held = stored(deployment(2) | {"metadata": {"name": "web"}}, readyReplicas=2)
+    assert outcomes(explain(held, deployment(2))) == ["never"]
+
+
+def ray(cpu=1, image="i", suspend=None, marks=None, **labels):
+    template = o.template(cpu)
+    template["spec"]["containers"][0]["image"] = image
+    labels = o.QUEUE | {o.KUEUE + key.replace("_", "-"): value for key, value in labels.items()}
+    spec = {"headGroupSpec": {"template": template}, "suspend": suspend}
+    return o.manifest("RayCluster", "web", spec, version="ray.io/v1", labels=labels, annotations=marks)
+
+
+def with_workload(job, *, runs=True):
+    status, sets = o.holding(), [{"name": "head", "template": o.template()}]
+    status["admission"]["podSetAssignments"][0]["name"] = "head"
+    classes = [o.manifest("WorkloadPriorityClass", name) | {"value": len(name)} for name in ("x", "xx")]
+    workload = o.workload(
+        "w",
+        spec={
+            "podSets": sets,
+            "priority": len(job["metadata"]["labels"].get(f"{o.KUEUE}priority-class", "")),
+        },
+        status=status if runs else None,
+        creationTimestamp="1970-01-01T00:00:01Z",
+        annotations=job["metadata"]["annotations"],
+        **o.owned_by("RayCluster", "web"),
+    )
+    return [*classes, stored(job), workload]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome", "stopped"),
+    [
+        (ray(), ray(), "running", ()),
+        (ray(), ray(image="j"), "admit", ("default/w",)),
+        (ray(), ray(priority_class="x"), "never", ()),
+        (ray(), ray(priority_class="x", suspend=True), "running", ()),
+        (ray(priority_class="x"), ray(), "never", ()),
+        (ray(), ray(max_exec_time_seconds="60"), "never", ()),
+    ],
+)
+def test_what_a_running_job_may_change(before, after, outcome, stopped):
+    [found] = explain(*with_workload(before), after)
+    assert (found.outcome, found.stopped) == (outcome, stopped)
+
+
+def test_a_running_job_that_is_given_a_higher_class_is_no_longer_a_victim():
+    rival = o.job("rival", labels=o.QUEUE | {f"{o.KUEUE}priority-class": "xx"})
+    queues = o.queues(1, preemption={"withinClusterQueue": "LowerPriority"})
+    for new, outcome in (("x", "preempt"), ("xx", "wait")):
+        documents = [*queues, *with_workload(ray(priority_class="x")), ray(priority_class=new), rival]
+        assert advice.explain(manifests.read(documents), together=True)[-1].outcome == outcome
+
+
+def test_a_waiting_job_that_changes_keeps_its_place():
+    later = o.workload("later", 4, creationTimestamp="1970-01-01T00:00:02Z")
+    assert outcomes(explain(*with_workload(ray(), runs=False), later, ray(2))) == ["admit"]
+
+
+def test_a_job_that_loses_its_admission_gate_is_decided():
+    gated = with_workload(ray(marks={f"{o.KUEUE}admission-gated-by": "example.com/a"}), runs=False)
+    assert [outcomes(explain(*gated, *new)) for new in ([], [ray()])] == [["wait"], ["admit"]]
+
+
+def test_a_job_that_was_admitted_in_part_cannot_be_applied_at_its_full_size():
+    job = o.job("a", suspend=False, annotations={f"{o.KUEUE}job-min-parallelism": "1"})
+    before, after = (job | {"spec": job["spec"] | {"parallelism": count}} for count in (2, 4))
+    [found] = explain(stored(before), after, name="a")
+    assert [each.path for each in found.decision.reasons] == ["spec.parallelism"]
 
 
 def test_two_different_manifests_of_one_name_are_still_an_error():

@@ -33,7 +33,55 @@ def answers(*documents, **options):
     return advice.explain(manifests.read([*o.queues(), *documents], **options))
 
 
+def serving(kind="Deployment", name="a", labels=o.QUEUE, marks=None, **spec):
+    template = o.template(restartPolicy=None) | {"metadata": {"annotations": marks}}
+    return o.manifest(kind, name, {"template": template, **spec}, version="apps/v1", labels=labels)
+
+
+def cron_job(name, labels=o.QUEUE):
+    run = {"metadata": {"labels": o.QUEUE}, "spec": o.job("a")["spec"]}
+    return o.manifest("CronJob", name, {"jobTemplate": run}, version="batch/v1", labels=labels)
+
+
+def indexed(name, completions):
+    job = o.job(name)
+    return job | {"spec": job["spec"] | {"completionMode": "Indexed", "completions": completions}}
+
+
+def without_queue(job):
+    return job | {"metadata": {"name": "a", "labels": {"a": "b"}}}
+
+
+CONFLICT = {f"{o.KUEUE}podset-{mode}-topology": "rack" for mode in ("required", "preferred")}
+FRAMEWORKS = {"frameworks": ["batch/job", "deployment", "statefulset"]}
+OUTSIDE = [
+    o.configuration(managedJobsNamespaceSelector={"matchLabels": {"a": "b"}}, integrations=FRAMEWORKS),
+    o.manifest("Namespace", "default", version="v1"),
+]
 REJECTED = [
+    ([serving(template=o.template())], "api-server", "spec.template.spec.restartPolicy"),
+    ([serving(selector={"matchLabels": {"a": "b"}})], "api-server", "spec.template.metadata.labels"),
+    ([serving("StatefulSet", "llama-3.1")], "api-server", "metadata.name"),
+    ([cron_job("a" * 53)], "api-server", "metadata.name"),
+    ([indexed("llama-3.1", 2)], "api-server", "metadata.name"),
+    ([indexed("a" * 61, 11)], "api-server", "metadata.name"),
+    ([serving(), *OUTSIDE], "no-workload", "metadata.namespace"),
+    (
+        [o.job("a", labels={f"{o.KUEUE}queue-name": "Q"}), *OUTSIDE],
+        "kueue-webhook",
+        f"metadata.labels[{o.KUEUE}queue-name]",
+    ),
+    (
+        [
+            o.pod(
+                "a",
+                labels=o.QUEUE | {f"{o.KUEUE}pod-group-name": "g", f"{o.KUEUE}pod-group-pod-index": "1"},
+                annotations={f"{o.KUEUE}pod-group-total-count": "1"},
+            )
+        ],
+        "no-workload",
+        f"metadata.labels[{o.KUEUE}pod-group-pod-index]",
+    ),
     ([o.job("a", pod={"restartPolicy": None})], "api-server", "spec.template.spec.restartPolicy"),
     ([o.job("A")], "api-server", "metadata.name"),
     ([o.job("a", pod=sized(requests={GPU: 1}))], "api-server", f"{CONTAINER}.resources.requests[{GPU}]"),
@@ -64,6 +112,32 @@ def test_it_says_who_objects_to_which_field_and_lint_has_an_error(documents, by,
     assert answer.outcome == "never"
     assert [(each.by, each.path) for each in answer.decision.reasons] == [(by, path)]
     assert [each.path for each in advice.lint([*o.queues(), *documents], complete=True).errors] == [path]
+
+
+@pytest.mark.parametrize(
+    "documents",
+    [
+        [cron_job("a" * 52)],
+        [cron_job("a", {f"{o.KUEUE}max-exec-time-seconds": "0"})],
+        [indexed("a" * 61, 10)],
+        [serving("StatefulSet"), *OUTSIDE],
+        [serving("StatefulSet", marks={f"{o.KUEUE}podset-slice-size": "2"})],
+        [serving(labels=o.QUEUE | {f"{o.KUEUE}prebuilt-workload-name": "w"})],
+        [
+            o.job("a", labels={f"{o.KUEUE}queue-name": ""}),
+            o.manifest("LocalQueue", "default", {"clusterQueue": "cq"}),
+        ],
+    ],
+)
+def test_what_only_looks_like_a_refusal_is_admitted(documents):
+    assert [each.outcome for each in answers(*documents, complete=True)] == ["admit"]
+
+
+def test_the_topology_annotations_of_a_custom_resource_are_checked_even_with_no_queue():
+    job = without_queue(custom())
+    job["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["metadata"] = {"annotations": CONFLICT}
+    [answer] = answers(job)
+    assert [each.by for each in answer.decision.reasons] == ["kueue-webhook"]
 
 
 def test_the_templates_of_a_custom_resource_are_not_checked():

@@ -12,7 +12,8 @@ class JobChange:
     Attributes:
         summary: What changes, in words.
         stopped: The keys of the Workloads that are deleted, whether they run or wait.
-        shrunk: The smaller reservation of an elastic job that is scaled down.
+        shrunk: The reservation that takes the place of its own: that of an elastic job that is scaled down,
+            or the same one at another priority.
         joined: The quota that a new pod's group holds already, so that the pod needs no more.
     """
 
@@ -26,4 +27,6 @@ class JobChange:
         if self.shrunk is not None:
             workload, assignment = self.shrunk.workload, self.shrunk.assignment
             cluster = cluster.cancel(workload.key).reserve(workload, assignment, now=self.shrunk.since)
-        return cluster.cancel(*self.stopped) if self.stopped else cluster
+        # A Workload that is on hold is in no queue, and so not in the cluster.
+        queued = [key for key in self.stopped if key in cluster.running or key in cluster.waiting]
+        return cluster.cancel(*queued) if queued else cluster

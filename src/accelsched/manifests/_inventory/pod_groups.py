@@ -19,11 +19,13 @@ from accelsched.manifests._reading.common_fields import (
     MAX_POD_SETS,
     QUEUE_LABEL,
     annotation,
+    label,
     parse_integer,
 )
 from accelsched.resources import ResourceMap
 
 _ROLE = f"{KUEUE}role-hash"
+_INDEX = f"{KUEUE}pod-group-pod-index"
 
 
 class Member(NamedTuple):
@@ -45,6 +47,9 @@ def merge(members: Sequence[Member], context: JobContext) -> Job | quota.Rejecti
             f"metadata.annotations[{TOTAL_COUNT}]", "the pods of the group do not agree on one total"
         )
     total, present = min(totals), sum(each.number for each in members)
+    indexes = (label(each.pod.manifest, _INDEX) for each in members)
+    if all(each is not None and not 0 <= (parse_integer(each) or 0) < total for each in indexes):
+        return _stuck(f"metadata.labels[{_INDEX}]", f"must be below the group's total, {total}")
     if annotation(first.pod.manifest, f"{KUEUE}pod-group-fast-admission") == "true":
         members = [first._replace(number=total)]
     elif present < total:

@@ -81,6 +81,7 @@ class Unsubmitted:
             return [_unknown(each, quota.Obstacle("depends-on", f"its owner, {owner.kind} {owner.key}"))]
         if (
             (name := each.marked(_PREBUILT))
+            and not JOB_KINDS[each.version, each.kind].is_general
             and self._setup.complete.has("Workload", each.namespace)
             and self._setup.scopes.of(each).is_managed
         ):

@@ -13,10 +13,21 @@ from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.job_change import JobChange
 from accelsched.manifests._inventory.new_jobs import NewJobs
 from accelsched.manifests._inventory.submitted import Submitted, replica_index
-from accelsched.manifests._kinds.record import Rollout, Update, is_elastic
+from accelsched.manifests._kinds.record import Rollout, Update, is_elastic, is_suspended
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
-from accelsched.manifests._reading.common_fields import API_SERVER, KUEUE, QUEUE_LABEL, WEBHOOK, label
+from accelsched.manifests._kueue.workloads import GATED_BY, Observed
+from accelsched.manifests._reading.applied import differs
+from accelsched.manifests._reading.common_fields import (
+    API_SERVER,
+    KUEUE,
+    PRIORITY_LABEL,
+    QUEUE_LABEL,
+    WEBHOOK,
+    label,
+)
 from accelsched.manifests._reading.fields import Reading
+
+_TIME_LIMIT = f"{KUEUE}max-exec-time-seconds"
 
 
 def applied(each: Object, family: Sequence[Submitted], new_jobs: NewJobs) -> list[FoundJob]:
@@ -78,10 +89,20 @@ def _refusals(stored: Object, new: Object, present: Sequence[Submitted], update:
     """The changes that Kueue refuses in a job of any kind."""
     if is_elastic(stored.manifest) != is_elastic(new.manifest):
         yield Fault(WEBHOOK, "cannot be added or removed", f"metadata.annotations[{KUEUE}elastic-job]")
-    before, after = (label(each.manifest, QUEUE_LABEL) for each in (stored, new))
-    is_serving = update.keeps_workload or JOB_KINDS[new.version, new.kind].workload_per_replica
-    if after and before != after and not is_serving and any(each.job.state == "running" for each in present):
-        yield Fault(WEBHOOK, "cannot be changed while the job runs", f"metadata.labels[{QUEUE_LABEL}]")
+    if update.keeps_workload or JOB_KINDS[new.version, new.kind].workload_per_replica or not present:
+        return
+    runs = any(each.job.state == "running" for each in present)
+    spec = new.manifest.child("spec")
+    goes_on = runs and not any(
+        map(is_suspended, (spec, spec.child("runPolicy"), spec.child("rayClusterConfig")))
+    )
+    for key, is_fixed in ((QUEUE_LABEL, goes_on), (PRIORITY_LABEL, goes_on), (_TIME_LIMIT, runs)):
+        before, after = (label(each.manifest, key) or "" for each in (stored, new))
+        if key == PRIORITY_LABEL and before:
+            if not after:
+                yield Fault(WEBHOOK, "cannot be removed", f"metadata.labels[{key}]")
+        elif is_fixed and before != after:
+            yield Fault(WEBHOOK, "cannot be changed while the job runs", f"metadata.labels[{key}]")
 
 
 def _refused(each: Object, faults: Sequence[Fault]) -> FoundJob:
@@ -123,8 +144,12 @@ def _replaced(
     return [attrs.evolve(job, workload=workload, change=change), *_unnamed(each, present)]
 
 
-def _unchanged(present: Sequence[Submitted], summary: str = "nothing changes for Kueue") -> list[FoundJob]:
-    return [*(each.job for each in present[:-1]), attrs.evolve(present[-1].job, change=JobChange(summary))]
+def _in_place(present: Sequence[Submitted], change: JobChange) -> list[FoundJob]:
+    return [*(each.job for each in present[:-1]), attrs.evolve(present[-1].job, change=change)]
+
+
+def _unchanged(present: Sequence[Submitted]) -> list[FoundJob]:
+    return _in_place(present, JobChange("nothing changes for Kueue"))
 
 
 def _counts(gang: Gang) -> dict[str, int]:
@@ -138,33 +163,55 @@ def _in_words(before: Gang, after: Gang) -> str:
         for name in old | new
         if old.get(name) != new.get(name)
     ]
-    return ", and ".join(changes) or "its pods ask for other resources"
+    return ", and ".join(changes) or "its containers change"
 
 
 def _requeued(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
-    """A Workload that waits follows its job's queue and priority, and keeps its creation time."""
+    """A Workload follows its job's priority and, while it waits, its queue and admission gates."""
     old, new = present[-1].observed, job.workload
-    if (
-        old.reservation
-        or new is None
-        or (old.workload.queue, old.workload.priority) == (new.queue, new.priority)
-    ):
+    assert new is not None
+    # With the same label, the Workload's own priority stands, though it may have been set by hand.
+    stored = each.applied_to or each
+    is_reranked = old.workload.priority != new.priority and (
+        stored is each or label(stored.manifest, PRIORITY_LABEL) != label(each.manifest, PRIORITY_LABEL)
+    )
+    if old.reservation and is_reranked:
+        held = attrs.evolve(old.reservation, workload=attrs.evolve(old.workload, priority=new.priority))
+        return _in_place(present, JobChange(f"it keeps its quota, at priority {new.priority}", shrunk=held))
+    is_let_go = bool(old.source.marked(GATED_BY)) and job.state == "new"
+    if old.reservation or not (is_reranked or is_let_go or old.workload.queue != new.queue):
         return _unchanged(present)
     change = JobChange(f"its Workload now waits in {new.queue} at priority {new.priority}", _keys(present))
     return _replaced(each, present, job, change, gang=old.workload.gang, created=old.workload.created)
 
 
 def _restarted(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
-    """A job that no longer matches its Workload loses it, and is queued as a new job."""
+    """A job that no longer matches its Workload is queued as a new job, unless that Workload still waits."""
     assert job.workload is not None
-    before, after = present[-1].observed.workload.gang, job.workload.gang
-    if _counts(before) == _counts(after) and all(
-        one.pod.requests == other.pod.requests for one, other in zip(before.groups, after.groups, strict=True)
-    ):
+    old = present[-1].observed
+    before, after = old.workload.gang, job.workload.gang
+    if _counts(before) == _counts(after) and not _has_other_pods(each, old, after):
         return _requeued(each, present, job)
-    fate = "It is stopped, gives up its quota" if present[-1].observed.reservation else "It loses its place"
-    summary = f"{_in_words(before, after)}. {fate}, and is queued as a new job"
+    if old.reservation is None:
+        change = JobChange(f"{_in_words(before, after)}, in the Workload that waits", _keys(present))
+        return _replaced(each, present, job, change, created=old.workload.created)
+    summary = f"{_in_words(before, after)}. It is stopped, gives up its quota, and is queued as a new job"
     return _replaced(each, present, job, JobChange(summary, _keys(present)))
+
+
+def _has_other_pods(each: Object, old: Observed, after: Gang) -> bool:
+    """Kueue compares every field of the containers, and the tolerations of a job that has not started."""
+    pairs = zip(old.workload.gang.groups, after.groups, strict=True)
+    is_resized = any(one.pod.requests != other.pod.requests for one, other in pairs)
+    if is_resized or each.applied_to is None:
+        return is_resized
+    keys = ["containers", "initContainers", *([] if old.state == "running" else ["tolerations"])]
+    roles = JOB_KINDS[each.version, each.kind].charged(Reading().open(each.manifest.data)).roles
+    return any(
+        differs(each.applied_to.manifest, each.manifest, (*role.template.steps, "spec", key))
+        for role in roles
+        for key in keys
+    )
 
 
 def _kept_workload(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[FoundJob]:
@@ -204,7 +251,7 @@ def _resized(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[
         change = JobChange(
             f"{words}. It keeps running, and frees the rest of its quota at once", shrunk=shrunk
         )
-        return [*(one.job for one in present[:-1]), attrs.evolve(present[-1].job, change=change)]
+        return _in_place(present, change)
     change = JobChange(f"{words}. It needs quota only for the difference, and keeps what it has meanwhile")
     return _replaced(each, present, job, change, replaces=newest.source.key)
 

@@ -1,17 +1,19 @@
 """Deployment, ReplicaSet and StatefulSet, which keep some pods running without end."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import attrs
 
-from accelsched._checks import shown
+from accelsched._checks import is_dns_label, is_dns_subdomain, shown
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
 from accelsched.manifests._kinds.pod import loose_pods, pods_of, serving_refusals, strongest_topology
 from accelsched.manifests._kinds.record import JobShape, Role
+from accelsched.manifests._pods.spec import read_selector
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.common_fields import (
+    API_SERVER,
     PRIORITY_LABEL,
     QUEUE_LABEL,
     WEBHOOK,
@@ -33,9 +35,17 @@ def _spec(job: Fields) -> Fields:
 
 def _replicated_shape(job: Fields) -> JobShape:
     spec = _spec(job)
-    return JobShape(
-        (Role("main", 1, required_child(spec, "template")),), replicas=read_count(spec, "replicas")
-    )
+    role = Role("main", 1, required_child(spec, "template"))
+    return JobShape((role,), replicas=read_count(spec, "replicas"), at_creation=tuple(_at_creation(spec)))
+
+
+def _at_creation(spec: Fields) -> Iterator[Fault]:
+    template, selector = spec.child("template"), read_selector(spec.child("selector"))
+    if template.child("spec").text("restartPolicy", "") not in ("", "Always"):
+        cause = "must be Always, or left out, in pods that are kept running"
+        yield Fault(API_SERVER, cause, "spec.template.spec.restartPolicy")
+    if selector and not selector.matches(template.child("metadata").string_map("labels")):
+        yield Fault(API_SERVER, "do not match spec.selector", "spec.template.metadata.labels")
 
 
 def _deployment_pods(deployment: Fields, queue: str | None) -> record.Children | None:
@@ -91,8 +101,10 @@ def _stateful_shape(job: Fields) -> JobShape:
     count = read_count(spec, "replicas")
     template, traps = required_child(spec, "template"), []
     if strongest_topology(template) is not template:
-        message = "its topology annotations conflict, so its Workload gets quota and its pods are refused"
-        fix = "keep one of required, preferred and unconstrained"
+        message = "its topology annotations are invalid, so its Workload gets quota and its pods are refused"
+        fix = (
+            "keep one of required, preferred and unconstrained, and give a slice both its level and its size"
+        )
         traps.append(
             record.Trap("admitted-but-suspended", "spec.template.metadata.annotations", message, fix)
         )
@@ -100,7 +112,11 @@ def _stateful_shape(job: Fields) -> JobShape:
     role = Role(
         "main", count, strongest_topology(template), index_label="apps.kubernetes.io/pod-index", size=size
     )
-    return JobShape((role,), replicas=min(count, 1), traps=tuple(traps))
+    faults, name = list(_at_creation(spec)), job.child("metadata").text("name", "")
+    if is_dns_subdomain(name) and not is_dns_label(name):
+        cause = "a StatefulSet's name has at most 63 characters, and no dot"
+        faults.append(Fault(API_SERVER, cause, "metadata.name"))
+    return JobShape((role,), replicas=min(count, 1), at_creation=tuple(faults), traps=tuple(traps))
 
 
 def _starts_in_order(job: Fields) -> bool:
@@ -163,6 +179,7 @@ STATEFUL_SET = attrs.evolve(
     queued_as=_stateful_pods,
     start_order=_stateful_start_order,
     update=_stateful_update,
+    checks=(*DEPLOYMENT.checks, "any-namespace"),
     workload_per_replica=False,
     tpu_hosts=record.TpuHosts("whole-slices"),
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from accelsched._checks import shown
+from accelsched._checks import is_dns_label, is_dns_subdomain, shown
 from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
 from accelsched.manifests._kinds.pod import loose_pods
@@ -61,7 +61,8 @@ def _shape(job: Fields) -> record.JobShape:
 
 
 def _at_creation(job: Fields, spec: Fields) -> Iterator[Fault]:
-    if len(job.child("metadata").text("name", "")) > 63:
+    name = job.child("metadata").text("name", "")
+    if len(name) > 63:
         yield Fault(API_SERVER, "a Job's name has at most 63 characters", "metadata.name")
     if descend(spec, ("template", "spec")).text("restartPolicy", "") not in ("Never", "OnFailure"):
         cause = "must be Never or OnFailure; a Job has no default for it"
@@ -74,6 +75,10 @@ def _at_creation(job: Fields, spec: Fields) -> Iterator[Fault]:
     is_indexed = spec.text("completionMode", "") == "Indexed"
     if is_indexed and spec.has("parallelism") and not spec.has("completions"):
         yield Fault(API_SERVER, "is required in an Indexed Job", "spec.completions")
+    last_host = f"{name}-{max(spec.integer('completions', 1) - 1, 0)}"
+    if is_indexed and is_dns_subdomain(name) and len(name) <= 63 and not is_dns_label(last_host):
+        cause = f"an Indexed Job's pod gets the host name {shown(last_host)}, which is too long or has a dot"
+        yield Fault(API_SERVER, cause, "metadata.name")
     if spec.child("selector").data and not spec.boolean("manualSelector", False):
         yield Fault(API_SERVER, "can be given only with manualSelector: true", "spec.selector")
     text, path = (
@@ -115,6 +120,14 @@ def _update(old: Fields, new: Fields) -> record.Update:
     if is_fixed and after.has("completions") and differs(old, new, ("spec", "completions")):
         cause = "can change only in an Indexed Job, and together with an equal parallelism"
         refusals.append(Fault(API_SERVER, cause, "spec.completions"))
+    is_partial = common_fields.annotation(old, _MIN_PARALLELISM) is not None
+    if (
+        is_partial
+        and not record.is_suspended(old.child("spec"))
+        and differs(old, new, ("spec", "parallelism"))
+    ):
+        cause = f"cannot change while a Job with {_MIN_PARALLELISM} runs"
+        refusals.append(Fault(WEBHOOK, cause, "spec.parallelism"))
     return record.Update(tuple(refusals))
 
 
@@ -134,6 +147,14 @@ def _next_run(cron_job: Fields, queue: str | None = None) -> record.Children:
     return record.Children(template.replacing(job), 1)
 
 
+def _cron_shape(cron_job: Fields) -> record.JobShape:
+    shape = _shape(_next_run(cron_job).manifest)
+    if len(cron_job.child("metadata").text("name", "")) <= 52:
+        return shape
+    fault = Fault(API_SERVER, "a CronJob's name has at most 52 characters", "metadata.name")
+    return shape._replace(at_creation=(fault,))
+
+
 JOB = record.JobKind(
     version="batch/v1",
     name="Job",
@@ -144,7 +165,7 @@ JOB = record.JobKind(
     update=_update,
     start_order=record.all_at_once,
     progress=lambda job: record.by_conditions(job.child("status"), "Complete", job.child("spec")),
-    checks=("built-in", "slice-size", "max-exec-time", "without-queue"),
+    checks=("built-in", "slice-size", "max-exec-time", "topology"),
     workload_per_replica=False,
     child_label=None,
     is_general=False,
@@ -157,8 +178,8 @@ CRON_JOB = attrs.evolve(
     name="CronJob",
     is_general=True,
     framework=None,
-    charged=lambda cron_job: _shape(_next_run(cron_job).manifest),
-    real=lambda cron_job: _shape(_next_run(cron_job).manifest),
+    charged=_cron_shape,
+    real=_cron_shape,
     queued_as=_next_run,
     update=record.any_update,
     progress=lambda cron_job: record.Progress(ended=False, running=False),

@@ -125,7 +125,7 @@ PYTORCH_JOB = record.JobKind(
     update=record.any_update,
     start_order=record.all_at_once,
     progress=_progress,
-    checks=("slice-size", "max-exec-time", "not-elastic"),
+    checks=("topology", "slice-size", "max-exec-time", "not-elastic"),
     workload_per_replica=False,
     child_label=None,
     is_general=False,
@@ -141,7 +141,7 @@ MPI_JOB = attrs.evolve(
     charged=_mpi_shape,
     real=lambda job: _with_policy(job, _mpi_shape(job)),
     start_order=_mpi_start_order,
-    checks=("slice-size", "pod-set-groups", "max-exec-time", "not-elastic"),
+    checks=("topology", "slice-size", "pod-set-groups", "max-exec-time", "not-elastic"),
 )
 
 

@@ -88,12 +88,22 @@ def loose_pods(owner: Fields, spec: Fields, count: int) -> record.Children | Non
 
 
 def strongest_topology(template: Fields) -> Fields:
-    """Where Kueue does not refuse a conflict, required wins over preferred, and that over unconstrained."""
+    """A template whose topology annotations no webhook checks, less those that Kueue passes over.
+
+    Required wins over preferred, and that over unconstrained. A slice needs both its level and its size, and
+    gives way to a list of layers. A group needs a required or preferred level.
+    """
     given = template.child("metadata").string_map("annotations")
-    keys = (f"{KUEUE}podset-{mode}-topology" for mode in ("required", "preferred", "unconstrained"))
-    if not (weaker := [key for key in keys if key in given][1:]):
+    modes = [f"{KUEUE}podset-{mode}-topology" for mode in ("required", "preferred", "unconstrained")]
+    ignored = {*[key for key in modes if key in given][1:]}
+    level, size = f"{KUEUE}podset-slice-required-topology", f"{KUEUE}podset-slice-size"
+    if level not in given or size not in given or f"{level}-constraints" in given:
+        ignored |= {level, size}
+    if given.keys().isdisjoint(modes[:2]):
+        ignored.add(f"{KUEUE}podset-group-name")
+    if ignored.isdisjoint(given):
         return template
-    annotations = {key: value for key, value in given.items() if key not in weaker}
+    annotations = {key: value for key, value in given.items() if key not in ignored}
     return template.replacing(
         {**template.data, "metadata": {**template.child("metadata").data, "annotations": annotations}}
     )
@@ -101,16 +111,14 @@ def strongest_topology(template: Fields) -> Fields:
 
 def serving_refusals(old: Fields, new: Fields, *templates: record.Path) -> Iterator[Fault]:
     """What Kueue refuses in a change to a job of long-running pods. `templates` must keep their size."""
-    if not label(old, QUEUE_LABEL):
-        return
     is_ready = old.child("status").integer("readyReplicas", 0) > 0
     for key in (QUEUE_LABEL, PRIORITY_LABEL):
-        before, after = label(old, key), label(new, key)
+        before, after = label(old, key) or "", label(new, key) or ""
         if before and not after:
             yield Fault(WEBHOOK, "cannot be removed", f"metadata.labels[{key}]")
         elif is_ready and before != after and (key == QUEUE_LABEL or not before):
             yield Fault(WEBHOOK, "cannot be set or changed while pods are ready", f"metadata.labels[{key}]")
-    for path in templates:
+    for path in templates if label(new, QUEUE_LABEL) else ():
         if _role_as_written(descend(old, (*path, "spec"))) != _role_as_written(descend(new, (*path, "spec"))):
             cause = "Kueue does not let the pods' requests, ports or placement change"
             yield Fault(WEBHOOK, cause, ".".join((*path, "spec")))
@@ -169,7 +177,7 @@ POD = record.JobKind(
     update=_update,
     start_order=record.all_at_once,
     progress=_progress,
-    checks=("built-in", "max-exec-time", "not-elastic", "without-queue"),
+    checks=("built-in", "max-exec-time", "not-elastic", "topology"),
     workload_per_replica=False,
     child_label=None,
     is_general=False,

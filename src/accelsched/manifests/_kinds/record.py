@@ -21,7 +21,7 @@ Check: TypeAlias = Literal[
     "pod-set-groups",
     "max-exec-time",
     "not-elastic",
-    "without-queue",  # Kueue checks its topology and parallelism annotations even if it has no queue.
+    "topology",  # Kueue's webhook checks its topology annotations, even if it has no queue.
     "any-namespace",  # With a queue label, it is managed whatever managedJobsNamespaceSelector says.
 ]
 Path: TypeAlias = tuple[str, ...]

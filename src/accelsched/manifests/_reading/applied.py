@@ -5,11 +5,10 @@ The cluster's copy has defaults and additions that the manifest lacks, and a dum
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from typing import Any
 
 from accelsched.errors import InvalidInputError
-from accelsched.manifests._reading.common_fields import annotation
+from accelsched.manifests._reading.common_fields import PRIORITY_LABEL, QUEUE_LABEL, annotation
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.kept import TRIMMED, kept_part
 from accelsched.manifests._reading.walk import plain_copy
@@ -25,8 +24,41 @@ _NEVER_ADDED = frozenset(
 )
 
 
-def differs(stored: Fields, manifest: Fields, path: Iterable[str]) -> bool:
-    """Compare the two at a path of keys. Against a dump, only the fields that it keeps can be compared."""
+def with_kept_fields(stored: Fields, manifest: Fields) -> Fields:
+    """A job's manifest with the counts and labels that it leaves to others, such as an autoscaler.
+
+    kubectl removes only what an earlier manifest set. With no record of that, a missing label is taken to be
+    removed, unless Kueue or the API server must have put it there.
+    """
+    applied, data = _last_applied(stored), dict(manifest.data)
+    spec, metadata = manifest.child("spec"), manifest.child("metadata")
+    for key in ("replicas", "parallelism"):
+        if (
+            spec
+            and not spec.has(key)
+            and stored.child("spec").has(key)
+            and _at(applied, ("spec", key)) is None
+        ):
+            data["spec"] = {**data["spec"], key: _at(stored.data, ("spec", key))}
+    labels = own = metadata.mapping("labels")
+    for key in (QUEUE_LABEL, PRIORITY_LABEL):
+        value = _at(stored.data, path := ("metadata", "labels", key))
+        is_inherited = (
+            not own and value == _at(data, ("spec", "template", *path)) and _at(data, ["kind"]) == "Job"
+        )
+        was_added = (
+            _at(applied, path) is None
+            if applied
+            else is_inherited or (key, value) == (QUEUE_LABEL, "default")
+        )
+        if value and key not in own and was_added:
+            labels = {**labels, key: value}
+            data["metadata"] = {**metadata.data, "labels": labels}
+    return manifest.replacing(data)
+
+
+def differs(stored: Fields, manifest: Fields, path: Iterable[str | int]) -> bool:
+    """Compare the two at a path. Against a dump, only the fields that it keeps can be compared."""
     path, applied = tuple(path), _last_applied(stored)
     new = stored.build(plain_copy, manifest.data)
     new = _at(kept_part(new) if annotation(stored, TRIMMED) else new, path)
@@ -36,8 +68,13 @@ def differs(stored: Fields, manifest: Fields, path: Iterable[str]) -> bool:
     return not _holds(_at(stored.data, path), new) or not _holds(new, _at(applied, path))
 
 
-def _at(data: Any, path: Iterable[str]) -> Any:
-    return reduce(lambda owner, key: owner.get(key) if isinstance(owner, Mapping) else None, path, data)
+def _at(data: Any, path: Iterable[str | int]) -> Any:
+    for step in path:
+        if isinstance(step, int):
+            data = data[step] if isinstance(data, list | tuple) and step < len(data) else None
+        else:
+            data = data.get(step) if isinstance(data, Mapping) else None
+    return data
 
 
 def _last_applied(stored: Fields) -> Any:

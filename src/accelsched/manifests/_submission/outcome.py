@@ -22,7 +22,8 @@ from accelsched.manifests._submission.webhooks import check_marks
 
 _ABSENT_OBJECTS = {"priority-class-absent": "priority-class-not-found"}
 """The kind of a gap, and the fault that counts in its place once the input is known to be complete."""
-_CHECKED_WITH_NO_QUEUE = ("bad-min-parallelism", "bad-topology-annotation", "slice-larger-than-pod-set")
+_TOPOLOGY_FAULTS = ("bad-topology-annotation", "slice-larger-than-pod-set", "bad-pod-set-group")
+_CHECKED_WITH_NO_QUEUE = ("bad-queue-name", "bad-min-parallelism", *_TOPOLOGY_FAULTS)
 
 _Verdict = Literal["api-server", "kueue-webhook", "no-workload", "odd", "bad-input"]
 
@@ -54,7 +55,9 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
             if each.applied_to:  # It exists, and may repeat what the cluster has added to it.
                 shape = shape._replace(at_creation=())
             job = _create(manifest, kind, shape, job, context)
-            check_marks(manifest, kind, has_gates=scope.has_gates)
+            check_marks(
+                manifest, kind, has_gates=scope.has_gates, has_queue=scope.is_managed and bool(job.queue)
+            )
             if is_bound:
                 manifest.fault("spec.nodeName", API_SERVER, "cannot be set on a Pod that Kueue gates")
     if absent := next((fault for fault in faults if fault.code == "runtime-not-found"), None):
@@ -123,13 +126,15 @@ def _counts(fault: Fault, kind: JobKind, scope: Scope) -> bool:
     if scope.is_managed:
         return True
     if fault.code in _CHECKED_WITH_NO_QUEUE:
-        return scope.has_webhook and "without-queue" in kind.checks
+        return scope.has_webhook and _verdict(fault, kind) == "kueue-webhook"
     return _verdict(fault, kind) == "api-server"
 
 
 def _verdict(fault: Fault, kind: JobKind) -> _Verdict:
     """Who objects to a fault. A custom resource's templates reach the Workload unchecked."""
     if fault.code == NO_WORKLOAD or fault.code in _ABSENT_OBJECTS.values():
+        return "no-workload"
+    if fault.code in _TOPOLOGY_FAULTS and "topology" not in kind.checks:
         return "no-workload"
     if fault.code == WEBHOOK or fault.code in KUEUE_REFUSALS:
         return "kueue-webhook"

@@ -62,7 +62,8 @@ class Scopes:
     def of(self, job: Object) -> Scope:
         """The scope of a job of a known kind."""
         configuration, kind = self._configuration, JOB_KINDS[job.version, job.kind]
-        has_webhook = configuration.integrates(_POD_BASED if is_pod(job.kind) else {kind.framework})
+        frameworks = _POD_BASED if is_pod(job.kind) else {kind.framework}
+        has_webhook = kind.framework is not None and configuration.integrates(frameworks)
         is_integrated = has_webhook and (
             configuration.integrates({kind.framework}) or bool(job.marked(SUSPENDING_PARENT))
         )
@@ -78,7 +79,7 @@ class Scopes:
             doubts.append(quota.Obstacle("absent", f"Namespace {job.namespace}"))
         elif not is_selected:
             note = f"namespace {job.namespace} is outside Kueue's managedJobsNamespaceSelector"
-            if job.has_queue and has_webhook and kind.framework not in _POD_BASED:
+            if job.has_queue and has_webhook and not is_pod(job.kind):
                 cause = f"{note}, and Kueue suspends the job all the same, unless its webhooks skip it too"
                 faults.append(Fault(NO_WORKLOAD, cause, "metadata.namespace"))
         elif not is_integrated:

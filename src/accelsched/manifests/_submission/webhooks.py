@@ -12,10 +12,15 @@ _TIME_LIMIT = f"{KUEUE}max-exec-time-seconds"
 _GATE_PATH = re.compile(r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+")
 
 
-def check_marks(job: Fields, kind: JobKind, *, has_gates: bool) -> None:
-    """Note why Kueue would refuse the job. `has_gates` is whether the feature AdmissionGatedBy is on."""
+def check_marks(job: Fields, kind: JobKind, *, has_gates: bool, has_queue: bool) -> None:
+    """Note why Kueue would refuse the job.
+
+    Args:
+        has_gates: Whether the feature AdmissionGatedBy is on.
+        has_queue: Whether it gets a queue. The LocalQueue `default` takes the place of an empty name.
+    """
     labels = job.child("metadata").string_map("labels")
-    if labels.get(QUEUE_LABEL) == "":
+    if labels.get(QUEUE_LABEL) == "" and not has_queue:
         job.fault(
             f"metadata.labels[{QUEUE_LABEL}]", WEBHOOK, "is empty; name a LocalQueue, or remove the label"
         )
