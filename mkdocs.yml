@@ -30,6 +30,12 @@ nav:
   - Start: index.md
   - concepts.md
   - Guides:
+      - guides/pending.md
+      - guides/pull-requests.md
+      - guides/capacity.md
+      - guides/embedding.md
+      - guides/spark.md
+      - guides/tpu.md
       - guides/slurm.md
   - Reference:
       - reference/cli.md
