@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.cli [QUEUES [WORKLOADS]]
 
-Times are the CPU seconds of a whole process, beside those of a process that only loads the same file.
+Times are the CPU seconds of a whole process, beside those of a process that only loads the same file,
+with the garbage collector off.
 """
 
 import json
@@ -30,7 +31,7 @@ def seconds(*arguments):
 
 
 def compare(path, loader, program):
-    alone = seconds("-c", f"import json, yaml; file = open({str(path)!r}); {program}")
+    alone = seconds("-c", f"import gc, json, yaml; gc.disable(); file = open({str(path)!r}); {program}")
     print(f"{path.name}, {path.stat().st_size / 1e6:.0f} MB: {loader} {alone:.2f} s")
     for output in ("text", "json"):
         taken = seconds(*EXPLAIN, "-f", str(path), "-o", output)

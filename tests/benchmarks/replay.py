@@ -6,35 +6,49 @@ import time
 from pathlib import Path
 
 from accelsched import quota
-from accelsched.gang import Gang
+from accelsched.gang import Gang, PodShape, TaskGroup
+
+
+def _quotas(queue):
+    """A simple trace gives one figure of CPUs. A fleet gives the nominal quota and limits of each flavor."""
+    if "quota" not in queue:
+        return {"default": {"cpu": quota.Quota(queue["nominal"], borrowing_limit=queue["borrow"])}}
+    return {
+        row["flavor"]: {
+            name: quota.Quota(amounts[0], borrowing_limit=amounts[1], lending_limit=amounts[2])
+            for name, amounts in row["resources"].items()
+        }
+        for row in queue["quota"]
+    }
+
+
+def _arrivals(jobs):
+    gangs = {}
+    for job in jobs:
+        requests = job["requests"] if "requests" in job else {"cpu": job["request"]}
+        pods, flavor = job.get("pods", 1), job.get("flavor")
+        if (key := (pods, flavor, *requests.items())) not in gangs:
+            pod = PodShape(requests, node_selector={"flavor": flavor} if flavor else {})
+            gangs[key] = Gang([TaskGroup("main", pods, pod)])
+        workload = quota.Workload(job["name"], gangs[key], job["queue"], priority=job["priority"])
+        yield quota.Arrival(workload, job["at"], job["run"])
 
 
 def load(trace):
     """The cluster, the arrivals and the requeue delay of a trace."""
     policy = quota.Preemption(within_queue="LowerPriority", reclaim_within_cohort="Any")
     queues = [
-        quota.ClusterQueue(
-            each["name"],
-            {"default": {"cpu": quota.Quota(each["nominal"], borrowing_limit=each["borrow"])}},
-            cohort=each["cohort"],
-            preemption=policy,
-        )
+        quota.ClusterQueue(each["name"], _quotas(each), cohort=each["cohort"], preemption=policy)
         for each in trace["queues"]
     ]
-    gangs = {cpus: Gang.of({"cpu": cpus}) for cpus in {job["request"] for job in trace["jobs"]}}
-    arrivals = [
-        quota.Arrival(
-            quota.Workload(job["name"], gangs[job["request"]], job["queue"], priority=job["priority"]),
-            job["at"],
-            job["run"],
-        )
-        for job in trace["jobs"]
-    ]
-    return (
-        quota.Cluster(queues, settings=quota.Settings(fair_sharing=trace["fair"])),
-        arrivals,
-        trace["requeue"],
+    flavors = sorted({name for each in queues for name in each.flavor_names})
+    cluster = quota.Cluster(
+        queues,
+        flavors=[quota.Flavor(name, node_labels={"flavor": name}) for name in flavors],
+        cohorts=[quota.Cohort(each["name"], parent=each["parent"]) for each in trace.get("cohorts", ())],
+        settings=quota.Settings(fair_sharing=trace["fair"]),
     )
+    return cluster, list(_arrivals(trace["jobs"])), trace["requeue"]
 
 
 def timed(cluster, arrivals, delay):

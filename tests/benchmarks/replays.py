@@ -1,7 +1,8 @@
-"""`simulate` against Kueue v0.19.2 on four recorded traces, then on richer and longer ones.
+"""`simulate` against Kueue v0.19.2 on recorded traces, then on richer and longer ones.
 
 `traces/reference.json` has what Kueue's own queue manager, cache and scheduler did with each trace, in one
 process and with no API server: its CPU time in yardsticks, and a digest of every job's last start.
+The digest of `fleet-fair` is our own, since Kueue breaks ties between sibling cohorts at random.
 """
 
 import gzip
@@ -30,7 +31,8 @@ def recorded(name):
 
 
 def digest(replay):
-    return hashlib.sha256("".join(f"{job.started}\n" for job in replay.jobs).encode()).hexdigest()[:16]
+    starts = (-1 if job.started is None else job.started for job in replay.jobs)
+    return hashlib.sha256("".join(f"{start}\n" for start in starts).encode()).hexdigest()[:16]
 
 
 def generated(days, *, rich, load, fair=False):
