@@ -27,8 +27,8 @@ class Snapshot:
     """A view of a tree, valid until a workload starts or stops, with memos that all heads share."""
 
     __slots__ = (
-        "_over", "_rivals", "by_queue", "fair", "final_shares", "found", "free", "pools", "shares", "tree",
-        "usage",
+        "_over", "_rivals", "by_queue", "fair", "fair_borrowing", "final_shares", "found", "free", "pools",
+        "shares", "tree", "usage",
     )  # fmt: skip
 
     def __init__(
@@ -43,6 +43,7 @@ class Snapshot:
         self.pools: dict[object, list[Run]] = {}
         self._over: dict[object, list[Queue]] = {}
         self.shares = {} if shares is None else shares
+        self.fair_borrowing: dict[tuple[Cell, bool], float] = {}
         self.final_shares: dict[object, float] = {}
         self._rivals: dict[ResourceNode, list[tuple[float, ResourceNode]]] = {}
         self.found: dict[object, Found | None] = {}

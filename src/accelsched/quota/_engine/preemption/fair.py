@@ -169,19 +169,29 @@ class _Search:
         queue, and then the queue whose next candidate is first in victim order.
         """
         ranks = []
+        # Sibling queues share the part of their rank that their cohorts give; `None` if one is left out.
+        of_cohort: dict[ResourceNode | None, _Rank | None] = {}
         for queue in queues:
-            rank: _Rank = ()
-            for node in queue.lineage[1:]:
-                share, _, borrows = self._share(node)
-                if not borrows and node not in self.queue.lineage:
-                    break
-                rank += (-share, True) if node is queue else (-share, False, node.name)
-            else:
-                if runs := candidates[queue]:
+            if not (runs := candidates[queue]):
+                continue
+            if queue.parent not in of_cohort:
+                of_cohort[queue.parent] = self._rank_of_cohorts(queue)
+            if (rank := of_cohort[queue.parent]) is not None:
+                share, _, borrows = self._share(queue)
+                if borrows or queue is self.queue:
                     order = runs[-1].order
-                    ranks.append((*rank, order[0], queue is self.queue, order, queue))
+                    ranks.append((*rank, -share, True, order[0], queue is self.queue, order, queue))
         heapify(ranks)
         return ranks
+
+    def _rank_of_cohorts(self, queue: Queue) -> _Rank | None:
+        rank: _Rank = ()
+        for cohort in queue.lineage[1:-1]:
+            share, _, borrows = self._share(cohort)
+            if not borrows and cohort not in self.queue.lineage:
+                return None
+            rank += (-share, False, cohort.name)
+        return rank
 
     def _rerank(self, ranks: list[_Rank], candidates: dict[Queue, list[Run]], changed: Queue) -> None:
         """After a queue lost a workload, rank again all queues under the same child of the root."""

@@ -39,7 +39,12 @@ def reach(snapshot: Snapshot, queue: Queue, cell: Cell, priority: int) -> float:
         if spare > searched_for:
             searched_for = spare
         if reclaims and room + own > reclaimed:
-            most = spare + own + _fair_borrowing(snapshot, level, has_own) if fair else spare
+            most: float = spare
+            if fair:
+                if (allowed := snapshot.fair_borrowing.get((level, has_own))) is None:
+                    allowed = _fair_borrowing(snapshot, level, has_own)
+                    snapshot.fair_borrowing[level, has_own] = allowed
+                most += own + allowed
             if most > reclaimed:
                 reclaimed = min(most, room + own)
         if level.kept > used:
