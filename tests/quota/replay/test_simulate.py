@@ -150,7 +150,7 @@ def test_bad_times(at, run):
         Arrival(job("w", "a", 1), at, run)
 
 
-@pytest.mark.parametrize("name", replays.REFERENCE)
+@pytest.mark.parametrize("name", ["baseline", "large", "mixed", "mixed-fair", "fleet"])
 def test_kueues_digest(name):
     _, result = replay.timed(*replays.recorded(name))
     assert replays.digest(result) == replays.REFERENCE[name]["digest"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from accelsched.quota._engine.assignment.assign import Head, nominate
+from accelsched.quota._engine.assignment.assign import Head, nominate, nominate_unexplained
 from accelsched.quota._engine.entry import Entry, Run, outstanding_checks
 from accelsched.quota._engine.ledger import charge
 from accelsched.quota._engine.plans.booking import booking_for
@@ -19,17 +19,19 @@ def run_cycle(
     *,
     despite_doubts: bool = False,
     at_once: bool = False,
-    hopeless: Sequence[int] = (),
+    hopeless: Sequence[int] | None = None,
 ) -> list[Head]:
     """Run a cycle, changing the state. The heads that were turned away come first, the rest as handled.
 
     Args:
         at_once: Whether admission checks pass and pods are ready as soon as quota is reserved.
         hopeless: The slots of queues whose heads are sure to fail. These are tried, and returned, only if
-            they could bear on another head.
+            they could bear on another head. If this is given, the caller must not explain parked heads.
     """
     tree.cycle += 1
     snapshot = tree.current()
+    is_unexplained = hopeless is not None and snapshot.fair and not snapshot.free
+    try_head = nominate_unexplained if is_unexplained else nominate
     heads, turned_away = [], []
     for slot in tree.offering.difference(hopeless) if hopeless else tree.offering:
         queued = tree.by_queue[slot]
@@ -40,13 +42,13 @@ def run_cycle(
             )
         else:
             started = _positions(queued, entry, tree.cycle) if queued.bookmarks else ()
-            heads.append(nominate(snapshot, entry, entry.plan, started))
+            heads.append(try_head(snapshot, entry, entry.plan, started))
     changed = moved = False
     replaced: tuple[str, ...] = ()
     if hopeless:
         if bearing := _bearing_on(heads, hopeless, snapshot):
             entries = (tree.by_queue[slot].head() for slot in bearing)
-            heads += [nominate(snapshot, entry, entry.plan, ()) for entry in entries]
+            heads += [try_head(snapshot, entry, entry.plan, ()) for entry in entries]
             hopeless = list(set(hopeless).difference(bearing))
         tree.park_heads(hopeless)
         changed = not all(tree.tree.queues[slot].strict for slot in hopeless)

@@ -65,7 +65,21 @@ def nominate(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -
     return head
 
 
-def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
+def nominate_unexplained(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> Head:
+    """As `nominate`, under fair sharing and for a cycle whose parked heads nobody looks at.
+
+    Fair sharing orders heads without their borrowing levels, and a level costs searches for victims. So it is
+    not worked out for a head that is about to be parked and holds no quota back.
+    """
+    queue = entry.queue
+    if not (queue.strict or plan.demand.slack) and queue.preemption.reclaim_within_cohort == "Any":
+        head = assign(snapshot, entry, plan, started, any_level=True)
+        if head.outcome == "Admitted" or not (head.is_granted or head.resume):
+            return head
+    return nominate(snapshot, entry, plan, started)
+
+
+def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions, any_level: bool = False) -> Head:
     """Choose flavors for each pod set in turn, then victims if some flavor lacks room."""
     if entry.workload.replaces:
         plan = slice_plan(snapshot, entry, plan)
@@ -79,7 +93,7 @@ def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions) -> 
         if scan.pod_set != pod_set:
             pod_set, before = scan.pod_set, (len(picks), level)
             taken = totals(picks)
-        choice = choose_flavor(snapshot, entry, scan, started[len(picks)] if started else 0, taken)
+        choice = choose_flavor(snapshot, entry, scan, started[len(picks)] if started else 0, taken, any_level)
         if choice is None:
             done, level = before
             resume = resume[:done] + (0,) * (len(scans) - done) if any(resume[:done]) else ()

@@ -28,9 +28,12 @@ Callers can rely only on whether the mode is `FIT`.
 
 
 def choose_flavor(
-    snapshot: Snapshot, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int]
+    snapshot: Snapshot, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int], any_level: bool = False
 ) -> Choice | None:
-    """The first flavor from `start` that the fungibility policy stops at, or else the first of the best."""
+    """The first flavor from `start` that the fungibility policy stops at, or else the first of the best.
+
+    With `any_level`, the borrowing level of a flavor that lacks room may come out too low.
+    """
     usage, policy = snapshot.usage, entry.queue.spec.fungibility
     contenders: list[tuple[Option, int, Charges]] = []
     for option in scan.options:
@@ -61,7 +64,7 @@ def choose_flavor(
     if len(contenders) == 1 and policy.preference != "PreemptionOverBorrowing":
         # There is nothing to rank. Victims are sought only where they might lower the borrowing level.
         [(option, level, lacking)] = contenders
-        for cell, amount in lacking:
+        for cell, amount in () if any_level else lacking:
             if lender(usage, cell, amount).node.height > level:
                 level = max(level, preempting_for(snapshot, entry, cell, amount)[1])
         return option, PREEMPT if lacking else FIT, level, tuple([cell for cell, _ in lacking]), 0
