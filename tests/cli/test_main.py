@@ -46,7 +46,8 @@ def test_without_a_command(run):
 def test_a_stray_word_stays_text(run, line):
     result = run(line, "--a\x1b[2J")
     assert result.code == 2
-    assert result.err.endswith("--a\\x1b[2J\n")
+    assert result.err.startswith("error: unrecognized arguments: --a\\x1b[2J (see 'accelsched ")
+    assert result.err.count("\n") == 1
 
 
 def test_a_flood_of_faults_is_cut_short(run):

@@ -4,11 +4,12 @@ Each is about some topics, such as `sharing` or one job, and each answer touches
 not known bears on every answer.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from accelsched import quota
 from accelsched.advice._explanation import Explanation
-from accelsched.manifests import Inventory
+from accelsched.gang import Gang
+from accelsched.manifests import FoundJob, Inventory
 
 _TOPIC_OF_SETTING = {
     "fairSharing": "sharing",
@@ -55,10 +56,49 @@ def topics_of(cluster: quota.Cluster, explanations: Iterable[Explanation]) -> se
         if each.judged and each.decision is not None:
             decisions[id(each.decision)] = each.decision
             gangs.add(each.judged.gang)
+    return topics.union(_of_requests(cluster, gangs), *map(_of_decision, decisions.values()))
+
+
+def topics_of_jobs(cluster: quota.Cluster, jobs: Sequence[FoundJob]) -> set[str]:
+    """What the reading of these jobs depends on, and any decision about them."""
+    topics = topics_of_work(cluster, (job.workload for job in jobs if job.workload))
+    for job in jobs:
+        topics.update((job.kind, f"{job.kind} {job.replica_of or job.key}"))
+        if job.state == "unmanaged":
+            topics.add("management")
+    return topics
+
+
+def topics_of_work(cluster: quota.Cluster, workloads: Iterable[quota.Workload]) -> set[str]:
+    """What many decisions about these workloads may depend on, as in a search or a replay."""
+    queues, gangs = cluster.queues.values(), {each.gang for each in workloads}
+    covered = {
+        name for queue in queues for group in queue.resource_groups for name in group.covered_resources
+    }
+    asked = {name for gang in gangs for group in gang.groups for name in group.pod.requests}
+    applies = {
+        "order": True,
+        "sharing": any(each.cohort for each in queues),
+        "checks": any(each.checks for each in queues),
+        "nodes": bool(cluster.topologies),
+        "charging": not asked <= covered,
+    }
+    return {topic for topic, does in applies.items() if does}.union(_of_requests(cluster, gangs))
+
+
+def topics_of_replays(*replays: quota.Replay) -> set[str]:
+    """What the figures of these replays depend on."""
+    topics: set[str] = set()
+    for replay in replays:
+        topics |= topics_of_work(replay.cluster, (job.workload for job in replay.jobs))
+        topics.update(*(_of_decision(job.decision) for job in replay.jobs if job.decision is not None))
+    return topics
+
+
+def _of_requests(cluster: quota.Cluster, gangs: Iterable[Gang]) -> Iterator[str]:
     requests = {group.pod.requests for gang in gangs for group in gang.groups}
     if any(cluster.settings.charged(each) != each for each in requests):
-        topics.add("charging")
-    return topics.union(*map(_of_decision, decisions.values()))
+        yield "charging"
 
 
 def _of_decision(decision: quota.Decision) -> Iterator[str]:

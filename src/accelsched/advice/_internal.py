@@ -3,12 +3,20 @@
 from typing import TYPE_CHECKING
 
 from accelsched._lazy import on_demand
-from accelsched.advice._basis import bearing_on, topics_of, topics_of_status
+from accelsched.advice._basis import (
+    bearing_on,
+    topics_of,
+    topics_of_jobs,
+    topics_of_replays,
+    topics_of_status,
+    topics_of_work,
+)
 from accelsched.advice._explain import select
 from accelsched.advice._replicas import by_job, headline, replica_paragraphs
 
 if TYPE_CHECKING:
     from accelsched.advice._planning.quotas import set_quota, unseen_node_changes, without_workloads
+    from accelsched.advice._planning.size import Statistic
     from accelsched.advice._planning.when import present
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_planning.quotas", "_planning.when")
+    __getattr__, __dir__ = on_demand(__name__, "_planning.quotas", "_planning.when", "_planning.size")

@@ -6,11 +6,13 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from accelsched._text import printable
 from accelsched.cli.commands import Exit
 from accelsched.cli.output.terminal import Page
+
+if TYPE_CHECKING:
+    from accelsched.errors import Fault
 
 COMMANDS = {
     "explain": ("Say whether Kueue would admit each job and, if not, why.", "-f cluster.json -f job.yaml"),
@@ -68,8 +70,17 @@ class _Parser(argparse.ArgumentParser):
         return f"Example: accelsched {self.example}\n\n{super().format_help()}"
 
     def error(self, message: str) -> NoReturn:
-        """Escape the message: it repeats unknown arguments, which may be file names from a shell's `*`."""
-        super().error(printable(message))
+        """Say it in one line, as for any other bad input."""
+        sys.exit(int(_complain(f"{message.removeprefix('argument ')} (see '{self.prog} --help')")))
+
+    def with_option(self, fault: "Fault") -> "Fault":
+        """Name the option, if the fault is in a keyword of the library that is an option's `dest`."""
+        keyword, bracket, rest = fault.path.partition("[")
+        for action in () if fault.source else self._actions:
+            if action.dest == keyword:
+                name = action.option_strings[-1] if action.option_strings else action.metavar
+                return type(fault)(fault.code, fault.message, f"{name}{bracket}{rest}", nearest=fault.nearest)
+        return fault
 
 
 def console() -> int:
@@ -99,11 +110,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: Sequence[str]) -> Exit:
     from accelsched.errors import AccelschedError, InvalidInputError
 
+    name = arguments[0] if arguments else ""
+    if name not in COMMANDS:
+        return _without_command(arguments)
+    summary, example = COMMANDS[name]
+    parser = _Parser(prog=f"accelsched {name}", description=summary, epilog=_EXIT_CODES, allow_abbrev=False)
+    parser.example = f"{name} {example}"
     try:
-        return _dispatch(arguments)
+        command = importlib.import_module(f"accelsched.cli.commands.{name}")
+        command.configure(parser)
+        parse = getattr(command, "parse", argparse.ArgumentParser.parse_intermixed_args)
+        return Exit(command.run(parse(parser, arguments[1:])))
     except InvalidInputError as error:
         more = len(error.faults) - MAX_FAULTS
-        return _complain(*map(str, error.faults[:MAX_FAULTS]), *[f"and {more} more"] * (more > 0))
+        first = map(parser.with_option, error.faults[:MAX_FAULTS])
+        return _complain(*map(str, first), *[f"and {more} more"] * (more > 0))
     except AccelschedError as error:
         return _complain(str(error))
     except RecursionError:
@@ -118,19 +139,6 @@ def _run(arguments: Sequence[str]) -> Exit:
             f"this needs {package}, from the '{extra}' extra. In a checkout of accelsched, run: "
             f"pip install '.[{extra}]' (or, with its Git URL: pip install 'accelsched[{extra}] @ git+URL')"
         )
-
-
-def _dispatch(arguments: Sequence[str]) -> Exit:
-    name = arguments[0] if arguments else ""
-    if name not in COMMANDS:
-        return _without_command(arguments)
-    command = importlib.import_module(f"accelsched.cli.commands.{name}")
-    summary, arguments_shown = COMMANDS[name]
-    parser = _Parser(prog=f"accelsched {name}", description=summary, epilog=_EXIT_CODES, allow_abbrev=False)
-    parser.example = f"{name} {arguments_shown}"
-    command.configure(parser)
-    parse = getattr(command, "parse", argparse.ArgumentParser.parse_intermixed_args)
-    return Exit(command.run(parse(parser, arguments[1:])))
 
 
 def _without_command(arguments: Sequence[str]) -> Exit:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from accelsched.cli.output import replay_text
+from accelsched.cli.output import progress
 from tests.manifests.objects import cluster_queue, condition, holding, queues, workload
 
 CLUSTER = "-f examples/cluster"
@@ -116,7 +116,7 @@ def test_a_change_that_strands_a_job_is_a_no(run, file):
 
 
 def test_progress_shows_on_a_terminal_only(run, monkeypatch):
-    monkeypatch.setattr(replay_text, "_INTERVAL", 0)
+    monkeypatch.setattr(progress, "_INTERVAL", 0)
     monkeypatch.setenv("TERM", "xterm")
     assert run(f"simulate {TRACE}").err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

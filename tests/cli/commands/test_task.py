@@ -20,7 +20,8 @@ def test_the_override_of_the_domain_decides_whether_it_registers(run):
     ("amounts", "message"),
     [
         ("cpu", "such as cpu=2"),
-        ("cpu=1,cpu=2", "repeats"),
+        ("cpu=1,cpu=2", "--requests: 'cpu' is given more than once"),
+        ("ephemeral-storage=1Gi --requests ephemeral_storage=2Gi", "more than once"),
         ("gpus=1", "did you mean 'gpu'"),
         ("mem=4GB", "4Gi"),
     ],

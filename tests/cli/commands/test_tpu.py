@@ -76,7 +76,7 @@ def test_names_stay_text_and_values_stay_secret(run, output):
 
 def test_what_is_emitted_passes_the_check_and_variables_come_on_request(run):
     written = run("tpu v5p --hbm 2Ti --emit jobset --emit kueue --slices 2 --name 08y --queue y").err
-    assert "name: '08y'" in written
+    assert "error: --name: '08y'" in written
     written = run("tpu v5p --hbm 2Ti --emit jobset --emit kueue --slices 2 --queue y").out
     assert run("explain -f - -o json", given=written).outcomes == {"default/tpu-job": "admit"}
     assert run("tpu -f -", given=written).out.splitlines() == [

@@ -12,6 +12,13 @@ from accelsched.quota import Cluster, ClusterQueue, Cohort, Flavor
 from accelsched.quota._internal import QuotaField, each_quota
 from accelsched.resources import Quantity, ResourceMap
 
+QUOTA_FIELDS = {
+    "nominal": "nominalQuota",
+    "borrowing_limit": "borrowingLimit",
+    "lending_limit": "lendingLimit",
+}
+"""Kueue's name for each field of a `Quota`."""
+
 _ABOUT_WORKLOADS = ("workload-absent", "pending-absent", "status-differs")
 _GENERAL = ("cpu", "memory", "ephemeral-storage", "pods", "hugepages-")
 
@@ -56,7 +63,12 @@ def set_quota(
             raise InvalidInputError(Fault("invalid", message))
         amount = present + amount
     change: dict[str, Any] = {field: amount}
-    return cluster.replace(owners[owner].with_quota(flavor, meant[0], **change))
+    try:
+        return cluster.replace(owners[owner].with_quota(flavor, meant[0], **change))
+    except InvalidInputError as error:
+        fault = error.faults[0]
+        at = QUOTA_FIELDS.get(fault.path.rpartition(".")[2], QUOTA_FIELDS[field])
+        raise InvalidInputError(attrs.evolve(fault, path=f"{owner}/{flavor}/{meant[0]}:{at}")) from None
 
 
 def without_workloads(cluster: Cluster) -> Cluster:
@@ -99,12 +111,10 @@ def unseen_node_changes(cluster: Cluster, before: Sequence[Node], changes: Seque
         promised = sum((amount for name, amount in quotas if name == resource), Quantity(0))
         usable = sum(new.values(), ResourceMap()).get(resource, Quantity(0))
         text = (
-            f"Flavor {flavor.name} has no topology, so Kueue admits by quota alone, and "
-            "cordoning, draining or "
-            f"adding its nodes ({first_few(touched)}) changes no admission. Its quotas add up to {promised} "
-            f"{resource}, and its schedulable nodes in the input then have {usable}"
+            f"Flavor {flavor.name} has no topology, so Kueue admits by quota alone, and cordoning, draining "
+            f"or adding its nodes ({first_few(touched)}) changes no admission. Its quotas add up to "
+            f"{promised} {resource}, and its schedulable nodes in the input then have {usable}"
         )
-        pending = ", so the pods of admitted jobs can stay Pending. Lower the quota to match" * (
-            usable < promised
-        )
-        yield f"{text}{pending}"
+        if usable < promised:
+            text += ", so the pods of admitted jobs can stay Pending. Lower the quota to match"
+        yield text

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import attrs
 
 from accelsched._frozen import FrozenMap
+from accelsched.advice._planning.quotas import QUOTA_FIELDS
 from accelsched.advice._remedies import cluster_changes as by_administrator
 from accelsched.advice._remedies import job_changes as by_owner
 from accelsched.advice._remedies.edit import Edit
@@ -24,11 +25,6 @@ from accelsched.quota import Cluster, Workload
 
 T = TypeVar("T")
 
-_QUOTA_FIELDS = {
-    "nominal": "nominalQuota",
-    "borrowing_limit": "borrowingLimit",
-    "lending_limit": "lendingLimit",
-}
 _REQUIRED_AFFINITY = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 
 
@@ -186,7 +182,7 @@ def _of_cluster(change: ClusterChange, changed: Cluster) -> Iterator[Edit]:
                 else ("ClusterQueue", changed.queues[owner])
             )
             paths = {
-                resource: ("spec", "resourceGroups", i, "flavors", j, "resources", k, _QUOTA_FIELDS[field])
+                resource: ("spec", "resourceGroups", i, "flavors", j, "resources", k, QUOTA_FIELDS[field])
                 for i, group in enumerate(pool.resource_groups)
                 for j, each in enumerate(group.flavors)
                 for k, (resource, _) in enumerate(each.resources)

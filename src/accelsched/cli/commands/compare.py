@@ -9,16 +9,25 @@ from typing import Any
 from accelsched import advice, manifests, quota
 from accelsched._checks import check_choice, counted, first_few
 from accelsched._text import span
-from accelsched.advice._internal import set_quota, unseen_node_changes
+from accelsched.advice._internal import set_quota, topics_of_jobs, topics_of_replays, unseen_node_changes
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import read_documents, read_given, reading_options
+from accelsched.cli.input.options import (
+    REPEATED,
+    add_output,
+    misuse,
+    read_documents,
+    read_given,
+    reading_options,
+)
 from accelsched.cli.input.replay import add_replay_options, replay_input
-from accelsched.cli.input.times import REPEATED, argument, pair
+from accelsched.cli.input.values import argument, pair
 from accelsched.cli.output import replay_text
-from accelsched.cli.output.basis import basis_members, write_basis, write_section
+from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
+from accelsched.cli.output.lists import write_list
 from accelsched.cli.output.markdown import MarkdownPage
-from accelsched.cli.output.replay_text import ALL, Unit, verdict, write_list, write_table
+from accelsched.cli.output.progress import progress_line
+from accelsched.cli.output.replay_text import ALL, Unit, verdict
 from accelsched.cli.output.review_text import review_members, write_review
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError, refuse
@@ -46,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--to",
         action="append",
         metavar="PATH",
-        help="as --apply, but the Kueue objects that it lacks are removed",
+        help="as --apply, but the Kueue objects that it lacks are removed; may be repeated",
     )
     parser.add_argument(
         "--set",
@@ -57,7 +66,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "may be repeated",
         **REPEATED,
     )
-    add_replay_options(parser, formats=("markdown",))
+    add_replay_options(parser)
+    add_output(parser, "markdown", verbose="every setting and assumption")
 
 
 @argument
@@ -98,12 +108,12 @@ def _review(
 def run(options: argparse.Namespace) -> Exit:
     """Review the change, replay under both configurations, and print what differs."""
     if not (options.apply or options.to or options.settings):
-        raise InvalidInputError(Fault("required", "give the change, with --apply, --to or --set"))
+        raise misuse("give the change, with --apply, --to or --set")
     documents = read_given(options)
     review, notes = _review(options, documents)
     has_trace = bool(options.trace or options.history)
     given = replay_input(options, documents, review.before, needs_times=has_trace, needs_jobs=False)
-    with replay_text.progress_line() as progress:
+    with progress_line() as progress:
         comparison = quota.compare(
             given.cluster,
             review.after.cluster,
@@ -130,16 +140,15 @@ def run(options: argparse.Namespace) -> Exit:
         if comparison.before.jobs:
             page.line()
             _write_queues(page, comparison, unit)
-        write_list(page, "What Kueue does not see of the change:", notes, str)
+        write_list(page, "What Kueue does not see of the change:", notes)
         _write_lists(page, comparison)
         for when, summary in zip(("before", "after"), comparison.summaries, strict=True):
             replay_text.write_storms(page, f"Preemption storms {when} the change:", summary, unit)
-        write_list(page, "Not compared, since their outcome is unknown:", unknown, str)
-        write_list(page, "The figures are not certain, since:", gaps, str)
-        if options.output == "markdown":
-            write_section(page, "Assumed:", given.inventory.assumptions)
-        else:
-            write_basis(page, given.inventory)
+        write_list(page, "Not compared, since their outcome is unknown:", unknown)
+        write_list(page, "The figures are not certain, since:", gaps)
+        topics = topics_of_replays(comparison.before, comparison.after)
+        topics |= topics_of_jobs(review.before.cluster, review.before.jobs)
+        write_basis(page, given.inventory, None if options.verbose else topics)
         page.show()
     stranded = any(each.delay == math.inf for each in comparison.jobs)
     if review.breaks or stranded or any(isinstance(each.after, quota.Never) for each in comparison.outcomes):
@@ -222,7 +231,7 @@ def _write_queues(page: Page, comparison: quota.Comparison, unit: Unit) -> None:
     if comparison.jobs or rows:
         page.line()
         total = _rows((ALL, "", str(sooner), str(later)), before.total, after.total, unit)
-        write_table(page, _HEADER, [*rows, *total], left=2)
+        page.table(_HEADER, [*rows, *total], left=2)
         page.line()
         legend = f"USED is of the nominal quota. LOST is in hours of {unit.label}."
         if same:
@@ -243,7 +252,7 @@ def _write_lists(page: Page, comparison: quota.Comparison) -> None:
     write_list(page, "Jobs that lose most:", [each for each in comparison.jobs if each.delay > 0], _job)
     write_list(page, "Jobs that gain most:", [each for each in comparison.jobs[::-1] if each.delay < 0], _job)
     for when, replay in (("Before", comparison.before), ("After", comparison.after)):
-        write_list(page, f"{when} the change, these preempt each other for ever:", replay.endless, str)
+        write_list(page, f"{when} the change, these preempt each other for ever:", replay.endless)
 
 
 def _briefly(decision: quota.Decision) -> str:

@@ -10,7 +10,7 @@ from accelsched._checks import check_choice, counted
 from accelsched.advice._internal import by_job, headline, replica_paragraphs, topics_of
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
+from accelsched.cli.input.options import add_output, add_reading, read_given, reading_options
 from accelsched.cli.input.times import add_times, read_history, times_left, with_present
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
@@ -30,11 +30,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="NAME",
         help="a job or Workload, as name or namespace/name (default: all that have not started)",
-    )
-    add_files(parser)
-    add_output(parser)
-    parser.add_argument(
-        "-v", "--verbose", action="store_true", help="show every reason, remedy, setting and assumption"
     )
     parser.add_argument(
         "--together", action="store_true", help="submit the new jobs all at once, not each as the only one"
@@ -59,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--quota-only", action="store_true", help="decide as if the nodes had room, so that no Node is needed"
     )
     add_reading(parser)
+    add_output(parser, verbose="every reason, remedy, setting and assumption")
 
 
 def _outcomes(text: str) -> list[str]:
@@ -117,7 +113,7 @@ def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advi
 def _timed(
     explanations: Sequence[advice.Explanation],
     inventory: Inventory,
-    history: "manifests.Trace",
+    history: manifests.Trace,
     options: argparse.Namespace,
     now: float,
 ) -> Sequence[advice.Explanation]:

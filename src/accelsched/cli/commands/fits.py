@@ -2,31 +2,38 @@
 
 import argparse
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from accelsched import advice, manifests, quota
-from accelsched._checks import counted, first_few, shown
-from accelsched.advice._internal import select
+from accelsched._checks import check_qualified_name, counted, first_few, shown
+from accelsched.advice._internal import select, topics_of_jobs, topics_of_work
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
-from accelsched.cli.input.times import REPEATED, amounts
+from accelsched.cli.input.options import (
+    REPEATED,
+    add_output,
+    add_reading,
+    misuse,
+    read_given,
+    reading_options,
+)
+from accelsched.cli.input.values import AMOUNTS, quantities
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, show_json
-from accelsched.cli.output.replay_text import write_list, write_table
+from accelsched.cli.output.lists import write_list
 from accelsched.cli.output.terminal import Page
-from accelsched.errors import Fault, InvalidInputError
+from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.resources import Quantity
 
 _NAME = "accelsched-fits"
 _KUEUE = "kueue.x-k8s.io/"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_files(parser)
     shape = parser.add_mutually_exclusive_group(required=True)
-    shape.add_argument("--pod", type=amounts, metavar="NAME=AMOUNT,...", help="what each pod asks for")
+    shape.add_argument("--pod", help="what each pod asks for; may be repeated", **AMOUNTS)
     shape.add_argument("--like", metavar="JOB", help="a job or Workload of the input to imitate")
     parser.add_argument(
         "--queue",
@@ -36,31 +43,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
         **REPEATED,
     )
     parser.add_argument(
-        "--pod-set", metavar="NAME", help="with --like, the pod set to resize (default: the largest)"
+        "--pod-set",
+        dest="group",
+        metavar="NAME",
+        help="with --like, the pod set to resize (default: the largest)",
     )
     parser.add_argument("--priority", metavar="CLASS", help="a priority class, or a number")
     parser.add_argument(
-        "--topology", metavar="LEVEL", help="with --pod, a level of which all pods share one domain"
+        "--topology",
+        metavar="LEVEL",
+        help="with --pod, a topology level, such as a rack, that must hold all the pods",
     )
     parser.add_argument(
         "--tolerate", metavar="KEY", help="with --pod, a taint to tolerate; may be repeated", **REPEATED
     )
-    add_output(parser)
     add_reading(parser)
+    add_output(parser, verbose="every setting and assumption")
 
 
 def run(options: argparse.Namespace) -> Exit:
     """Print the largest job for each queue and flavor."""
     if options.like and (options.topology or options.tolerate):
-        raise InvalidInputError(
-            Fault("invalid", "--topology and --tolerate go with --pod; --like has its own")
-        )
+        raise misuse("--topology and --tolerate go with --pod; --like takes the job's own")
+    refuse(fault for key in options.tolerate for fault in check_qualified_name(key, "--tolerate"))
+    requests = quantities("--pod", options.pod or ())
     documents = read_given(options)
 
     @functools.cache
     def read(namespace: str) -> manifests.Inventory:
         """The pods go in as a Job, so that they get the namespace's defaults as real ones would."""
-        extra = [manifests.Document(_job(options, namespace), "--pod")] if options.pod else []
+        extra = [manifests.Document(_job(requests, options, namespace), "--pod")] if options.pod else []
         return manifests.read([*documents, *extra], **reading_options(options))
 
     inventory, found = read(options.namespace), list[advice.Fit]()
@@ -70,7 +82,7 @@ def run(options: argparse.Namespace) -> Exit:
             inventory = read(namespace or options.namespace)
         job = like or _imitated(inventory, f"{namespace or options.namespace}/{_NAME}", options.priority)
         found += advice.fits(
-            inventory.cluster, attrs.evolve(job, namespace=namespace, queue=queue), group=options.pod_set
+            inventory.cluster, attrs.evolve(job, namespace=namespace, queue=queue), group=options.group
         )
     if options.output == "json":
         rows = Rows((_members(each), None) for each in found)
@@ -78,15 +90,18 @@ def run(options: argparse.Namespace) -> Exit:
     else:
         page = Page()
         _write_fits(page, found)
-        write_basis(page, inventory)
+        topics = topics_of_work(inventory.cluster, (each.job for each in found))
+        if options.like:
+            topics |= topics_of_jobs(inventory.cluster, select(inventory, [options.like]))
+        write_basis(page, inventory, None if options.verbose else topics)
         page.show()
     if any(each.unknown for each in found):
         return Exit.UNKNOWN
     return Exit.YES if any(each.preempting for each in found) else Exit.NO
 
 
-def _job(options: argparse.Namespace, namespace: str) -> dict[str, Any]:
-    asked = {name: str(amount) for name, amount in options.pod.items()}
+def _job(requests: Mapping[str, Quantity], options: argparse.Namespace, namespace: str) -> dict[str, Any]:
+    asked = {name: str(amount) for name, amount in requests.items()}
     pod = {
         "restartPolicy": "Never",
         "containers": [{"name": "main", "image": "any", "resources": {"requests": asked, "limits": asked}}],
@@ -101,10 +116,23 @@ def _job(options: argparse.Namespace, namespace: str) -> dict[str, Any]:
     }
 
 
+def _in_option(rejection: quota.Rejection) -> Fault:
+    """A fault of the Job that stands for `--pod`, at the option that gave the field."""
+    path = rejection.path
+    resource = path[path.rindex("[") :] if path.endswith("]") else ""
+    return Fault(
+        rejection.code, rejection.cause, "--topology" if ".annotations" in path else f"--pod{resource}"
+    )
+
+
 def _imitated(inventory: manifests.Inventory, name: str, priority: str | None) -> quota.Workload:
     jobs = select(inventory, [name])
     like = next((job.workload for job in jobs if job.workload), None)
     if like is None:
+        is_made_up = name.endswith(f"/{_NAME}")
+        refuse(
+            _in_option(each) for each in jobs[0].reasons if is_made_up and isinstance(each, quota.Rejection)
+        )
         cause = "; ".join(map(str, jobs[0].reasons)) or jobs[0].note or f"it is {jobs[0].state}"
         raise InvalidInputError(Fault("invalid", f"Kueue would queue no such job: {cause}"))
     if priority is None:
@@ -153,9 +181,9 @@ def _write_fits(page: Page, found: Sequence[advice.Fit]) -> None:
     first = found[0]
     pod = next(each.pod for each in first.job.gang.groups if each.name == first.group)
     shape = ", ".join(f"{amount} {name}" for name, amount in pod.requests.items())
-    which = f" of pod set {first.group}" * (
-        len(first.job.gang.groups) > 1
-    ) + f", in steps of {first.step}," * (first.step > 1)
+    which = f" of pod set {first.group}" if len(first.job.gang.groups) > 1 else ""
+    if first.step > 1:
+        which += f", in steps of {first.step},"
     page.paragraph(f"The most pods{which} with {shape} each, at priority {first.job.priority}:", style="bold")
     page.line()
     rows = (
@@ -166,18 +194,18 @@ def _write_fits(page: Page, found: Sequence[advice.Fit]) -> None:
         )
         for each in found
     )
-    write_table(page, ("QUEUE", "FLAVOR", "NOW", "PREEMPTING", "EVER"), rows, left=2)
+    page.table(("QUEUE", "FLAVOR", "NOW", "PREEMPTING", "EVER"), rows, left=2)
     page.line()
     page.paragraph(
-        "NOW and PREEMPTING are behind the workloads that wait. EVER is with nothing else running.",
+        "NOW and PREEMPTING leave room for the workloads ahead in line. EVER is with nothing else running.",
         style="dim",
     )
-    write_list(
-        page,
-        "Notes:",
-        [f"{_queue(e)}{f' on {e.flavor}' if e.flavor else ''}: {note}" for e in found for note in _notes(e)],
-        str,
-    )
+    notes = [
+        f"{_queue(each)}{f' on {each.flavor}' if each.flavor else ''}: {note}"
+        for each in found
+        for note in _notes(each)
+    ]
+    write_list(page, "Notes:", notes)
 
 
 def _queue(fit: advice.Fit) -> str:

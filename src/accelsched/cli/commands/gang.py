@@ -6,7 +6,7 @@ from typing import Any
 
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import read_text
-from accelsched.cli.input.options import add_files, add_object_options, add_output, read_documents
+from accelsched.cli.input.options import add_manifests, add_output, add_submitter, misuse, read_documents
 from accelsched.cli.output.gang_text import Answer, show_checks, show_patch, show_plans, show_sizes
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.findings import Finding
@@ -53,7 +53,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add_files(parser)
     add(
         "--for",
         dest="target",
@@ -65,16 +64,15 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="check a job's existing gang settings, and whether it fits its queue",
     )
-    add_output(parser, "patch")
     add("--name", help="the PodGroup's name or the application id (default: made from the job's name)")
-    add("--queue", help="the queue (yunikorn, volcano)")
+    add("--queue", metavar="NAME", help="the queue (yunikorn, volcano)")
     add("--timeout", type=int, metavar="SECONDS", help="how long the gang waits (yunikorn, coscheduling)")
     add("--style", choices=("Soft", "Hard"), help="at the timeout, go on with no gang or fail (yunikorn)")
     add("--priority-class", metavar="CLASS", help="the PodGroup's priority class (volcano)")
     add("--scheduler-name", metavar="PROFILE", help="the profile that has the plugin (coscheduling)")
-    add("--user", help="who submits the job, for ACLs, placement rules and limits (yunikorn)")
-    add("--group", dest="groups", action="append", default=[], help="a group of that user; may be repeated")
-    add_object_options(parser, namespace="")
+    add_submitter(parser, ", for ACLs, placement rules and limits (yunikorn)")
+    add_manifests(parser, namespace="")
+    add_output(parser, "patch")
 
 
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
@@ -114,7 +112,7 @@ def run(options: argparse.Namespace) -> Exit:
         chosen.jobs = [objects.others[-1]]
     if not (options.check or options.target):
         if queues.configured:
-            raise _refusal("usage", f"to see whether the gang fits its queue, {_NEEDS_SCHEDULER}")
+            raise misuse(f"to see whether the gang fits its queue, {_NEEDS_SCHEDULER}")
         show_sizes(chosen.apply(read_gang), options.output, is_submitted=options.spark is not None)
         return Exit.YES
 
@@ -138,8 +136,8 @@ def run(options: argparse.Namespace) -> Exit:
         show_checks(answers, options.output)
         return _exit_code(answers)
     if len(chosen.jobs) > 1 and (options.name or options.output == "patch"):
-        raise _refusal("usage", f"--name and -o patch are for one job; name one of the {len(chosen.jobs)}")
-    plans = chosen.apply(_TARGETS[options.target][0], **settings)
+        raise misuse(f"--name and -o patch are for one job; name one of the {len(chosen.jobs)}")
+    plans = _plans(chosen, options.target, settings)
     _check_distinct(plans)
     answers = [answer(job, plan) for job, plan in plans]
     if options.output == "patch":
@@ -147,6 +145,20 @@ def run(options: argparse.Namespace) -> Exit:
     else:
         show_plans(answers, options.output, as_conf=options.spark is not None)
     return _exit_code(answers)
+
+
+def _plans(chosen: ChosenJobs, target: str, settings: dict[str, Any]) -> Sequence[tuple[Object, GangPlan]]:
+    """A bad setting is told once, as a fault of its option, and not as one of each job."""
+    write, parameters = _TARGETS[target]
+    try:
+        return chosen.apply(write, **settings)
+    except InvalidInputError as error:
+        given = {parameter: name for name, parameter in parameters.items() if parameter in settings}
+        faults = (
+            Fault(each.code, each.message, given[each.path]) if each.path in given else each
+            for each in error.faults
+        )
+        raise InvalidInputError(*dict.fromkeys(faults)) from None
 
 
 def _exit_code(answers: Sequence[Answer]) -> Exit:
@@ -165,15 +177,15 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
     """The arguments for the scheduler's function. An option that would have no effect is refused."""
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
     if not (options.check or options.target) and (given or options.user or options.output == "patch"):
-        raise _refusal("usage", _NEEDS_SCHEDULER)
+        raise misuse(_NEEDS_SCHEDULER)
     if options.check and (options.target == "coscheduling" or options.output == "patch"):
-        raise _refusal("usage", "--check is for YuniKorn and Volcano, and prints text or json")
+        raise misuse("--check is for YuniKorn and Volcano, and prints text or json")
     if options.spark is None and not options.paths:
-        raise _refusal("usage", "give the job with -f, or spark-submit's arguments after --")
+        raise misuse("give the job with -f, or spark-submit's arguments after --")
     if options.spark is not None and (options.names or options.output == "patch"):
-        raise _refusal("usage", "a job's name and -o patch are for manifests, not for spark-submit")
+        raise misuse("a job's name and -o patch are for manifests, not for spark-submit")
     if options.groups and not options.user:
-        raise _refusal("usage", "--group needs --user")
+        raise misuse("--group goes with --user")
     parameters = _TARGETS[options.target][1] if options.target and not options.check else {}
     mode = "--check" if options.check else f"--for {options.target}"
     refuse(

@@ -5,11 +5,11 @@ import argparse
 from accelsched import advice
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import only_manifests, read_text
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
-from accelsched.cli.output.basis import write_section
+from accelsched.cli.input.options import add_output, add_reading, read_given, reading_options
 from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.github import Annotations
 from accelsched.cli.output.json import fields, show_json
+from accelsched.cli.output.lists import write_footnotes
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import InvalidInputError
 
@@ -17,9 +17,7 @@ _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="FILE", help="a file or folder, as for -f")
-    add_files(parser)
-    add_output(parser, "github")
+    parser.add_argument("files", nargs="*", metavar="PATH", help="a file or folder, as for -f")
     parser.add_argument(
         "--skip-other-files",
         action="store_true",
@@ -40,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the least severity that gives exit code 1 (default: error)",
     )
     add_reading(parser)
+    add_output(parser, "github")
 
 
 def run(options: argparse.Namespace) -> Exit:
@@ -86,5 +85,5 @@ def _write(report: advice.LintReport) -> None:
     page.line(
         (totals(report.findings) + f", {len(report.silenced)} silenced" * bool(report.silenced), "bold")
     )
-    write_section(page, "Assumed:", report.assumptions)
+    write_footnotes(page, "Assumed:", report.assumptions)
     page.show()

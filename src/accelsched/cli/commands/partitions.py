@@ -12,7 +12,7 @@ from accelsched import partitions
 from accelsched._checks import counted
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import read_text
-from accelsched.cli.input.options import add_output
+from accelsched.cli.input.options import REPEATED, add_output, add_submitter
 from accelsched.cli.input.slurm import is_script, read_script, read_site
 from accelsched.cli.output.findings_text import totals, write_findings
 from accelsched.cli.output.json import fields, plain, show_json
@@ -31,17 +31,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
     def repeatable(*names: str, help: str, **more: Any) -> None:
-        parser.add_argument(*names, action="append", default=[], help=f"{help}; may be repeated", **more)
+        parser.add_argument(*names, help=f"{help}; may be repeated", **REPEATED, **more)
 
     parser.add_argument("scripts", nargs="*", metavar="SCRIPT", help="batch scripts, or - for standard input")
     repeatable(
         "--site", nargs="+", metavar="PATH", help="slurm.conf, output of scontrol or sacctmgr, or a folder"
     )
     parser.add_argument("--catalog", metavar="FILE", help="the site's own filter, as a catalog in TOML")
-    parser.add_argument("-u", "--user", help="who submits the job")
-    repeatable("-g", "--group", dest="groups", metavar="GROUP", help="a group that the user is in")
-    parser.add_argument("-A", "--account", help="the account, in place of the script's")
-    parser.add_argument("-q", "--qos", help="the QoS, in place of the script's")
+    add_submitter(parser)
+    parser.add_argument("-A", "--account", metavar="NAME", help="the account, in place of the script's")
+    parser.add_argument("-q", "--qos", metavar="NAME", help="the QoS, in place of the script's")
     repeatable(
         "--plugin-option", metavar="NAME[=]", help="an sbatch option of a plug-in, with = if it needs a value"
     )

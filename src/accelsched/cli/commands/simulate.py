@@ -8,36 +8,31 @@ from typing import Any
 from accelsched import quota
 from accelsched._checks import counted
 from accelsched._text import span
+from accelsched.advice._internal import topics_of_replays
 from accelsched.cli.commands import Exit
+from accelsched.cli.input.options import add_output
 from accelsched.cli.input.replay import add_replay_options, read_input
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
-from accelsched.cli.output.replay_text import ALL, MAX_LISTED, Unit, verdict, write_list, write_table
+from accelsched.cli.output.lists import MAX_LISTED, write_list
+from accelsched.cli.output.progress import progress_line
+from accelsched.cli.output.replay_text import ALL, Unit, verdict
 from accelsched.cli.output.terminal import Page
 
-_HEADER = (
-    "QUEUE",
-    "JOBS",
-    "STUCK",
-    "P50",
-    "P95",
-    "MAX",
-    "PREEMPTED",
-    "FLAVOR",
-    "USED",
-    "PEAK",
-    "BORROWED",
-    "LOST",
-)
+_QUEUE_HEADER = ("QUEUE", "JOBS", "STUCK", "P50", "P95", "MAX", "PREEMPTED")
+_FLAVOR_HEADER = ("FLAVOR", "USED", "PEAK", "BORROWED", "LOST")
 
-configure = add_replay_options
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_replay_options(parser)
+    add_output(parser, verbose="the queues with no jobs, and every setting and assumption")
 
 
 def run(options: argparse.Namespace) -> Exit:
     """Replay the trace, and print the figures of each queue."""
     given = read_input(options, needs_times=True)
-    with replay_text.progress_line() as progress:
+    with progress_line() as progress:
         replay = quota.simulate(
             given.cluster,
             given.trace,
@@ -64,13 +59,13 @@ def run(options: argparse.Namespace) -> Exit:
         show_json(members | replay_text.trace_members(given.trace) | basis_members(given.inventory))
     else:
         page = Page()
-        _write_figures(page, summary, unit)
+        _write_figures(page, summary, unit, every=options.verbose)
         replay_text.write_storms(
             page, "Preemption storms, in which a job is preempted ten times an hour or more:", summary, unit
         )
         _write_stuck(page, replay)
-        write_list(page, "The figures are not certain, since:", summary.gaps, str)
-        write_basis(page, given.inventory)
+        write_list(page, "The figures are not certain, since:", summary.gaps)
+        write_basis(page, given.inventory, None if options.verbose else topics_of_replays(replay))
         page.show()
     unknown = len(replay_text.undecided(replay))
     return Exit.NO if summary.total.stuck > unknown else Exit.UNKNOWN if unknown or summary.gaps else Exit.YES
@@ -94,24 +89,23 @@ def _members(job: quota.JobHistory) -> dict[str, Any]:
     }
 
 
-def _write_figures(page: Page, summary: quota.Summary, unit: Unit) -> None:
+def _write_figures(page: Page, summary: quota.Summary, unit: Unit, *, every: bool) -> None:
     total = summary.total
     page.line((f"{total.finished} of {counted(total.jobs, 'job')} finished in {span(summary.end)}.", "bold"))
     page.line()
     rows: list[Sequence[str]] = []
-    idle = [name for name, each in summary.queues.items() if not each.jobs]
-    shown = {name: each for name, each in summary.queues.items() if each.jobs or len(idle) <= MAX_LISTED}
+    shows_idle = every or sum(not each.jobs for each in summary.queues.values()) <= MAX_LISTED
+    shown = {name: each for name, each in summary.queues.items() if each.jobs or shows_idle}
     for name, each in (*shown.items(), (ALL, total)):
         own = name, str(each.jobs), str(each.stuck), *replay_text.wait_cells(each), str(each.preemptions)
         rows += replay_text.with_flavors(own, replay_text.usage_cells(each, unit), 4)
-    write_table(page, _HEADER, rows)
+    page.table((*_QUEUE_HEADER, *_FLAVOR_HEADER), rows)
     page.line()
-    legend = (
-        "P50, P95 and MAX are waits. USED and PEAK are of the nominal quota. BORROWED and LOST are "
-        "in hours of"
-    )
-    left_out = f" {len(idle)} queues with no jobs are left out." * (len(idle) > MAX_LISTED)
-    page.paragraph(f"{legend} {unit.label}.{left_out}", style="dim")
+    legend = "P50, P95 and MAX are waits. USED and PEAK are of the nominal quota. "
+    legend += f"BORROWED and LOST are in hours of {unit.label}."
+    if left_out := len(summary.queues) - len(shown):
+        legend += f" -v shows {left_out} more queues, which have no jobs."
+    page.paragraph(legend, style="dim")
 
 
 def _write_stuck(page: Page, replay: quota.Replay) -> None:
@@ -124,4 +118,4 @@ def _write_stuck(page: Page, replay: quota.Replay) -> None:
     )
     left = [(job.workload.key, job.decision) for job in replay.jobs if job.decision is not None]
     write_list(page, "Left waiting:", left, lambda each: f"{each[0]}: {verdict(each[1])}")
-    write_list(page, "These preempt each other for ever, so their cohort stops here:", replay.endless, str)
+    write_list(page, "These preempt each other for ever, so their cohort stops here:", replay.endless)

@@ -2,26 +2,33 @@
 
 import argparse
 import contextlib
+import math
 import os
 import signal
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from itertools import count
+from typing import get_args
 
 from accelsched import advice, manifests
 from accelsched._checks import counted, first_few
 from accelsched._text import span
+from accelsched.advice._internal import Statistic, topics_of_work
 from accelsched.cli.commands import Exit
+from accelsched.cli.input.options import add_output
 from accelsched.cli.input.replay import add_replay_options, read_input
-from accelsched.cli.input.times import amounts, length
+from accelsched.cli.input.times import length
+from accelsched.cli.input.values import AMOUNTS, quantities
 from accelsched.cli.output import replay_text
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import show_json
-from accelsched.cli.output.replay_text import write_table
+from accelsched.cli.output.lists import write_list
+from accelsched.cli.output.progress import status_line
 from accelsched.cli.output.terminal import Page
 
-_STATISTICS = ("mean", "p50", "p90", "p95", "p99", "max")
+_STATISTICS = get_args(Statistic)
 _WORTH_PROCESSES = 500
+"""With fewer jobs than this, starting processes takes longer than it saves."""
 _MAX_QUEUES, _MAX_TRIALS = 4, 12
 
 
@@ -39,9 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--node",
-        type=amounts,
-        metavar="NAME=AMOUNT,...",
-        help="what one node adds to the quota (default: what most of the flavor's Nodes in the input have)",
+        help="what a node adds to the quota; may be repeated (default: what most of the flavor's Nodes have)",
+        **AMOUNTS,
     )
     parser.add_argument(
         "--queue",
@@ -51,17 +57,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a ClusterQueue that must meet the target; may be repeated (default: all that have the flavor)",
     )
     parser.add_argument(
-        "--workers", type=int, metavar="N", help="replays to run at once (default: one for each core)"
+        "--workers",
+        type=int,
+        metavar="N",
+        help="replays to run at once (default: by the cores and the trace's length)",
     )
-    parser.add_argument("-v", "--verbose", action="store_true", help="show every replay and every queue")
     add_replay_options(parser, pictures=False)
+    add_output(parser, verbose="every replay, queue, setting and assumption")
 
 
 def _target(text: str) -> tuple[str, float]:
     statistic, _, time = text.rpartition("=")
     if (statistic := statistic.strip().lower() or "p95") not in _STATISTICS:
         raise argparse.ArgumentTypeError(f"the statistic must be one of {', '.join(_STATISTICS)}")
-    return statistic, length(time)
+    if (seconds := length(time)) == math.inf:
+        raise argparse.ArgumentTypeError("every wait meets that target; give a time such as 1h")
+    return statistic, seconds
 
 
 @contextlib.contextmanager
@@ -80,18 +91,19 @@ def _processes(workers: int | None, jobs: int) -> Iterator[Executor | None]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Search for the size, and print it with the waits at the sizes tried."""
+    node = options.node and quantities("--node", options.node)
     given, (statistic, wait) = read_input(options, needs_times=True), options.target
     cluster, done = given.cluster, count(1)
-    if options.node is None and not cluster.nodes:
+    if node is None and not cluster.nodes:
         cluster = cluster.add(*manifests.read_nodes(given.documents, ignore_keys=options.ignore_keys))
-    with _processes(options.workers, len(given.trace)) as pool, replay_text.status_line() as show:
+    with _processes(options.workers, len(given.trace)) as pool, status_line() as show:
         sizing = advice.size(
             cluster,
             given.trace,
             options.flavor,
             wait=wait,
             statistic=statistic,
-            node=options.node,
+            node=node,
             queues=options.queues,
             remaining=given.remaining,
             executor=pool,
@@ -121,8 +133,9 @@ def run(options: argparse.Namespace) -> Exit:
                 f"This is not certain: the outcome is unknown for {jobs}, counted as never starting."
             )
         _write_trials(page, sizing, statistic, every=options.verbose)
-        replay_text.write_list(page, "The answer is not certain, since:", gaps, str)
-        write_basis(page, given.inventory)
+        write_list(page, "The answer is not certain, since:", gaps)
+        topics = topics_of_work(cluster, (each.workload for each in given.trace))
+        write_basis(page, given.inventory, None if options.verbose else topics)
         page.show()
     return Exit.UNKNOWN if deciding.undecided or gaps else Exit.YES if sizing.answer else Exit.NO
 
@@ -139,9 +152,8 @@ def _write_answer(page: Page, sizing: advice.Sizing, target: str) -> None:
             f"No amount of {flavor} was found that gives {first_few(largest.missed)} {target}.", style="bold"
         )
         page.paragraph(
-            f"With {counted(largest.total, 'more node')} there is room for every job as it "
-            "arrives, so these wait "
-            "for something else: another flavor, a resource that a node does not add, or a fault. "
+            f"With {counted(largest.total, 'more node')} there is room for every job as it arrives, so "
+            "these wait for something else, such as another flavor or a resource that a node does not add. "
             "`accelsched simulate` shows why jobs are stuck."
         )
     elif not answer.total:
@@ -173,7 +185,7 @@ def _write_trials(page: Page, sizing: advice.Sizing, statistic: str, *, every: b
         for each in trials
     )
     page.line()
-    write_table(page, ("NODES", "TARGET", *queues), rows, left=2)
+    page.table(("NODES", "TARGET", *queues), rows, left=2)
     page.line()
     legend = f"Each cell has a queue's extra nodes and its {statistic} wait."
     if len(trials) < len(sizing.trials) or len(queues) < len(present.waits):

@@ -2,9 +2,10 @@
 
 import argparse
 
+from accelsched import manifests
 from accelsched.advice._internal import topics_of_status
 from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_inventory
+from accelsched.cli.input.options import REPEATED, add_output, add_reading, read_given, reading_options
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import show_json
 from accelsched.cli.output.terminal import Page
@@ -12,28 +13,19 @@ from accelsched.errors import Fault, InvalidInputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_files(parser)
-    add_output(parser)
     for option, what in (
         ("--queue", "this ClusterQueue"),
         ("--cohort", "the queues below this cohort"),
         ("--in-namespace", "the queues that this namespace has a LocalQueue for"),
     ):
-        parser.add_argument(
-            option, action="append", default=[], metavar="NAME", help=f"show only {what}; may be repeated"
-        )
-    parser.add_argument(
-        "-v",
-        "--verbose",
-        action="store_true",
-        help="also show rows of zeros, LocalQueues, settings and all assumptions",
-    )
+        parser.add_argument(option, metavar="NAME", help=f"show only {what}; may be repeated", **REPEATED)
     add_reading(parser)
+    add_output(parser, verbose="rows of zeros, LocalQueues, and every setting and assumption")
 
 
 def run(options: argparse.Namespace) -> Exit:
     """Print the state of every cohort and queue."""
-    inventory = read_inventory(options)
+    inventory = manifests.read(read_given(options), **reading_options(options))
     status = inventory.cluster.status()
     if not status.queues and not status.cohorts:
         raise InvalidInputError(

@@ -3,43 +3,29 @@
 import argparse
 
 from accelsched import manifests
-from accelsched._checks import shown
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import add_files, add_output, read_documents
+from accelsched.cli.input.values import AMOUNTS, by_name
 from accelsched.cli.output.json import plain, show_json
 from accelsched.cli.output.terminal import Page, Span
-from accelsched.errors import Fault, InvalidInputError
 from accelsched.resources import TaskResources
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's options."""
-    add_files(parser, required=False)
-    add_output(parser)
     add = parser.add_argument
-    add("-p", "--project", required=True, help="the task's Flyte project")
-    add("-d", "--domain", required=True, help="its domain, such as production")
-    add("-w", "--workflow", default="", help="the workflow that launches it, if any")
+    add("-p", "--project", required=True, metavar="NAME", help="the task's Flyte project")
+    add("-d", "--domain", required=True, metavar="NAME", help="its domain, such as production")
+    add("-w", "--workflow", default="", metavar="NAME", help="the workflow that launches it, if any")
     for side, example in (("requests", "cpu=2,mem=4Gi"), ("limits", "mem=8Gi,gpu=1")):
-        add(
-            f"--{side}",
-            action="append",
-            default=[],
-            metavar="LIST",
-            help=f"the task's own, such as {example}",
-        )
+        add(f"--{side}", default=[], help=f"the task's own, such as {example}; may be repeated", **AMOUNTS)
+    add_files(parser)
+    add_output(parser)
 
 
-def _amounts(option: str, lists: list[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for item in ",".join(lists).split(",") if lists else ():
-        name, _, amount = (part.strip() for part in item.partition("="))
-        name = name.replace("-", "_")
-        if not amount or name in found:
-            cause = "repeats a resource" if amount else "is not a resource and an amount, such as cpu=2"
-            raise InvalidInputError(Fault("usage", f"{shown(item)} {cause}", option))
-        found[name] = amount
-    return found
+def _amounts(option: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """Flyte's files write `ephemeral-storage`, and flytekit `ephemeral_storage`."""
+    return by_name(option, [(name.replace("-", "_"), amount) for name, amount in pairs])
 
 
 def run(options: argparse.Namespace) -> Exit:

@@ -1,60 +1,92 @@
-"""The options that commands share, and the reading of what they name."""
+"""The options that commands share, and the reading of what they name.
+
+A command adds its own options first, then those about its input, and last those about its output.
+"""
 
 import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
-from accelsched._checks import repeats_in_words
+from accelsched._checks import is_dns_label, repeats_in_words, shown
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
 
 if TYPE_CHECKING:
-    from accelsched.manifests import Document, Inventory
+    from accelsched.manifests import Document
 
 
-def add_output(parser: argparse.ArgumentParser, *more: str) -> None:
-    """Add `-o`, which sets `output` to `text`, `json` or one of `more`."""
-    parser.add_argument(
-        "-o", "--output", choices=("text", "json", *more), default="text", help="the format (default: text)"
+REPEATED: dict[str, Any] = {"action": "append", "default": []}
+
+
+def misuse(message: str) -> InvalidInputError:
+    """The error for options that are missing, or that do not go together."""
+    return InvalidInputError(Fault("usage", message))
+
+
+def add_output(parser: argparse.ArgumentParser, *more: str, verbose: str = "") -> None:
+    """Add `-o`, for `text`, `json` or one of `more`. If `verbose` says what it adds, add `-v` too."""
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", choices=("text", "json", *more), default="text", help="the format (default: text)")
+    if verbose:
+        add("-v", "--verbose", action="store_true", help=f"also show {verbose}")
+
+
+def add_submitter(parser: argparse.ArgumentParser, note: str = "") -> None:
+    """Add `-u` and `-g`, which set `user` and `groups`."""
+    add = parser.add_argument
+    add("-u", "--user", metavar="NAME", help=f"who submits the job{note}")
+    add(
+        "-g",
+        "--group",
+        dest="groups",
+        metavar="NAME",
+        help="a group that the user is in; may be repeated",
+        **REPEATED,
     )
 
 
-def add_files(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
-    """Add `-f`, which sets `paths`. Where there is `--live`, `read_given` asks for one of the two."""
-    parser.add_argument(
+def add_files(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Add `-f`, which sets `paths`. Return its group, which takes the other options about the input."""
+    group = parser.add_argument_group("input")
+    group.add_argument(
         "-f",
         "--filename",
         dest="paths",
         action="append",
-        required=required,
         metavar="PATH",
         help="a YAML or JSON file, a folder of them, or - for standard input; may be repeated",
     )
+    return group
 
 
 class _GivenNamespace(argparse.Action):
     def __call__(self, parser: object, options: argparse.Namespace, value: object, _: object = None) -> None:
+        if value and not is_dns_label(str(value)):
+            rule = "use at most 63 lower-case letters, digits and '-'"
+            raise argparse.ArgumentError(self, f"{shown(value)} cannot name a namespace: {rule}")
         options.namespace, options.namespace_given = value, True
 
 
-def add_namespace(parser: argparse.ArgumentParser, meaning: str, default: str = "default") -> None:
+def add_namespace(group: argparse._ActionsContainer, meaning: str, default: str = "default") -> None:
     """Add `-n`, which sets `namespace` and `namespace_given`."""
-    parser.add_argument("-n", "--namespace", action=_GivenNamespace, default=default, help=meaning)
-    parser.set_defaults(namespace_given=False)
+    group.add_argument(
+        "-n", "--namespace", action=_GivenNamespace, default=default, metavar="NAME", help=meaning
+    )
+    group.set_defaults(namespace_given=False)
 
 
-def add_object_options(parser: argparse.ArgumentParser, *, namespace: str = "default") -> None:
-    """Add `-n` and `--ignore-key`, which set `namespace` and `ignore_keys`."""
-    by_default = f" (default: {namespace})" if namespace else ""
-    add_namespace(parser, f"the namespace of objects that have none{by_default}", namespace)
-    parser.add_argument(
+def add_manifests(parser: argparse.ArgumentParser, *, namespace: str = "default") -> argparse._ArgumentGroup:
+    """Add `-f`, `-n` and `--ignore-key`, which sets `ignore_keys`. Return their group."""
+    group, by_default = add_files(parser), f" (default: {namespace})" if namespace else ""
+    add_namespace(group, f"the namespace of objects that have none{by_default}", namespace)
+    group.add_argument(
         "--ignore-key",
         dest="ignore_keys",
-        action="append",
-        default=[],
         metavar="KEY",
         help="pass over this unknown key rather than refuse it; may be repeated",
+        **REPEATED,
     )
+    return group
 
 
 def _seconds(text: str) -> int:
@@ -67,7 +99,7 @@ def add_cluster_access(parser: argparse.ArgumentParser, *, live: bool = False) -
     """Add the options that `take_dump` reads and, if asked, `--live`."""
     add = parser.add_argument_group("reading a live cluster").add_argument
     if live:
-        add("--live", action="store_true", help="read the cluster with kubectl; -n defaults to its namespace")
+        add("--live", action="store_true", help="read the cluster with kubectl; -n defaults to the context's")
     add("--context", metavar="NAME", help="kubectl's context (default: the current one)")
     add("--kubeconfig", metavar="FILE", help="kubectl's configuration (default: its own)")
     add("--nodes", action="store_true", help="take Nodes and their Pods even if no flavor has a topology")
@@ -76,24 +108,24 @@ def add_cluster_access(parser: argparse.ArgumentParser, *, live: bool = False) -
         type=_seconds,
         default=120,
         metavar="SECONDS",
-        help="for each call (default: 120)",
+        help="how long each call of kubectl may take (default: 120)",
     )
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `read_given` reads and those that `reading_options` passes on."""
-    add_cluster_access(parser, live=True)
-    add_object_options(parser)
-    parser.add_argument(
+    """Add the options of a command that reads a cluster: those of `read_given` and `reading_options`."""
+    add = add_manifests(parser).add_argument
+    add(
         "--complete",
         action="store_true",
         help="the input is the whole cluster: an object that it lacks does not exist",
     )
-    parser.add_argument(
+    add(
         "--strict-checks",
         action="store_true",
         help="take an AdmissionCheck with no status as inactive, as Kueue does",
     )
+    add_cluster_access(parser, live=True)
 
 
 def reading_options(options: argparse.Namespace) -> dict[str, Any]:
@@ -133,16 +165,7 @@ def read_given(options: argparse.Namespace) -> "list[Document]":
         files = _documents(options.paths or [])
         return [Document(take_dump(options), "<cluster>"), *files]
     if options.context is not None or options.kubeconfig is not None or options.nodes:
-        raise InvalidInputError(Fault("usage", "--context, --kubeconfig and --nodes need --live"))
+        raise misuse("--context, --kubeconfig and --nodes go with --live")
     if not options.paths:
-        raise InvalidInputError(
-            Fault("usage", "give the cluster's objects with -f, or read them with --live")
-        )
+        raise misuse("give the cluster's objects with -f, or read them with --live")
     return _documents(options.paths)
-
-
-def read_inventory(options: argparse.Namespace) -> "Inventory":
-    """Read the cluster and the jobs."""
-    from accelsched.manifests import read
-
-    return read(read_given(options), **reading_options(options))

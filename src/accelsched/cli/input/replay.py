@@ -5,7 +5,7 @@ import importlib
 import math
 import os
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -13,23 +13,15 @@ from accelsched import manifests, quota
 from accelsched._checks import counted, first_few, shown
 from accelsched.advice._internal import without_workloads
 from accelsched.cli.input.files import read_text
-from accelsched.cli.input.options import add_files, add_output, add_reading, read_given, reading_options
-from accelsched.cli.input.times import (
-    REPEATED,
-    add_times,
-    length,
-    named_length,
-    pair,
-    read_history,
-    times_left,
-    with_present,
-)
+from accelsched.cli.input.options import REPEATED, add_reading, misuse, read_given, reading_options
+from accelsched.cli.input.times import add_times, length, named_length, read_history, times_left, with_present
+from accelsched.cli.input.values import by_name, pair
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.manifests._internal import without_known
 from accelsched.quota._internal import ReplayOptions
 
 
-class Input(NamedTuple):
+class ReplayInput(NamedTuple):
     """What a replay starts from. The inventory's assumptions include those made for the replay."""
 
     documents: list[manifests.Document]
@@ -40,11 +32,8 @@ class Input(NamedTuple):
     options: ReplayOptions
 
 
-def add_replay_options(
-    parser: argparse.ArgumentParser, *, pictures: bool = True, formats: tuple[str, ...] = ()
-) -> None:
-    """Add all that the commands share."""
-    add_files(parser)
+def add_replay_options(parser: argparse.ArgumentParser, *, pictures: bool = True) -> None:
+    """Add the options of the replay, and those that say where the cluster is."""
     add = parser.add_argument
     add(
         "--trace", metavar="FILE", help="jobs to replay, as CSV or from sacct -P; may be repeated", **REPEATED
@@ -60,7 +49,7 @@ def add_replay_options(
         "--fill",
         type=pair,
         metavar="COLUMN=VALUE",
-        help="a column that the trace lacks: queue=ml",
+        help="a column that the trace lacks: queue=ml; may be repeated",
         **REPEATED,
     )
     add_times(parser, history="dumps whose Workloads to replay")
@@ -75,6 +64,7 @@ def add_replay_options(
     add("--checkpoint", type=length, metavar="TIME", help="how often jobs save their work (default: never)")
     add(
         "--provisioning-delay",
+        dest="provisioning",
         type=named_length,
         metavar="[FLAVOR=]TIME",
         help="how long a job holds quota before its nodes are there (default: 0); may be repeated",
@@ -90,7 +80,6 @@ def add_replay_options(
         add(
             "--plot", type=_picture, metavar="FILE", help="draw usage and waiting jobs, as .png, .svg or .pdf"
         )
-    add_output(parser, *formats)
     add_reading(parser)
 
 
@@ -104,7 +93,7 @@ def _picture(path: str) -> str:
     return path
 
 
-def read_input(options: argparse.Namespace, *, needs_times: bool) -> Input:
+def read_input(options: argparse.Namespace, *, needs_times: bool) -> ReplayInput:
     """Read cluster and trace. A workload of unknown length is refused if `needs_times`, or never ends."""
     documents = read_given(options)
     inventory = manifests.read(documents, **reading_options(options))
@@ -118,7 +107,7 @@ def replay_input(
     *,
     needs_times: bool,
     needs_jobs: bool,
-) -> Input:
+) -> ReplayInput:
     """The rest of `read_input`, for a command that has read the cluster itself."""
     cluster = inventory.cluster
     if needs_jobs and not cluster.queues:
@@ -146,14 +135,14 @@ def replay_input(
     now = options.now
     if any(each.time_limit or each.backoff for each in own.values()):
         inventory, now = with_present(inventory, options)
-    delays = dict(options.provisioning_delay)
+    delays = dict(options.provisioning)
     model = ReplayOptions(
         requeue_delay=options.requeue_delay,
         checkpoint=options.checkpoint,
         provisioning=(dict.fromkeys(cluster.flavors, delays.pop("")) if "" in delays else {}) | delays,
         now=now,
     )
-    return Input(documents, inventory, cluster, trace, dict.fromkeys(own, math.inf) | remaining, model)
+    return ReplayInput(documents, inventory, cluster, trace, dict.fromkeys(own, math.inf) | remaining, model)
 
 
 def _check_resource(cluster: quota.Cluster, name: str | None) -> None:
@@ -166,13 +155,11 @@ def _check_resource(cluster: quota.Cluster, name: str | None) -> None:
 
 def _read_trace(options: argparse.Namespace, context: list[manifests.Document]) -> manifests.Trace:
     if (options.column or options.fill) and not options.trace:
-        raise InvalidInputError(
-            Fault("invalid", "--column and --fill describe the file of --trace, and none is given")
-        )
-    reading = {
+        raise misuse("--column and --fill go with --trace")
+    reading: dict[str, Any] = {
         "ignore_columns": options.ignore_keys,
-        "columns": dict(options.column),
-        "fill": dict(options.fill),
+        "columns": by_name("--column", options.column),
+        "fill": by_name("--fill", options.fill),
     }
     parts = [manifests.read_csv_trace(read_text(path), source=path, **reading) for path in options.trace]
     empty = (path for path, part in zip(options.trace, parts, strict=True) if not part)

@@ -1,42 +1,24 @@
-"""The options that say how long workloads run, and the readers of values that several commands take."""
+"""The options that say how long workloads run, and what time it is."""
 
 import argparse
-import functools
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
 
 import attrs
 
 from accelsched import manifests
 from accelsched._checks import shown
 from accelsched.advice import _internal as advice
-from accelsched.cli.input.options import read_documents
+from accelsched.cli.input.options import REPEATED, read_documents
+from accelsched.cli.input.values import argument
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import _internal as readers
-from accelsched.resources import Quantity
-
-T = TypeVar("T")
-
-REPEATED: dict[str, Any] = {"action": "append", "default": []}
-
-
-def argument(read: Callable[[str], T]) -> Callable[[str], T]:
-    """Make a reader's refusal a message about the option."""
-
-    @functools.wraps(read)
-    def checked(text: str) -> T:
-        try:
-            return read(text.strip())
-        except InvalidInputError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return checked
 
 
 @argument
 def length(text: str) -> float:
+    """Such as `90m`."""
     return readers.duration(text)
 
 
@@ -44,21 +26,6 @@ def named_length(text: str) -> tuple[str, float]:
     """`[NAME=]TIME`."""
     name, _, rest = text.rpartition("=")
     return name.strip(), length(rest)
-
-
-@argument
-def pair(text: str) -> tuple[str, str]:
-    """`NAME=VALUE`."""
-    name, _, value = (part.strip() for part in text.rpartition("="))
-    if not name or not value:
-        raise InvalidInputError(Fault("syntax", f"{shown(text)} needs a name, '=' and a value"))
-    return name, value
-
-
-@argument
-def amounts(text: str) -> dict[str, Quantity]:
-    """`cpu=8,nvidia.com/gpu=1`."""
-    return {name: readers.quantity(name, value) for name, value in map(pair, text.split(","))}
 
 
 @argument
@@ -80,7 +47,8 @@ def add_times(parser: argparse.ArgumentParser, *, history: str) -> None:
         "--remaining",
         type=named_length,
         metavar="[NAME=]TIME",
-        help="how long the cluster's own workloads, or the named one, have yet to run: 2h, 90m or forever",
+        help="how long the cluster's own workloads, or the named one, have yet to run: 2h, 90m or forever; "
+        "may be repeated",
         **REPEATED,
     )
     parser.add_argument(
@@ -107,7 +75,7 @@ def with_present(
     return attrs.evolve(inventory, assumptions=(*inventory.assumptions, text)), now
 
 
-def read_history(options: argparse.Namespace, context: list[manifests.Document]) -> "manifests.Trace":
+def read_history(options: argparse.Namespace, context: list[manifests.Document]) -> manifests.Trace:
     """The jobs in the dumps of `--history`. `context` has the objects that size their pods."""
     if not options.history:
         return manifests.Trace(())

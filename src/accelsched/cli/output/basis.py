@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from accelsched.advice._internal import bearing_on
+from accelsched.cli.output.lists import write_footnotes
 from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Inventory
 
@@ -39,7 +40,7 @@ def write_basis(page: Page, inventory: Inventory, topics: Collection[str] | None
         ],
     }
     for heading, items in sections.items():
-        write_section(page, heading, items)
+        write_footnotes(page, heading, items)
 
 
 def _few(discrepancies: Sequence[str], topics: Collection[str] | None) -> Sequence[str]:
@@ -47,12 +48,3 @@ def _few(discrepancies: Sequence[str], topics: Collection[str] | None) -> Sequen
     if topics is None or more <= 1:
         return discrepancies
     return [*discrepancies[:_MAX_DISCREPANCIES], f"and {more} more, which -v shows"]
-
-
-def write_section(page: Page, heading: str, items: Sequence[str]) -> None:
-    """A dim list under its heading, if there are any items."""
-    if items:
-        page.line()
-        page.paragraph(heading, style="dim")
-        for item in items:
-            page.paragraph(item, lead="  - ", style="dim")

@@ -1,25 +1,17 @@
-"""What `simulate` and `compare` both print: times, one resource's figures, tables, lists and progress."""
+"""What the commands that replay a trace share: waits, one resource's figures, storms and outcomes."""
 
-import contextlib
-import os
-import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypedDict, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from accelsched import quota
 from accelsched._checks import counted, first_few
 from accelsched._text import span
+from accelsched.cli.output.lists import write_list
 from accelsched.cli.output.terminal import Page
 from accelsched.manifests import Trace
 from accelsched.resources._internal import is_in_bytes
 
-T = TypeVar("T")
-
-MAX_LISTED = 10
 ALL = "(all)"
-
-_INTERVAL = 0.2
 
 
 class Unit(NamedTuple):
@@ -83,30 +75,15 @@ def wait_cells(figures: quota.Figures | None) -> tuple[str, str, str]:
     return (span(waits.p50), span(waits.p95), span(waits.max)) if waits else ("-", "-", "-")
 
 
-def write_table(page: Page, header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
-    page.table(header, rows, left=left)
-
-
-def write_list(page: Page, heading: str, items: Sequence[T], text: Callable[[T], str]) -> None:
-    """The first few items under a heading, if there are any."""
-    if items:
-        page.line()
-        page.paragraph(heading, style="bold")
-        for item in items[:MAX_LISTED]:
-            page.paragraph(text(item), lead="  - ")
-        if len(items) > MAX_LISTED:
-            page.paragraph(f"and {len(items) - MAX_LISTED} more, which -o json lists", lead="  - ")
-
-
 def verdict(decision: quota.Decision) -> str:
     """An outcome, with its victims or its first reasons."""
     outcome = type(decision).__name__.lower()
     if isinstance(decision, quota.Admit | quota.Preempt):
         groups = decision.assignment.groups
         flavors = sorted({flavor for group in groups for flavor in group.flavors.values()})
-        given = counted(sum(group.count for group in groups), "pod") + f" on {first_few(flavors)}" * bool(
-            flavors
-        )
+        given = counted(sum(group.count for group in groups), "pod")
+        if flavors:
+            given += f" on {first_few(flavors)}"
         if isinstance(decision, quota.Preempt):
             given += f", stopping {first_few([each.workload for each in decision.victims])}"
         return f"{outcome} ({given})"
@@ -123,45 +100,3 @@ def trace_members(trace: Trace) -> dict[str, object]:
     return {
         "trace": {"jobs": len(trace), "start": trace.start, "skipped": trace.skipped, "unread": trace.unread}
     }
-
-
-@contextlib.contextmanager
-def status_line() -> Iterator[Callable[[str], None]]:
-    """Show the latest text on standard error, if that is a terminal. It is wiped at the end."""
-    is_seen = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    due, width = time.monotonic() + _INTERVAL, 0
-
-    def show(text: str) -> None:
-        nonlocal due, width
-        if is_seen and (now := time.monotonic()) >= due:
-            due, width = now + _INTERVAL, max(width, len(text))
-            print(f"\r{text:{width}}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield show
-    finally:
-        if width:
-            print(f"\r{' ' * width}\r", end="", file=sys.stderr, flush=True)
-
-
-class Progress(TypedDict, total=False):
-    """The callbacks that `simulate` and `compare` take."""
-
-    progress: Callable[[int, int], None]
-    on_time: Callable[[float], None]
-
-
-@contextlib.contextmanager
-def progress_line() -> Iterator[Progress]:
-    """Show how far a replay has got, in simulated time and in jobs."""
-    reached: float = 0
-
-    def on_time(seconds: float) -> None:
-        nonlocal reached
-        reached = seconds
-
-    def progress(done: int, total: int) -> None:
-        show(f"Replaying: at {span(reached)}, {100 * done // max(total, 1)}% of the jobs have finished")
-
-    with status_line() as show:
-        yield Progress(progress=progress, on_time=on_time) if sys.stderr.isatty() else Progress()

@@ -5,7 +5,8 @@ from typing import Any
 from accelsched import advice
 from accelsched._checks import counted, first_few
 from accelsched.cli.output.json import fields, plain
-from accelsched.cli.output.replay_text import verdict, write_list
+from accelsched.cli.output.lists import write_list
+from accelsched.cli.output.replay_text import verdict
 from accelsched.cli.output.terminal import Page
 from accelsched.findings import Finding
 

@@ -1,21 +1,16 @@
-"""`accelsched tpu -f`."""
+"""The check of TPU jobs, for people and as JSON."""
 
-import argparse
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from accelsched import manifests
 from accelsched._checks import counted
 from accelsched._text import columns
-from accelsched.cli.commands import Exit
-from accelsched.cli.input.options import read_documents
 from accelsched.cli.output.findings_text import write_findings
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.slice_text import facts
 from accelsched.cli.output.terminal import STYLES, Page
-from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import TpuPod, TpuReport
 from accelsched.manifests._internal import variables_heading
 from accelsched.tpu._internal import ADDRESSES, HOSTNAMES, NAME
@@ -34,25 +29,17 @@ class _Peers(NamedTuple):
     workers: Sequence[_Worker]
 
 
-def run_check(options: argparse.Namespace) -> Exit:
-    """Check the jobs in some files, and show what each worker is told."""
-    reports = manifests.check_tpus(
-        read_documents(options.paths), namespace=options.namespace, ignore_keys=options.ignore_keys
-    )
-    if not reports:
-        raise InvalidInputError(Fault("not-found", "nothing to check: no job in the input uses TPUs"))
-    most = 4096 if options.max_pods is None else options.max_pods
-    if options.output == "json":
+def show_reports(reports: Sequence[TpuReport], output: str, most: int) -> None:
+    """Print each job's slices and findings, and the variables of its first `most` pods."""
+    if output == "json":
         show_json({"jobs": [_as_json(report, most) for report in reports]})
-    else:
-        page = Page()
-        for index, report in enumerate(reports):
-            if index:
-                page.line()
-            _write(page, report, most if options.env or options.max_pods else 0)
-        page.show()
-    outcomes = {report.outcome for report in reports}
-    return Exit.NO if "error" in outcomes else Exit.UNKNOWN if "unknown" in outcomes else Exit.YES
+        return
+    page = Page()
+    for index, report in enumerate(reports):
+        if index:
+            page.line()
+        _write(page, report, most)
+    page.show()
 
 
 def _first_pods(report: TpuReport, most: int) -> tuple[list[_Peers], bool]:
