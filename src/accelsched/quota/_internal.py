@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from accelsched.quota._replay.model import ReplayOptions, latest_time
     from accelsched.quota._whatif.blockers import blockers
     from accelsched.quota._whatif.figures import QuotaFigures, queue_name_of, quota_holders, selects
-    from accelsched.quota._whatif.raises import QuotaField, Raise, least_raises
+    from accelsched.quota._whatif.raises import QUOTA_FIELDS, QuotaField, Raise, least_raises
     from accelsched.quota._whatif.trial import Trials, flavor_refusals, is_possible, least, on_quota
 else:
     __getattr__, __dir__ = on_demand(

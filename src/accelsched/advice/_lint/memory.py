@@ -7,6 +7,7 @@ from accelsched.advice._lint.inputs import LintInput, Pool, Ref
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang
+from accelsched.quota._internal import QUOTA_FIELDS
 from accelsched.resources import Quantity
 from accelsched.resources._internal import is_in_bytes
 
@@ -40,12 +41,8 @@ def check_quota_units(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]
         for listed in pool.quotas:
             if not is_in_bytes(listed.resource, surely=True):
                 continue
-            fields = {
-                "nominalQuota": listed.spec.nominal,
-                "borrowingLimit": listed.spec.borrowing_limit,
-                "lendingLimit": listed.spec.lending_limit,
-            }
-            for field, amount in fields.items():
+            for ours, field in QUOTA_FIELDS.items():
+                amount = getattr(listed.spec, ours)
                 if amount and _is_tiny(listed.resource, amount):
                     path = f"{listed.path}.{field}"
                     if _is_slip(amount, _written(inputs, pool.ref, path)):

@@ -9,15 +9,8 @@ from accelsched._checks import check_choice, first_few, shown
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node
 from accelsched.quota import Cluster, ClusterQueue, Cohort, Flavor
-from accelsched.quota._internal import QuotaField, each_quota
+from accelsched.quota._internal import QUOTA_FIELDS, QuotaField, each_quota
 from accelsched.resources import Quantity, ResourceMap
-
-QUOTA_FIELDS = {
-    "nominal": "nominalQuota",
-    "borrowing_limit": "borrowingLimit",
-    "lending_limit": "lendingLimit",
-}
-"""Kueue's name for each field of a `Quota`."""
 
 _ABOUT_WORKLOADS = ("workload-absent", "pending-absent", "status-differs")
 _GENERAL = ("cpu", "memory", "ephemeral-storage", "pods", "hugepages-")
@@ -67,8 +60,10 @@ def set_quota(
         return cluster.replace(owners[owner].with_quota(flavor, meant[0], **change))
     except InvalidInputError as error:
         fault = error.faults[0]
-        at = QUOTA_FIELDS.get(fault.path.rpartition(".")[2], QUOTA_FIELDS[field])
-        raise InvalidInputError(attrs.evolve(fault, path=f"{owner}/{flavor}/{meant[0]}:{at}")) from None
+        at = next((name for ours, name in QUOTA_FIELDS.items() if fault.path.endswith(ours)), "")
+        raise InvalidInputError(
+            attrs.evolve(fault, path=f"{owner}/{flavor}/{meant[0]}:{at}".rstrip(":"))
+        ) from None
 
 
 def without_workloads(cluster: Cluster) -> Cluster:

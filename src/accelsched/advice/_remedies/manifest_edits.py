@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import attrs
 
 from accelsched._frozen import FrozenMap
-from accelsched.advice._planning.quotas import QUOTA_FIELDS
 from accelsched.advice._remedies import cluster_changes as by_administrator
 from accelsched.advice._remedies import job_changes as by_owner
 from accelsched.advice._remedies.edit import Edit
@@ -22,6 +21,7 @@ from accelsched.manifests._internal import (
     topology_annotations,
 )
 from accelsched.quota import Cluster, Workload
+from accelsched.quota._internal import QUOTA_FIELDS
 
 T = TypeVar("T")
 

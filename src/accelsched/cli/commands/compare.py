@@ -31,16 +31,11 @@ from accelsched.cli.output.replay_text import ALL, Unit, verdict
 from accelsched.cli.output.review_text import review_members, write_review
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError, refuse
-from accelsched.quota._internal import QuotaField
+from accelsched.quota._internal import QUOTA_FIELDS, QuotaField
 from accelsched.resources import Quantity
 
 _HEADER = ("QUEUE", "", "SOONER", "LATER", "STUCK", "P95 WAIT", "PREEMPTED", "FLAVOR", "USED", "LOST")
-_FIELDS: dict[str, QuotaField] = {
-    "": "nominal",
-    "nominalQuota": "nominal",
-    "borrowingLimit": "borrowing_limit",
-    "lendingLimit": "lending_limit",
-}
+_FIELDS: dict[str, QuotaField] = {"": "nominal", **{name: field for field, name in QUOTA_FIELDS.items()}}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

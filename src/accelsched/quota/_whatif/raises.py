@@ -26,6 +26,12 @@ _CPU_UNITS = (1000, 100)
 _BYTE_UNITS = (2**30, 10**9, 2**20, 10**6)
 
 QuotaField: TypeAlias = Literal["nominal", "borrowing_limit", "lending_limit"]
+QUOTA_FIELDS: dict[QuotaField, str] = {
+    "nominal": "nominalQuota",
+    "borrowing_limit": "borrowingLimit",
+    "lending_limit": "lendingLimit",
+}
+"""Kueue's name for each field of a `Quota`."""
 _Steps: TypeAlias = tuple[int, ...]
 
 
