@@ -304,6 +304,26 @@ def test_a_job_whose_pods_are_queued_one_by_one_is_not_undercharged():
     assert [(each.outcome, each.warnings) for each in found] == [("admit", ())] * 2
 
 
+@pytest.mark.parametrize(
+    ("executor", "main", "short"),
+    [
+        ({"memory": "512m"}, "a.jar", None),
+        ({"memory": "30g"}, "a.py", None),
+        ({"memory": "1g", "memoryOverhead": "512m"}, "a.jar", None),
+        ({"memory": "4g", "memoryOverhead": "4g"}, "a.jar", "memory"),
+        ({"coreRequest": None}, "a.jar", "cpu"),
+    ],
+)
+def test_sparks_usual_overhead_is_no_warning_but_a_large_gap_is(executor, main, short):
+    role = {"cores": 2, "coreRequest": "2"}
+    spec = {"mainApplicationFile": main, "driver": role, "executor": role | {"instances": 3} | executor}
+    given = manifest("SparkApplication", "j", spec, version="sparkoperator.k8s.io/v1beta2", labels=QUEUE)
+    enabled = configuration(integrations={"frameworks": ["sparkoperator.k8s.io/sparkapplication"]})
+    found = warnings([POOL, *queues(group(["cpu", "memory"], "f")), enabled, given])
+    assert [(each.code, each.resource) for each in found] == [("undercharged", short)] * bool(short)
+    assert short != "cpu" or "spec.executor.coreRequest" in found[0].fix
+
+
 def test_a_flavor_that_the_input_lacks_is_not_taken_to_have_no_labels():
     assert warnings([*H100, asking(nodeSelector={"gpu": "h100"})]) == ()
 

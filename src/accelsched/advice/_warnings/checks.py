@@ -183,22 +183,39 @@ def _undercharged(pods: PodSet, queue: quota.ClusterQueue, settings: quota.Setti
         for name in real
         if name in covered and real[name].amount(name) > charged.get(name, none).amount(name)
     ]
+    is_spark = pods.role is not None and not pods.role.is_template
+    if (
+        is_spark
+        and "memory" in short
+        and _is_usual_overhead(charged.get("memory", none), real["memory"], pods)
+    ):
+        short.remove("memory")
     if short:
         few, more = (
             " and ".join(f"{each.get(name, none)} {name}" for name in short) for each in (charged, real)
         )
+        fix = "leave room for the difference when you set the queue's quota"
+        if pods.role and pods.count == pods.assigned.count:
+            if not is_spark:
+                fix = "write the real amounts as the containers' requests"
+            elif "cpu" in short:
+                fix = f"set {pods.path}.coreRequest, since Kueue does not read cores"
         yield warning(
             "undercharged",
             pods,
             f"Kueue charges {few} for {pods.name}, but its pods will request {more}, "
             "so the queue can admit more than its nodes hold",
-            "write the real amounts as the containers' requests"
-            if pods.role and pods.role.is_template and pods.count == pods.assigned.count
-            else "leave room for the difference when you set the queue's quota",
+            fix,
             resource=short[0],
             needed=real[short[0]],
             given=charged.get(short[0], none),
         )
+
+
+def _is_usual_overhead(charged: Quantity, real: Quantity, pods: PodSet) -> bool:
+    """No Spark job is charged for its memory overhead, which by default is up to 40%, and at least 384Mi."""
+    heap, whole = charged.amount("memory"), real.amount("memory")
+    return whole - heap <= max(heap * 2 // 5, pods.count * 512 * 2**20)
 
 
 def _excluded_multipliers(pods: PodSet, settings: quota.Settings) -> Iterator[Finding]:
