@@ -29,7 +29,9 @@ FRAMEWORKS = [
     "kubeflow.org/mpijob",
     "trainer.kubeflow.org/trainjob",
     "workload.codeflare.dev/appwrapper",
+    "sparkoperator.k8s.io/sparkapplication",
 ]
+TRAINER = "trainer.kubeflow.org/v1alpha1"
 HOST = "kubernetes.io/hostname"
 BY_POOL = {"key": "pool", "operator": "In", "values": ["g"]}
 OTHER_TEST = {"key": "os", "operator": "Exists"}
@@ -131,7 +133,30 @@ def wrapper(pod, n):
     return made("AppWrapper", "workload.codeflare.dev/v1beta2", {"components": [{"template": inner}]})
 
 
+def spark(pod, n):
+    placement = {key: pod["spec"].get(key) for key in ("nodeSelector", "tolerations", "affinity")}
+    role = {"coreRequest": "1", "annotations": pod["metadata"]["annotations"]}
+    role |= {key: value for key, value in placement.items() if value}
+    spec = {"driver": role, "executor": role | {"instances": n}}
+    return made("SparkApplication", "sparkoperator.k8s.io/v1beta2", spec)
+
+
+def runtime(pod):
+    pod = pod | {"spec": pod["spec"] | {"containers": [pod["spec"]["containers"][0] | {"name": "node"}]}}
+    labels = {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}
+    job = {"name": "node", "template": {"metadata": {"labels": labels}, "spec": {"template": pod}}}
+    spec = {"mlPolicy": {"numNodes": 1}, "template": {"spec": {"replicatedJobs": [job]}}}
+    return manifest("ClusterTrainingRuntime", "r", spec, version=TRAINER)
+
+
+def train_job(pod, n):
+    """Its pods are those of `runtime`."""
+    return made("TrainJob", TRAINER, {"runtimeRef": {"name": "r"}, "trainer": {"numNodes": n}})
+
+
 JOBS = {
+    "spark": spark,
+    "train-job": train_job,
     "ray-job": ray_job,
     "mpi": mpi,
     "cron": cron,
@@ -263,7 +288,7 @@ def essentials(decision):
 @given(clusters, st.sampled_from(list(JOBS)), pods, st.integers(1, 8))
 @example(cluster(second={"topologyName": "t"}), "job", pod_of(PODS[2], TOPOLOGIES[2]), 4)
 def test_every_remedy_can_be_applied(around, kind, pod, count):
-    documents = [*around, JOBS[kind](pod, count)]
+    documents = [*around, runtime(pod), JOBS[kind](pod, count)]
     for each in explained(documents, remedies=True):
         for remedy in each.remedies or ():
             event(type(remedy.changes[-1]).__name__)
