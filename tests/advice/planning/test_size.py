@@ -57,6 +57,24 @@ def test_the_answer_meets_the_target_and_one_node_less_does_not(cluster, data):
     assert sizing.answer is None or not any(meets(nodes | {name: n - 1}) for name, n in nodes.items() if n)
 
 
+def test_one_node_that_two_queues_share_beats_one_for_each():
+    limits = {"a": 0, "b": 0, "pool": None}
+    cluster = Cluster(
+        ClusterQueue(name, {"gpu": {"gpu": quota.Quota(0, lending_limit=limit)}}, cohort="c")
+        for name, limit in limits.items()
+    )
+    trace = [Arrival(job(name, name, 8), at, 100) for name, at in (("a", 0), ("b", 200))]
+    assert advice.size(cluster, trace, "gpu", node=NODE, wait=0).answer.nodes == {"a": 0, "b": 0, "pool": 1}
+
+
+@pytest.mark.parametrize(("namespace", "kind"), [(None, "queue-missing"), ("ml", "local-queue-missing")])
+def test_jobs_in_a_misspelt_queue_leave_the_answer_open(namespace, kind):
+    trace = [Arrival(Workload("j", NODE, "typo", namespace=namespace), 0, 100)]
+    [gap] = advice.size(Cluster([queue("a", 8)]), trace, "gpu", node=NODE, wait=0).answer.gaps
+    assert gap.kind == kind
+    assert gap.subject.endswith("typo")
+
+
 def test_no_quota_helps_jobs_that_wait_for_something_else():
     cluster = Cluster([ClusterQueue("a", {"x": {"gpu": 8, "cpu": 1}})])
     trace = [Arrival(Workload(name, {"gpu": 1, "cpu": 1}, "a"), 0, 10) for name in "ab"]

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from itertools import accumulate
+from itertools import accumulate, islice, permutations
 from typing import Any, Literal, NamedTuple, TypeAlias, Unpack, get_args
 
 import attrs
@@ -23,6 +23,8 @@ _Nodes: TypeAlias = tuple[int, ...]
 """The extra nodes of each queue, in the order of `_Problem.queues`."""
 
 _MAX_NEW_NODES = 200_000
+_MOST_SPLITS, _JOBS_FOR_SPLITS = 120, 100_000
+"""The search for a smaller split among a cohort's queues stops after so many replays, or jobs in them."""
 _AT_ONCE = 3
 """How many sizes each step of a search tries. It is fixed, so that the answer is the same on any executor."""
 
@@ -175,9 +177,19 @@ class _Problem(NamedTuple):
         waits = FrozenMap((name, each) for name in self.queues if (each := summary.queues[name].waits))
         missed = tuple(name for name, each in waits.items() if getattr(each, self.statistic) > self.wait)
         undecided = sum(isinstance(job.decision, Unknown) and job.queue in waits for job in replay.jobs)
-        return SizeTrial(
-            FrozenMap(zip(self.queues, nodes, strict=True)), waits, missed, undecided, summary.gaps
-        )
+        gaps = tuple(dict.fromkeys((*summary.gaps, *self.missing_queues())))
+        return SizeTrial(FrozenMap(zip(self.queues, nodes, strict=True)), waits, missed, undecided, gaps)
+
+    def missing_queues(self) -> Iterator[Obstacle]:
+        """A job that is sent to no queue is in no queue's waits, so a misspelt name would meet any target."""
+        for each in {
+            (job.workload.namespace, job.workload.queue): job.workload for job in self.trace
+        }.values():
+            name = queue_name_of(self.cluster, each)
+            if not name and each.namespace is not None:
+                yield Obstacle("local-queue-missing", f"{each.namespace}/{each.queue}")
+            elif name not in self.cluster.queues:
+                yield Obstacle("queue-missing", name or each.queue)
 
     def enlarged(self, nodes: _Nodes) -> Cluster:
         raised = []
@@ -212,6 +224,18 @@ class _Problem(NamedTuple):
                 taints=model.taints if model.schedulable else (),
             )
 
+    def lenders(self) -> list[list[int]]:
+        """The places in `queues` of those that are in one tree of cohorts, for each tree with several."""
+        trees = defaultdict(list)
+        for index, name in enumerate(self.queues):
+            cohort, seen = self.cluster.queues[name].cohort, []
+            while cohort and cohort not in seen:
+                seen.append(cohort)
+                cohort = self.cluster.cohorts[cohort].parent if cohort in self.cluster.cohorts else None
+            if seen:
+                trees[seen[-1]].append(index)
+        return [each for each in trees.values() if len(each) > 1]
+
     def ample(self) -> _Nodes:
         """For each queue, enough nodes for all its jobs if each starts as it arrives."""
         cluster = self.cluster
@@ -245,6 +269,7 @@ class _Search:
     ) -> None:
         self._problem, self._executor, self._progress = problem, executor, progress
         self.trials: dict[_Nodes, SizeTrial] = {}
+        self._spare_replays = min(_MOST_SPLITS, _JOBS_FOR_SPLITS // max(len(problem.trace), 1))
 
     def _try(self, sizes: Sequence[_Nodes]) -> list[SizeTrial]:
         new = [each for each in dict.fromkeys(sizes) if each not in self.trials]
@@ -266,7 +291,18 @@ class _Search:
             if self._try([ample])[0].missed:
                 return None
         self._top_up(self._narrowed(present, ample), ample)
-        return self.trials[self._trimmed()]
+        while self._finds_a_smaller_split(nodes := self._trimmed()):
+            pass
+        return self.trials[nodes]
+
+    def _finds_a_smaller_split(self, nodes: _Nodes) -> bool:
+        """Try one node less in all, split in other ways among queues that lend to each other."""
+        splits = (each for each in _splits(nodes, self._problem.lenders()) if each not in self.trials)
+        while batch := list(islice(splits, min(_AT_ONCE, self._spare_replays))):
+            self._spare_replays -= len(batch)
+            if not all(each.missed for each in self._try(batch)):
+                return True
+        return False
 
     def _narrowed(self, present: SizeTrial, ample: _Nodes) -> _Nodes:
         """Search the range of every queue at once, each by its own waits."""
@@ -311,6 +347,25 @@ class _Search:
                     steps[at] = steps.pop(at)
                 else:
                     steps[at] = 1 if trial.missed else 2 * steps[at]
+
+
+def _splits(nodes: _Nodes, trees: Sequence[Sequence[int]]) -> Iterator[_Nodes]:
+    """Every split of one node less within one of the trees, those that move the fewest nodes first.
+
+    >>> list(_splits((2, 1), [[0, 1]]))
+    [(1, 1), (2, 0), (0, 2)]
+    """
+    for tree in trees:
+        level = [_fewer(nodes, at, 1) for at in tree if nodes[at]]
+        seen = set(level)
+        yield from level
+        for split in level:  # It grows as it is read.
+            for giver, taker in permutations(tree, 2):
+                moved = _fewer(_fewer(split, giver, 1), taker, -1)
+                if split[giver] and moved not in seen:
+                    seen.add(moved)
+                    level.append(moved)
+                    yield moved
 
 
 def _between(low: int, high: int) -> list[int]:
