@@ -25,8 +25,14 @@ def test_with_no_scheduler_it_shows_the_sizes_that_a_plan_reserves(run):
         (1, "2867Mi"),
         (4, "12492Mi"),
     ]
+    assert len(run("gang -f examples/gang -o json").json["sizes"]) == 2  # Queues may lie beside the jobs.
     text = run("gang -- --num-executors 3 --executor-memory 4g job.py").out
     assert ["spark-executor", "3", "1", "5734Mi"] in map(str.split, text.splitlines())
+
+
+def test_a_job_with_no_queue_is_told_which_placement_rule_needs_one(run):
+    result = run("gang -f examples/gang/etl.yaml -f examples/gang/queues.yaml --for yunikorn")
+    assert "names no queue, which placement rule 'provided' needs" in result.out
 
 
 def test_text_json_and_patch_agree(run):
@@ -95,7 +101,6 @@ def test_the_pods_of_a_job_are_not_jobs(run):
     [
         ("--queue ml", [spark()], "give --for"),
         ("-o patch", [spark()], "give --for"),
-        ("-f examples/gang/queues.yaml", [spark()], "whether the gang fits its queue, give --for"),
         ("--check", [spark()], "nothing to check"),
         ("--check --for coscheduling", [spark()], "--check is for YuniKorn and Volcano"),
         ("--for volcano --timeout 5", [spark()], "--timeout has no meaning with --for volcano"),

@@ -122,6 +122,7 @@ def test_size_and_set(run):
         (f"compare {TRACE} --set lm/h100=1", "did you mean 'llm'"),
         (f"compare {TRACE} --set llm=1", "name the queue and the flavor"),
         (f"compare {TRACE} --set llm/h100=1", "above the nominal quota"),
+        (f"simulate {CLUSTER} -f examples/replay/trace.csv", "a trace goes with --trace"),
         (f"simulate {CLUSTER} --column a=b", "--trace"),
     ],
 )

@@ -40,7 +40,6 @@ _TARGETS: dict[str, tuple[Callable[..., GangPlan], dict[str, str]]] = {
     ),
 }
 _SETTINGS = ("name", "queue", "timeout", "style", "priority_class", "scheduler_name")
-_NEEDS_SCHEDULER = "give --for yunikorn, volcano or coscheduling, or --check"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -111,8 +110,6 @@ def run(options: argparse.Namespace) -> Exit:
     if options.spark is not None:
         chosen.jobs = [objects.others[-1]]
     if not (options.check or options.target):
-        if queues.configured:
-            raise misuse(f"to see whether the gang fits its queue, {_NEEDS_SCHEDULER}")
         show_sizes(chosen.apply(read_gang), options.output, is_submitted=options.spark is not None)
         return Exit.YES
 
@@ -177,7 +174,7 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
     """The arguments for the scheduler's function. An option that would have no effect is refused."""
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
     if not (options.check or options.target) and (given or options.user or options.output == "patch"):
-        raise misuse(_NEEDS_SCHEDULER)
+        raise misuse("give --for yunikorn, volcano or coscheduling, or --check")
     if options.check and (options.target == "coscheduling" or options.output == "patch"):
         raise misuse("--check is for YuniKorn and Volcano, and prints text or json")
     if options.spark is None and not options.paths:

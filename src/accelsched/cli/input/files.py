@@ -159,6 +159,8 @@ def load(paths: Sequence[str]) -> list[Loaded]:
     named = set(paths)
     for path in _files(paths):
         try:
+            if path.lower().endswith((".csv", ".csv.gz")):
+                raise _refusal(path, "wrong-type", "is not a manifest; a trace goes with --trace")
             text = read_text(path)
             if path in named and (not text or text.isspace()):
                 raise _refusal(path, "empty", "is empty; did the command that wrote it fail?")

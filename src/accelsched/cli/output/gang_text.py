@@ -46,7 +46,11 @@ def show_sizes(gangs: Sequence[tuple[Object, Gang]], output: str, *, is_submitte
         resources = sorted(gang.total())
         page.table(("GROUP", "PODS", *resources), (_size_row(*row, resources) for row in rows))
     page.line()
-    page.paragraph("A group's row is for one of its pods. The last row is the sum of all pods.", style="dim")
+    page.paragraph(
+        "A group's row is for one of its pods, and the last row for all pods. "
+        "With --for, this says what to set on the job, and whether it fits its queue.",
+        style="dim",
+    )
     page.show()
 
 

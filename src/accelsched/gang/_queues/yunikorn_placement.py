@@ -61,11 +61,11 @@ class Placer:
     def _apply(self, rule: Rule) -> str:
         """The path that a rule gives, or "" if it gives none."""
         if not self._passes_filter(rule):
-            return self._skip(f"the filter of the {rule.name} rule excludes the user")
+            return self._skip(f"the filter of placement rule '{rule.name}' excludes the user")
         name = self._input(rule)
         if not name:
             wanted = "names no queue" if rule.name == "provided" else f"has no tag {shown(rule.value)}"
-            return self._skip(f"the application {wanted}, which the {rule.name} rule needs")
+            return self._skip(f"the application {wanted}, which placement rule '{rule.name}' needs")
         is_full = (
             name.startswith("root")
             if rule.name == "fixed"
@@ -82,7 +82,7 @@ class Placer:
         path = (name if is_full else f"{above}.{name}").lower()
         if rule.create or self._partition.find(path):
             return path
-        return self._skip(f"there is no queue {path}, and the {rule.name} rule may not create one")
+        return self._skip(f"there is no queue {path}, and placement rule '{rule.name}' may not create one")
 
     def _input(self, rule: Rule) -> str:
         if rule.name == "user":
