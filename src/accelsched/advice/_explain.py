@@ -1,15 +1,14 @@
 """What will happen to the jobs of an inventory."""
 
 import functools
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import attrs
 
 from accelsched import quota
 from accelsched._checks import first_few
 from accelsched._frozen import EMPTY, FrozenMap, texts
+from accelsched.advice._batches import Batch, batches_of, decide_each, submitted
 from accelsched.advice._evidence import as_recorded, unless_by_chance
 from accelsched.advice._explanation import Explanation, Outcome
 from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
@@ -17,7 +16,7 @@ from accelsched.gang import Domain, Placement
 from accelsched.gang._internal import HOSTNAME
 from accelsched.manifests import FoundJob, Inventory, JobChange
 from accelsched.manifests._internal import choose
-from accelsched.quota._internal import Position, positions, predict_each
+from accelsched.quota._internal import Position, positions
 
 _OUTCOMES: Mapping[object, Outcome] = {
     quota.Admit: "admit",
@@ -29,13 +28,7 @@ _OUTCOMES: Mapping[object, Outcome] = {
     "running": "running",
     "finished": "finished",
 }
-
-
-class _Batch(NamedTuple):
-    """The workloads that one job submits, and what it first changes."""
-
-    workloads: Sequence[quota.Workload]
-    change: JobChange | None
+_NOT_QUEUED = ("OnHold", "NoWorkload", "Refused")
 
 
 def explain(
@@ -56,50 +49,56 @@ def explain(
         InvalidInputError: If a name means no job, or jobs in several namespaces.
     """
     jobs = select(inventory, names)
-    cluster = inventory.cluster
-    batches = batches_of(inventory, jobs)
-    decisions: dict[str, quota.Decision] = {}
+    cluster, batches = inventory.cluster, batches_of(inventory, jobs)
+    decisions: Mapping[str, quota.Decision]
     if together and batches:
-        cluster = submitted(cluster, *batches)
-        decisions.update(quota.forecast(cluster))
+        cluster, batches = submitted(cluster, *batches), []
+        decisions = quota.forecast(cluster)
     else:
         waiting = [job.workload.key for job in jobs if job.state == "waiting" and job.workload]
-        singles = [each.workloads[0] for each in batches if len(each.workloads) == 1 and not each.change]
-        decisions.update(predict_each(cluster, waiting, singles))
-        for batch in batches:
-            if len(batch.workloads) != 1 or batch.change:
-                decisions.update(_decide(cluster, batch))
+        decisions = decide_each(cluster, waiting, batches)
     queued = (job.workload for job in jobs if job.workload and job.state in ("new", "waiting"))
     places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
     levels = _Levels(cluster)
     explanations = [_explanation(job, decisions, places, levels) for job in jobs]
-    for other in inventory._alternatives:
-        asked = {(job.kind, job.replica_of or job.key) for job in jobs}
-        same = tuple(job for job in other.jobs if (job.kind, job.replica_of or job.key) in asked)
-        spaces = first_few(
-            sorted({job.key.partition("/")[0] for job in set(other.jobs) - set(inventory.jobs)})
-        )
-        explanations = unless_by_chance(
-            explanations, explain(attrs.evolve(other, jobs=same), together=together), spaces
-        )
+    explanations = _under_every_default(explanations, jobs, inventory, together=together)
     checks = PodChecks(cluster, inventory._sources)
     explanations = [
         _warned(each, job, inventory, checks) for job, each in zip(jobs, explanations, strict=True)
     ]
     # Whatever gets the last of a job's replicas in gets them all in.
-    refused = {
+    kept_out = {
         (each.kind, each.replica_of) if each.replica_of else index: index
         for index, each in enumerate(explanations if remedies else ())
-        if each.outcome in ("wait", "never") and jobs[index].state not in ("held", "refused")
+        if may_have_remedies(each)
     }
-    if remedies is True or len(refused) <= remedies:
-        batch_of = {each.key: batch for batch in batches if not together for each in batch.workloads}
-        for index in refused.values():
+    if remedies is True or len(kept_out) <= remedies:
+        batch_of = {each.key: batch for batch in batches for each in batch.workloads}
+        for index in kept_out.values():
             explanations[index] = _remedied(explanations[index], cluster, batch_of, inventory)
     return tuple(
         _with_change(each, job.change, inventory.cluster) if job.change else each
         for job, each in zip(jobs, explanations, strict=True)
     )
+
+
+def _under_every_default(
+    explanations: list[Explanation], jobs: Sequence[FoundJob], inventory: Inventory, *, together: bool
+) -> list[Explanation]:
+    """Of several LimitRanges' defaults, any may win. An answer stands only if it is the same for all."""
+    for other in inventory._alternatives:
+        asked = {(job.kind, job.replica_of or job.key) for job in jobs}
+        same = tuple(job for job in other.jobs if (job.kind, job.replica_of or job.key) in asked)
+        namespaces = sorted({job.key.partition("/")[0] for job in set(other.jobs) - set(inventory.jobs)})
+        theirs = explain(attrs.evolve(other, jobs=same), together=together)
+        explanations = unless_by_chance(explanations, theirs, first_few(namespaces))
+    return explanations
+
+
+def may_have_remedies(explanation: Explanation) -> bool:
+    """Whether a queue keeps the job out. One that is on hold, or is refused, does not reach a queue."""
+    decision = explanation.decision
+    return isinstance(decision, quota.Wait | quota.Never) and decision.cause not in _NOT_QUEUED
 
 
 def _warned(plain: Explanation, job: FoundJob, inventory: Inventory, checks: PodChecks) -> Explanation:
@@ -114,7 +113,7 @@ def _warned(plain: Explanation, job: FoundJob, inventory: Inventory, checks: Pod
 def _remedied(
     plain: Explanation,
     cluster: quota.Cluster,
-    batch_of: Mapping[str, _Batch],
+    batch_of: Mapping[str, Batch],
     inventory: Inventory,
 ) -> Explanation:
     # Imported late, so that a job that is admitted does not wait for it.
@@ -125,7 +124,7 @@ def _remedied(
     assert plain.judged is not None
     assert plain.decision is not None
     batch = batch_of.get(plain.judged.key)
-    if batch and (batch.change or len(batch.workloads) > 1):
+    if batch is not None and not batch.is_single:
         cluster = submitted(cluster, batch)
     key, sources = plain.replica_of or plain.workload, inventory._sources
     source = (
@@ -137,38 +136,6 @@ def _remedied(
     manifest = JobManifest(plain.kind, key, source, sources.has_workload_classes)
     found = remedies_for(case, inventory.priority_classes, source)
     return attrs.evolve(plain, remedies=tuple(manifest.with_edits(each, case) for each in found))
-
-
-def batches_of(inventory: Inventory, jobs: Iterable[FoundJob]) -> list[_Batch]:
-    """What each new or changed job submits. Naming one new replica of a job submits them all."""
-    replicas: defaultdict[tuple[str, str], list[FoundJob]] = defaultdict(list)
-    for job in inventory.jobs:
-        if job.replica_of and (job.state == "new" or job.change):
-            replicas[job.kind, job.replica_of].append(job)
-    families = (
-        replicas.pop((job.kind, job.replica_of), []) if job.replica_of else [job]
-        for job in jobs
-        if job.state == "new" or job.change
-    )
-    return [
-        _Batch([job.workload for job in family if job.workload and job.state == "new"], family[0].change)
-        for family in families
-        if family
-    ]
-
-
-def submitted(cluster: quota.Cluster, *batches: _Batch) -> quota.Cluster:
-    for batch in batches:
-        cluster = batch.change.apply(cluster) if batch.change else cluster
-    return cluster.submit(*(each for batch in batches for each in batch.workloads))
-
-
-def _decide(cluster: quota.Cluster, batch: _Batch) -> dict[str, quota.Decision]:
-    if len(batch.workloads) <= 1:
-        cluster = batch.change.apply(cluster) if batch.change else cluster
-        return {each.key: quota.predict(cluster, each) for each in batch.workloads}
-    forecast = quota.forecast(submitted(cluster, batch))
-    return {each.key: forecast[each.key] for each in batch.workloads}
 
 
 def _with_change(plain: Explanation, change: JobChange, cluster: quota.Cluster) -> Explanation:
@@ -221,8 +188,10 @@ def _explanation(
     if job.state == "held":
         decision = quota.Wait(job.reasons, cause="OnHold")
     elif job.state == "refused":
-        is_held = all(isinstance(each, quota.Rejection) and each.by == "no-workload" for each in job.reasons)
-        decision = quota.Never(job.reasons, cause="NoWorkload" if is_held else "Refused")
+        is_created = all(
+            isinstance(each, quota.Rejection) and each.by == "no-workload" for each in job.reasons
+        )
+        decision = quota.Never(job.reasons, cause="NoWorkload" if is_created else "Refused")
     elif job.state == "unknown":
         decision = quota.Unknown(job.reasons)
     elif job.state in ("new", "waiting") and job.workload:

@@ -10,8 +10,7 @@ from accelsched import manifests, quota
 from accelsched._frozen import FrozenMap, short_repr, texts
 from accelsched.advice._explain import explain
 from accelsched.advice._explanation import Explanation
-from accelsched.advice._lint.run import lint
-from accelsched.errors import InvalidInputError
+from accelsched.advice._lint.run import NothingToCheckError, lint
 from accelsched.findings import Finding
 from accelsched.manifests._internal import PRUNED_KINDS, Documents, Side, sides_of
 from accelsched.quota._internal import quota_holders
@@ -163,10 +162,8 @@ def _job_moves(before: manifests.Inventory, after: manifests.Inventory, new: Sid
 def _findings(side: Side, **options: Any) -> Sequence[Finding]:
     try:
         return lint(side.declared, **options).findings
-    except InvalidInputError as error:
-        if error.code == "not-found" and not error.faults[0].source:  # There is nothing to check.
-            return ()
-        raise
+    except NothingToCheckError:
+        return ()
 
 
 def _without(findings: Sequence[Finding], others: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -20,11 +20,10 @@ Owner = TypeVar("Owner", quota.ClusterQueue, quota.Cohort)
 
 _PRIORITIES = pick(0, 1, 2, 3, 3)
 _COUNTS = pick(1, 1, 2, 3)
-_ANOTHER = pick(False, *[True] * 19)
-_COPY = pick(False, *[True] * 6)
+_NEARLY_ALWAYS = pick(False, *[True] * 19)
+_MOSTLY = pick(False, *[True] * 6)
 _RUNNING_PRIORITIES = pick(0, 0, 0, 1, 1, 2, 3)
 _PARTS = "queues flavors cohorts local_queues checks namespaces topologies nodes running waiting"
-_SECOND = pick(False, *[True] * 19)
 _RESOURCES = pick(("cpu",), ("cpu",), ("cpu", GPU))
 _FLAVORS = pick(("on-demand",), ("on-demand",), ("on-demand", "spot"))
 _NOMINALS = pick(4, 4, 4, 2, 2, 6, 8, 0)
@@ -76,7 +75,9 @@ def _trees(draw: st.DrawFn, max_queues: int, max_cohorts: int) -> quota.Cluster:
     homes = pick(*[each.name for each in cohorts] * 8, None)
     queues: list[quota.ClusterQueue] = []
     # A flag before each item, rather than a count, lets shrinking delete any one of them.
-    while not queues or (len(queues) < max_queues and draw(_SECOND if len(queues) == 1 else st.booleans())):
+    while not queues or (
+        len(queues) < max_queues and draw(_NEARLY_ALWAYS if len(queues) == 1 else st.booleans())
+    ):
         cohort = draw(homes)
         queue = quota.ClusterQueue(
             f"queue-{len(queues)}",
@@ -132,7 +133,7 @@ def _by_usage(draw: st.DrawFn, cluster: quota.Cluster) -> quota.Cluster:
         for queue in cluster.queues
         for index in range(draw(pick(2, 2, 3)))
     ]
-    queues = [attrs.evolve(each, usage_based=draw(_SECOND)) for each in cluster.queues.values()]
+    queues = [attrs.evolve(each, usage_based=draw(_NEARLY_ALWAYS)) for each in cluster.queues.values()]
     usage = quota.AdmissionFairSharing(draw(pick(3600, 3600, 3600, 0)), 3600)
     settings = attrs.evolve(cluster.settings, admission_fair_sharing=usage)
     return cluster.add(*local_queues).replace(*queues, settings)
@@ -240,14 +241,14 @@ def _clusters(
     waiting = draw(st.lists(_unnamed(cluster, _PRIORITIES), max_size=max_waiting))
     running, names, room = (_unnamed(cluster, _RUNNING_PRIORITIES), _names(cluster, "running"), max_running)
     for _ in range(2 * len(cluster.queues) + 1):
-        if not (room and draw(_ANOTHER)):
+        if not (room and draw(_NEARLY_ALWAYS)):
             break
         # Copies fill a queue with few draws. Each costs one, so that shrinking prefers fewer of them.
         workload = draw(running)
         while room and isinstance(decision := quota.decide(cluster, workload), quota.Admit):
             cluster = cluster.reserve(attrs.evolve(workload, name=next(names)), decision.assignment)
             room -= 1
-            if not draw(_COPY):
+            if not draw(_MOSTLY):
                 break
     names = _names(cluster, "waiting")
     cluster = cluster.submit(*(attrs.evolve(each, name=next(names)) for each in waiting))

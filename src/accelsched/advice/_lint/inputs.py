@@ -65,7 +65,7 @@ class LintInput:
         self._comparisons = 0
 
     @cached_property
-    def entrances(self) -> Mapping[str, list[quota.LocalQueue]]:
+    def local_queues_of(self) -> Mapping[str, list[quota.LocalQueue]]:
         """The local queues that point at each cluster queue."""
         found: dict[str, list[quota.LocalQueue]] = {}
         for each in self.cluster.local_queues.values():
@@ -83,7 +83,7 @@ class LintInput:
 
     def why_closed(self, queue: quota.ClusterQueue) -> str:
         """Why no job is meant to reach the queue; empty if one may."""
-        if queue.name in self.entrances:
+        if queue.name in self.local_queues_of:
             return ""
         if queue.namespace_selector is None:
             return "it has no namespaceSelector"

@@ -11,6 +11,7 @@ from accelsched.advice._lint.references import MULTIKUEUE_PROBLEMS
 from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
 from accelsched.findings import Finding
 from accelsched.manifests._internal import QUEUE_LABEL, Completeness, Sources
+from accelsched.quota._internal import queue_name_of
 
 _FOUND_AT_THE_QUEUE = frozenset(
     {
@@ -79,11 +80,10 @@ def _decide(cluster: quota.Cluster, workload: quota.Workload) -> quota.Decision:
     if workload.checks or workload.backoff:
         workload = attrs.evolve(workload, checks={}, backoff=False)
     decision = quota.decide(cluster, workload)
-    if isinstance(decision, quota.Unknown) and set(map(_kind, decision.reasons)) == {"namespace-unknown"}:
-        return decision if decision.otherwise is None else decision.otherwise
-    if isinstance(decision, quota.Unknown) and workload.unusable_claims:
-        return decision if decision.otherwise is None else decision.otherwise
-    return decision
+    if not isinstance(decision, quota.Unknown) or decision.otherwise is None:
+        return decision
+    is_namespace_alone = set(map(_kind, decision.reasons)) == {"namespace-unknown"}
+    return decision.otherwise if is_namespace_alone or workload.unusable_claims else decision
 
 
 def _kind(reason: quota.Reason) -> str:
@@ -117,8 +117,7 @@ def _refused(
     reasons: tuple[quota.Reason, ...],
     configured: bool,
 ) -> Finding:
-    local = inputs.cluster.local_queues.get(f"{workload.namespace}/{workload.queue}")
-    queue = inputs.cluster.queues.get(local.cluster_queue if local else workload.queue)
+    queue = inputs.cluster.queues.get(queue_name_of(inputs.cluster, workload))
     doubts = [d for each in reasons if (d := _doubt(each, queue, configured, inputs.complete))]
     unless = f", unless {' or '.join(dict.fromkeys(doubts))}" if doubts else ""
     is_fault = not doubts and _DELIBERATE.isdisjoint(map(_kind, reasons))

@@ -17,11 +17,11 @@ def check_preemption(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
         lent = [listed for listed in pool.quotas if listed.figures.is_borrowable]
         reclaims = bool(lent) and policy.reclaim_within_cohort != "Never"
         # Where the input has LocalQueues, a queue with none only lends: it has no jobs that could wait.
-        only_lends = inputs.cluster.local_queues and queue.name not in inputs.entrances
+        only_lends = inputs.cluster.local_queues and queue.name not in inputs.local_queues_of
         if lent and not reclaims and not (only_lends and inputs.objects):
             yield _unreclaimable(inputs, pool, lent)
         if reclaims and policy.borrow_within_cohort == "Never" and not inputs.cluster.settings.fair_sharing:
-            yield from _hollow_guarantees(inputs, pool, lent)
+            yield from _guarantees_that_cannot_preempt(inputs, pool, lent)
         if policy.within_queue != "Never" or (queue.cohort and policy.reclaim_within_cohort != "Never"):
             yield from _pods_not_searched(inputs, pool)
             yield from _masked(inputs, pool, queue)
@@ -45,7 +45,9 @@ def _must_borrow(listed: ListedQuota) -> bool:
     return not listed.nominal and listed.figures.most > 0 and not listed.figures.has_inner_lender
 
 
-def _hollow_guarantees(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -> Iterator[Finding]:
+def _guarantees_that_cannot_preempt(
+    inputs: LintInput, pool: Pool, lent: list[ListedQuota]
+) -> Iterator[Finding]:
     """Find quota that cannot be reclaimed, because the jobs must borrow their CPU, memory or pods."""
     for resource in EVERY_POD:
         quotas = {listed.flavor: listed for listed in pool.quotas if listed.resource == resource}
@@ -53,7 +55,7 @@ def _hollow_guarantees(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -
         has_none = not any(listed.nominal for listed in quotas.values())
         for listed in borrowed:
             elsewhere = has_none and listed is borrowed[0]
-            if hollow := [
+            if affected := [
                 e for e in lent if e.flavor == listed.flavor or (elsewhere and e.flavor not in quotas)
             ]:
                 yield inputs.find(
@@ -62,7 +64,7 @@ def _hollow_guarantees(inputs: LintInput, pool: Pool, lent: list[ListedQuota]) -
                     pool.ref,
                     f"{listed.path}.nominalQuota",
                     f"every job must borrow its {resource}, and cannot preempt for that. While others use "
-                    f"the cohort's {resource}, the queue cannot reclaim its {named(map(str, hollow))}",
+                    f"the cohort's {resource}, the queue cannot reclaim its {named(map(str, affected))}",
                     f"give the queue enough {resource} of its own, or set preemption.borrowWithinCohort",
                     resource=resource,
                 )

@@ -11,24 +11,24 @@ from accelsched.quota import ClusterQueue
 from accelsched.resources import Quantity, ResourceMap
 from accelsched.resources._internal import is_in_bytes
 
-_DROWNS = 100
-"""A resource drowns another in the order by usage if its whole quota weighs so many times more."""
+_FAR_MORE = 100
+"""A resource alone decides the order by usage if its whole quota weighs so many times more than another."""
 
 
 def check_quotas(inputs: LintInput, pools: list[Pool]) -> Iterator[Finding]:
     for pool in pools:
         # In a lone cohort, all of these would only follow from that.
         if pool.parent not in inputs.lone_cohorts:
-            yield from _idle_limits(inputs, pool)
+            yield from _loose_limits(inputs, pool)
             yield from _unusable(inputs, pool)
         if isinstance(pool.spec, ClusterQueue):
             yield from _overdrawn(inputs, pool)
-            yield from _drowned_by_bytes(inputs, pool, pool.spec)
+            yield from _ordered_by_bytes(inputs, pool, pool.spec)
         else:
-            yield from _would_be_caps(inputs, pool)
+            yield from _meant_as_caps(inputs, pool)
 
 
-def _drowned_by_bytes(inputs: LintInput, pool: Pool, queue: ClusterQueue) -> Iterator[Finding]:
+def _ordered_by_bytes(inputs: LintInput, pool: Pool, queue: ClusterQueue) -> Iterator[Finding]:
     """Under admission fair sharing a byte counts for as much as a device, unless it is given a weight."""
     usage = inputs.cluster.settings.admission_fair_sharing
     if not (queue.usage_based and usage and usage.half_life):
@@ -39,13 +39,13 @@ def _drowned_by_bytes(inputs: LintInput, pool: Pool, queue: ClusterQueue) -> Ite
             own.resource, 1
         )
     counted = [name for name in weighed if weighed[name] and not is_in_bytes(name)]
-    drowned = max(counted, key=lambda name: ("/" in name, weighed[name]), default=None)
+    outweighed = max(counted, key=lambda name: ("/" in name, weighed[name]), default=None)
     for name in filter(is_in_bytes, weighed):
-        if drowned and weighed[name] > _DROWNS * weighed[drowned]:
-            times = weighed[name] / weighed[drowned]
+        if outweighed and weighed[name] > _FAR_MORE * weighed[outweighed]:
+            times = weighed[name] / weighed[outweighed]
             message = (
                 f"{name} is counted in bytes, and so weighs {times:.2g} times as much as "
-                f"{drowned}: local queues are ordered by their use of {name} alone"
+                f"{outweighed}: local queues are ordered by their use of {name} alone"
             )
             fix = f"give {name} a weight of 0, or near it, in Kueue's admissionFairSharing.resourceWeights"
             yield inputs.find(
@@ -59,17 +59,17 @@ def _drowned_by_bytes(inputs: LintInput, pool: Pool, queue: ClusterQueue) -> Ite
             )
 
 
-def _idle_limits(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
+def _loose_limits(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
     """Find limits that can never be reached. A limit of zero states an intent, and is not reported."""
     for own in pool.quotas:
         figures, borrowing, lending = own.figures, own.spec.borrowing_limit, own.spec.lending_limit
         if borrowing and figures.on_offer is not None and borrowing.amount(own.resource) >= figures.on_offer:
-            yield _idle_limit(inputs, pool, own, "borrow", figures.on_offer)
+            yield _loose_limit(inputs, pool, own, "borrow", figures.on_offer)
         if lending and lending.amount(own.resource) >= figures.total:
-            yield _idle_limit(inputs, pool, own, "lend", figures.total)
+            yield _loose_limit(inputs, pool, own, "lend", figures.total)
 
 
-def _idle_limit(inputs: LintInput, pool: Pool, own: ListedQuota, verb: str, amount: int) -> Finding:
+def _loose_limit(inputs: LintInput, pool: Pool, own: ListedQuota, verb: str, amount: int) -> Finding:
     most = own.quantity(amount)
     limit = own.spec.borrowing_limit if verb == "borrow" else own.spec.lending_limit
     return inputs.find(
@@ -115,7 +115,7 @@ def _unusable(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
         yield inputs.find("unusable-quota", "warning", pool.ref, path, message, fix)
 
 
-def _would_be_caps(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
+def _meant_as_caps(inputs: LintInput, pool: Pool) -> Iterator[Finding]:
     """Find a cohort quota that is at least the sum of its members', and so looks meant as a cap."""
     for own in pool.quotas:
         members = own.figures.members

@@ -28,8 +28,8 @@ def check_references(inputs: LintInput) -> Iterator[Finding]:
 
 
 def _selector(inputs: LintInput, queue: quota.ClusterQueue) -> Iterator[Finding]:
-    if queue.namespace_selector is None and queue.name in inputs.entrances:
-        users = named(each.key for each in inputs.entrances[queue.name])
+    if queue.namespace_selector is None and queue.name in inputs.local_queues_of:
+        users = named(each.key for each in inputs.local_queues_of[queue.name])
         yield inputs.find(
             "no-namespace-selector",
             "error",

@@ -39,6 +39,10 @@ ANNOTATION = "accelsched/silence"
 LINT_CODES = sorted(code for code, check in CODES.items() if check != "catalog")
 
 
+class NothingToCheckError(InvalidInputError):
+    """The manifests are sound, but lint reads none of them."""
+
+
 @attrs.frozen(kw_only=True)
 class LintReport:
     """What lint found.
@@ -115,7 +119,9 @@ def lint(
     reading.finish()
     is_read = inventory.jobs or inventory.configuration or any(objects.by_kind.values())
     if not (is_read or any(map(uses_tpus, objects.others))):
-        raise InvalidInputError(Fault("not-found", "nothing to check: the input has no Kueue object or job"))
+        raise NothingToCheckError(
+            Fault("not-found", "nothing to check: the input has no Kueue object or job")
+        )
     note_unchecked(inputs, inventory)
     return _report(found, silences, [*inventory.assumptions, *inventory.discrepancies, *inputs.assumptions])
 

@@ -1,15 +1,16 @@
 """When the jobs of an inventory will start."""
 
-from collections import defaultdict
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Unpack
 
 import attrs
 
 from accelsched._frozen import EMPTY
+from accelsched.advice._batches import batches_of, submitted
 from accelsched.advice._explanation import Explanation
 from accelsched.manifests import Inventory
-from accelsched.quota import Admit, Arrival, Preempt, StartTime, Unknown, Workload, start_times
+from accelsched.quota import Admit, Arrival, Preempt, StartTime, Unknown, start_times
 from accelsched.quota._internal import ReplayOptions, latest_time
 
 
@@ -32,20 +33,17 @@ def when(
     if options.get("now") is None:
         options["now"] = present(inventory)
     waits = {each.judged.key for each in explained if each.judged and each.outcome == "wait"}
-    named = {each.workload for each in explained}
-    batches: defaultdict[str, list[Workload]] = defaultdict(list)
-    for job in inventory.jobs:
-        if job.state == "new" and job.workload and (job.key in named or job.replica_of):
-            batches[job.replica_of or job.key].append(job.workload)
-    asked = {each.judged.key for each in explained if each.judged}
-    new = [batch for batch in batches.values() if any(each.key in asked for each in batch)]
+    named = {(each.kind, each.workload) for each in explained}
+    batches = batches_of(inventory, (job for job in inventory.jobs if (job.kind, job.key) in named))
     if together:
-        cluster, new = cluster.submit(*(each for batch in new for each in batch)), []
+        cluster, batches = submitted(cluster, *batches), []
     times: dict[str, StartTime] = {}
-    for batch in ([], *new):
-        if keys := waits.intersection([each.key for each in batch] or cluster.waiting):
-            found = start_times(cluster.submit(*batch), keys, remaining=remaining, history=history, **options)
-            times.update(found)
+    timed = functools.partial(start_times, remaining=remaining, history=history, **options)
+    if keys := waits.intersection(cluster.waiting):
+        times.update(timed(cluster, keys))
+    for batch in batches:
+        if keys := waits.intersection(each.key for each in batch.workloads):
+            times.update(timed(submitted(cluster, batch), keys))
     return tuple(attrs.evolve(each, start=_start(each, times)) for each in explained)
 
 

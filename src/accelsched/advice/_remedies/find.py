@@ -22,7 +22,16 @@ from accelsched.advice._remedies.remedy import Case, Change, Remedy
 from accelsched.gang import TaskGroup
 from accelsched.manifests._internal import JobSource, Size
 from accelsched.quota import Cluster, Never, NoRoom, Shortage, Wait, Workload, predict
-from accelsched.quota._internal import Raise, Trials, blockers, is_possible, least, least_raises, on_quota
+from accelsched.quota._internal import (
+    Raise,
+    Trials,
+    blockers,
+    is_possible,
+    least,
+    least_raises,
+    on_quota,
+    queue_name_of,
+)
 
 _QUEUES_TRIED, _QUEUES_OFFERED = 16, 3
 
@@ -56,7 +65,7 @@ def remedies_for(
 
     def rank(remedy: Remedy) -> tuple[bool, bool, int]:
         return (
-            _moves(remedy.changes),
+            _gives_up_hardware(remedy.changes),
             remedy.actor != "owner",
             -mistakes.standing(case._replace(decision=remedy.decision)),
         )
@@ -65,7 +74,7 @@ def remedies_for(
     return tuple(sorted(found, key=rank))
 
 
-def _moves(changes: tuple[Change, ...]) -> bool:
+def _gives_up_hardware(changes: tuple[Change, ...]) -> bool:
     """Whether the job would give up the hardware that it selects."""
     return any(isinstance(each, DropSelector) for each in changes)
 
@@ -86,7 +95,7 @@ def _in_its_queue(
     trials = list(mistakes.opened(case))
     yield from (each.remedy() for each in trials if _helps(case, each))
     if mistakes.standing(case) == mistakes.SHUT_OUT:
-        case = max(trials, key=_promise, default=case)
+        case = max(trials, key=_rank_as_base, default=case)
     if mistakes.standing(case) in (mistakes.TOO_LARGE, mistakes.WAITS):
         for group in case.workload.gang.groups:
             role = source.roles.get(group.name) if source else None
@@ -101,11 +110,10 @@ def _in_its_queue(
         yield from _raise_quotas(case)
 
 
-def _promise(trial: Case) -> tuple[bool, int]:
+def _rank_as_base(trial: Case) -> tuple[bool, int]:
     """Further remedies build on a trial that keeps the job's hardware, if any such gets it onto a flavor."""
-    return mistakes.standing(trial) > mistakes.SHUT_OUT and not _moves(trial.changes), mistakes.standing(
-        trial
-    )
+    standing = mistakes.standing(trial)
+    return standing > mistakes.SHUT_OUT and not _gives_up_hardware(trial.changes), standing
 
 
 def _policies(case: Case) -> Iterator[Remedy]:
@@ -114,8 +122,7 @@ def _policies(case: Case) -> Iterator[Remedy]:
     kinds = {each.kind for short in reasons if isinstance(short, Shortage) for each in short.protections}
     if any(isinstance(each, NoRoom) for each in reasons):
         kinds.add("within-queue-never")
-    local = case.cluster.local_queues.get(f"{case.workload.namespace}/{case.workload.queue}")
-    queue = case.cluster.queues[local.cluster_queue if local else case.workload.queue]
+    queue = case.cluster.queues[queue_name_of(case.cluster, case.workload)]
     was = queue.preemption
     own, reclaim, borrow = [was.within_queue], [was.reclaim_within_cohort], [was.borrow_within_cohort]
     if "within-queue-never" in kinds and was.within_queue == "Never":

@@ -9,7 +9,7 @@ from accelsched._frozen import FrozenMap
 from accelsched.advice._remedies import cluster_changes as by_administrator
 from accelsched.advice._remedies import job_changes as by_owner
 from accelsched.advice._remedies.edit import Edit
-from accelsched.advice._remedies.remedy import Case, ClusterChange, JobChange, Remedy
+from accelsched.advice._remedies.remedy import AdministratorChange, Case, OwnerChange, Remedy
 from accelsched.gang import PodShape, Requirement, TopologyRequest
 from accelsched.manifests._internal import (
     KUEUE,
@@ -63,7 +63,7 @@ class JobManifest:
         counts = []
         for change in remedy.changes:
             known = len(edits)
-            if isinstance(change, JobChange):
+            if isinstance(change, OwnerChange):
                 before, workload = workload, change.apply(workload)
                 try:
                     edits |= dict.fromkeys(self._of_job(change, before, workload))
@@ -78,7 +78,7 @@ class JobManifest:
     def _edit(self, path: Steps, value: Any = None, action: Any = "set") -> Edit:
         return Edit(f"{self.kind}/{self.key}", path, value, "remove" if value is None else action)
 
-    def _of_job(self, change: JobChange, before: Workload, after: Workload) -> Iterator[Edit]:
+    def _of_job(self, change: OwnerChange, before: Workload, after: Workload) -> Iterator[Edit]:
         is_workload = self.kind == "Workload"
         if isinstance(change, by_owner.Activate):
             yield Edit(f"Workload/{before.key}", ("spec", "active"), True)
@@ -172,7 +172,7 @@ def _tests(tests: Iterable[Requirement]) -> list[dict[str, Any]]:
     ]
 
 
-def _of_cluster(change: ClusterChange, changed: Cluster) -> Iterator[Edit]:
+def _of_cluster(change: AdministratorChange, changed: Cluster) -> Iterator[Edit]:
     """The edits that lead to the changed cluster."""
     match change:
         case by_administrator.RaiseQuota(field, owner, flavor, to):

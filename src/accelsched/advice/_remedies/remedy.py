@@ -31,18 +31,18 @@ from accelsched.advice._remedies.job_changes import (
 from accelsched.quota import Cluster, Decision, Workload, predict
 from accelsched.quota._internal import Trials
 
-JobChange: TypeAlias = (
+OwnerChange: TypeAlias = (
     Shrink | MoveQueue | RaisePriority | Tolerate | DropSelector | PreferTopology | SetTopology | Activate
 )
-ClusterChange: TypeAlias = (
+AdministratorChange: TypeAlias = (
     RaiseQuota | CoverResource | SelectNamespace | LabelNamespace | Resume | AllowPreemption | Finish
 )
-Change: TypeAlias = JobChange | ClusterChange
+Change: TypeAlias = OwnerChange | AdministratorChange
 
 
 def applied(changes: Iterable[Change], cluster: Cluster, workload: Workload) -> tuple[Cluster, Workload]:
     for change in changes:
-        if isinstance(change, JobChange):
+        if isinstance(change, OwnerChange):
             workload = change.apply(workload)
         else:
             cluster = change.apply(cluster)
@@ -106,7 +106,7 @@ class Case(NamedTuple):
 
     def _applied(self, changes: Sequence[Change]) -> tuple[Cluster, Workload]:
         cluster, workload = applied(changes, self.cluster, self.workload)
-        if self.replicas and (own := [each for each in changes if isinstance(each, JobChange)]):
+        if self.replicas and (own := [each for each in changes if isinstance(each, OwnerChange)]):
             changed = [applied(own, cluster, cluster.waiting[key])[1] for key in self.replicas]
             cluster = cluster.cancel(*self.replicas).submit(*changed)
         return cluster, workload

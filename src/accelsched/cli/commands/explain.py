@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from accelsched import advice, manifests
 from accelsched._checks import check_choice, counted
-from accelsched.advice._internal import by_job, headline, replica_paragraphs, topics_of
+from accelsched.advice._internal import by_job, headline, may_have_remedies, replica_paragraphs, topics_of
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_output, add_reading, read_given, reading_options
@@ -17,7 +17,6 @@ from accelsched.cli.output.json import Rows, fields, plain, show_json
 from accelsched.cli.output.terminal import STYLES, Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
-from accelsched.quota import Decision, Never, Rejection, Wait
 
 _FEW = 10
 
@@ -133,16 +132,9 @@ def _start(each: advice.Explanation) -> dict[str, Any]:
 
 def _lack_remedies(explanations: Sequence[advice.Explanation]) -> bool:
     return any(
-        all(each.remedies is None for each in job)
-        and any(each.decision is not None and _may_have_remedies(each.decision) for each in job)
+        all(each.remedies is None for each in job) and any(map(may_have_remedies, job))
         for job in by_job(explanations)
     )
-
-
-def _may_have_remedies(decision: Decision) -> bool:
-    if not isinstance(decision, Wait | Never) or decision.cause == "OnHold":
-        return False
-    return not any(isinstance(each, Rejection) for each in decision.reasons)
 
 
 def _members(each: advice.Explanation) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import argparse
 
 from accelsched import advice
+from accelsched.advice._internal import NothingToCheckError
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import only_manifests, read_text
 from accelsched.cli.input.options import add_output, add_reading, read_given, reading_options
@@ -73,8 +74,8 @@ def _lint(options: argparse.Namespace) -> advice.LintReport:
     documents = read_given(options)
     try:
         return advice.lint(documents, silence=options.silence, **reading_options(options))
-    except InvalidInputError as error:
-        if options.skip_other_files and error.code == "not-found" and not error.faults[0].source:
+    except NothingToCheckError:
+        if options.skip_other_files:
             return nothing
         raise
 
