@@ -324,6 +324,22 @@ def test_sparks_usual_overhead_is_no_warning_but_a_large_gap_is(executor, main, 
     assert short != "cpu" or "spec.executor.coreRequest" in found[0].fix
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"unschedulable": True},
+        {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]},
+    ],
+)
+def test_a_flavor_whose_nodes_are_all_down_is_a_warning(spec):
+    down = node("x1") | {"spec": spec}
+    [found] = warnings([*BASE, down, asking()])
+    assert "is cordoned or not ready (x1)" in found.message
+    assert warnings([*BASE, down, node("x2"), asking()]) == ()
+    assert warnings([*BASE, down, asking(tolerations=[{"operator": "Exists"}])]) == ()
+    assert warnings([*BASE, node("x1") | {"status": {"allocatable": {"cpu": 64}}}, asking()]) == ()
+
+
 def test_a_flavor_that_the_input_lacks_is_not_taken_to_have_no_labels():
     assert warnings([*H100, asking(nodeSelector={"gpu": "h100"})]) == ()
 

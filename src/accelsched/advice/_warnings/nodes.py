@@ -14,6 +14,8 @@ from accelsched.resources import Quantity, ResourceMap
 
 _PASSING = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeletedByClusterAutoscaler")
 """Taints that Kubernetes and the autoscaler put on a node for a while."""
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_NOT_READY = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 class NodeChecks:
@@ -60,9 +62,12 @@ class NodeChecks:
         if not large:
             yield _too_large(pods, requests, nodes)
             return
+        if not placement and all(_is_down(each, pods) for each in large):
+            yield _all_down(pods, large)
+            return
         taint = functools.cache(lambda taints: _barring(taints, pods))
         if all(taint(each.taints) for each in large):
-            yield _tainted(pods, large, taint(large[0].taints), "and no other node can take them")
+            yield _tainted(pods, large, taint(large[0].taints), "and no other node can take its pods")
             return
         levels = placement.levels if placement else ()
         for domain in placement.domains if placement else ():
@@ -96,6 +101,22 @@ def _barring(taints: Sequence[Taint], pods: PodSet) -> Taint | None:
         if not each.key.startswith(_PASSING) and each.key not in pods.group.pod.requests
     )
     return untolerated(lasting, pods.tolerations)
+
+
+def _is_down(node: Node, pods: PodSet) -> bool:
+    """Whether it bars the pods by being cordoned, or by the taint that a node gets when it is not ready."""
+    is_cordoned = not (node.schedulable or node.not_ready)
+    taints = [_CORDON] if is_cordoned else [each for each in node.taints if each.key in _NOT_READY]
+    return untolerated(taints, pods.tolerations) is not None
+
+
+def _all_down(pods: PodSet, nodes: Sequence[Node]) -> Finding:
+    names = first_few((each.name for each in nodes), 3)
+    message = (
+        f"every node that could take {pods.name} is cordoned or not ready ({names}). "
+        "Kueue does not count that, so the job holds quota while its pods stay Pending"
+    )
+    return warning("taint-not-counted", pods, message, "bring a node back or add one, or use another flavor")
 
 
 def _of_flavors(pods: PodSet) -> str:

@@ -40,7 +40,8 @@ def check_resource_quota(
         used = ceiling.used.get(key, Quantity(0)) if counts_used else Quantity(0)
         if needed and needed + used > hard:
             taken = f", of which {used} is in use" if used else ""
-            message = f"its pods need {needed} {key}, and {name} allows {hard}{taken}. {so}"
+            need = f"it has {needed} pods" if resource == "pods" else f"its pods need {needed} {key}"
+            message = f"{need}, and {name} allows {hard}{taken}. {so}"
             fix = f"raise {key} in the ResourceQuota to {needed + used}, or ask for less"
             yield warning(
                 "resource-quota",
