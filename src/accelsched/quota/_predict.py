@@ -23,8 +23,8 @@ def predict(cluster: Cluster, workload: Workload) -> Decision:
     """Submit a workload behind those that wait, and run cycles until it is decided.
 
     If it comes to hold quota, the decision is `Admit`, or `Preempt` with all whom it evicted on the way.
-    Otherwise it says why the workload is left waiting. Victims stop at once. The workload may be waiting
-    already.
+    Otherwise it says why the workload is left waiting. Its victims stop at once, but a workload that is
+    evicted already keeps its quota, since its pods are still active. The workload may be waiting already.
     """
     known, workload = cluster.waiting.get(workload.key), cluster._state.dated(workload)
     if known != workload:
@@ -171,7 +171,9 @@ def left_waiting(
 
 def _stuck_at_the_head(head: Head, decision: Known) -> Wait | Never:
     if stays := tuple(
-        Obstacle("victim-stays", run.key) for run, _ in head.victims if run.workload.terminating
+        Obstacle("victim-stays" if run.workload.terminating else "victim-stopping", run.key)
+        for run, _ in head.victims
+        if run.evicted or run.workload.terminating
     ):
         code: KueueCode = "WaitingForPreemptedWorkloads"
         return Wait(stays, cause="PendingPreemption", code=code, assignment=decision.assignment)

@@ -59,6 +59,7 @@ ObstacleKind: TypeAlias = Literal[
     "only-undeclared",
     "first-flavor-only",
     "victim-stays",
+    "victim-stopping",
     "pods-not-ready",
     "nodes-not-ready",
     "claim-template-missing",
@@ -177,6 +178,7 @@ _OBSTACLES: dict[ObstacleKind, str] = {
         "group, does not request the resource under which Kueue remembers its place. Have it request the "
         "same resources as the rest of its group, if need be with an amount of 0"
     ),
+    "victim-stopping": "{subject} has been evicted, and keeps its quota until its pods have stopped",
     "victim-stays": (
         "its victim {subject} is being deleted, and keeps its quota until its finalizers are removed"
     ),
@@ -208,8 +210,8 @@ _OBSTACLES: dict[ObstacleKind, str] = {
     "runtime-class-absent": "RuntimeClass {subject}, which may add to each pod, is not in the input" + _ADD,
     "flavor-absent": "ResourceFlavor {subject}, with its labels and taints, is not in the input; add it",
     "check-absent": "AdmissionCheck {subject} of cluster queue {owner} is not in the input" + _ADD,
-    "cohort-absent": "cohort {subject} has one member in the input, and others could lend quota; "
-    "add them, or give --complete if there are none",
+    "cohort-absent": "cohort {subject} seems to have members or quota that the input lacks; "
+    "add its ClusterQueues and Cohorts, or give --complete if there are no more",
     "pods-absent": "the input does not show what runs on the nodes; add {subject}",
     "workload-absent": "{subject} holds quota in cluster queue {owner}, and the input does not show "
     "how much; add its Workload",

@@ -119,7 +119,7 @@ def settle(cluster: Cluster, now: float | None = None) -> Settlement:
     steps: list[Step] = []
     endless: list[str] = []
     for tree in cluster._state.trees:
-        for number, heads in enumerate(cycles(state, tree, start, endless), 1):
+        for number, heads in enumerate(cycles(state, tree, start, endless, stop_evicted=True), 1):
             steps += (Step(number, head.entry.key, granted(head)) for head in heads if head.is_granted)
     return Settlement(sealed(state), tuple(sorted(steps, key=lambda step: step.cycle)), tuple(endless))
 
@@ -132,15 +132,19 @@ def cycles(
     *,
     despite_doubts: bool = False,
     followed: Container[Entry] = (),
+    stop_evicted: bool = False,
 ) -> Iterator[list[Head]]:
     """Run a tree's cycles until nothing changes, and yield the heads of each, but for hopeless ones.
 
     If workloads preempt each other for ever, their keys are added to `endless` and the cycles stop.
-    No cycle is skipped in which one of `followed` is a head.
+    No cycle is skipped in which one of `followed` is a head. Workloads that are evicted already keep their
+    quota, since their pods have not stopped yet, unless `stop_evicted` is set.
     """
     if not state.trees[tree].offering and not state.trees[tree].evicted:
         return
     current, watch = state.tree(tree), LoopWatch(_PATIENCE)
+    if not stop_evicted:
+        current.evicted.clear()
     lookahead = Lookahead(current, followed=followed)
     started: set[str] = set()
     while True:
@@ -153,7 +157,8 @@ def cycles(
         state.now, now = max(state.now, now), now + 1
         for run in list(current.evicted.values()):
             state.stop(run)
-            state.submit(afresh(run.workload), run.key, run.created)
+            if run.workload.returns:
+                state.submit(afresh(run.workload), run.key, run.created)
         yield heads
         admitted = {head.entry.key for head in heads if head.outcome == "Admitted"}
         if not admitted <= started:

@@ -76,6 +76,7 @@ class Workload:
             must keep that one's flavors, and needs quota only for the difference.
         terminating: Whether it is being deleted but is kept by a finalizer. It then keeps its quota even
             when it is preempted.
+        returns: Whether it waits again once `predict` or `settle` has preempted it. A Pod is deleted instead.
         unmodelled: Features that it uses and this library does not model. Its decision is `Unknown`.
         gaps: What it refers to that the input lacks. A decision that one could change is `Unknown`.
     """
@@ -98,6 +99,7 @@ class Workload:
     unusable_claims: tuple[Obstacle, ...] = attrs.field(default=(), converter=obstacles, kw_only=True)
     replaces: str | None = attrs.field(default=None, kw_only=True)
     terminating: bool = attrs.field(default=False, kw_only=True)
+    returns: bool = attrs.field(default=True, kw_only=True)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=obstacles, kw_only=True)
 

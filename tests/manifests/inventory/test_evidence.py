@@ -203,6 +203,44 @@ def test_an_answer_that_depends_on_which_limit_range_wins_is_unknown(first, seco
     assert said(*around, o.workload("w", None)) == [outcome]
 
 
+@pytest.mark.parametrize(
+    ("own", "lent", "reserved", "outcome"),
+    [(4, 1, 5, "wait"), (4, 1, 6, "cohort-absent"), (0, 0, 0, "cohort-absent")],
+)
+def test_a_cohort_that_cannot_have_only_the_quota_given_is_partly_absent(own, lent, reserved, outcome):
+    members = [
+        reporting(reserved, cpu=own, cohortName="org"),
+        o.cluster_queue(lent, "peer", cohortName="org"),
+    ]
+    assert said(FLAVOR, *members, LOCAL, o.job("a")) == [outcome]
+    assert said(FLAVOR, *members, LOCAL, o.job("a"), complete=True) in (["wait"], ["never"])
+
+
+def test_absent_workloads_may_hold_a_flavor_that_their_queue_no_longer_has():
+    peer = reporting(name="peer", cohortName="org")
+    peer["status"]["reservingWorkloads"] = 1
+    assert said(FLAVOR, LONE, peer, LOCAL, o.job("a")) == ["workload-absent"]
+
+
+@pytest.mark.parametrize(("priority", "cause"), [(0, "PreemptionNoCandidates"), (1, "PendingPreemption")])
+def test_an_evicted_workload_keeps_its_quota_while_its_pods_stop(priority, cause):
+    evicted = o.workload("old", 4, status=o.holding(4, o.condition("Evicted", reason="Preempted")))
+    new = o.workload("new", spec={"priority": priority})
+    inventory = manifests.read([*o.queues(preemption=PREEMPTS), evicted, new])
+    [answer] = advice.explain(inventory, ["new"])
+    assert (answer.outcome, answer.decision.cause) == ("wait", cause)
+    assert quota.start_times(inventory.cluster)["default/new"].expected == 0
+
+
+@pytest.mark.parametrize(("owner", "waiting"), [("Job", ["default/old"]), ("Pod", [])])
+def test_a_pod_that_is_preempted_does_not_wait_again(owner, waiting):
+    old = o.workload("old", 4, status=o.holding(4), **o.owned_by(owner, "a"))
+    cluster = manifests.read_cluster(
+        [*o.queues(preemption=PREEMPTS), old, o.workload("new", spec={"priority": 1})]
+    )
+    assert list(quota.settle(cluster).cluster.waiting) == waiting
+
+
 def test_a_verdict_on_quota_alone_needs_no_nodes():
     around = [TOPOLOGY, PLACED, o.cluster_queue(8), LOCAL, o.job("a", 8), o.job("b", 9)]
     assert said(*around, quota_only=True) == said(*around, NODE, quota_only=True) == ["admit", "never"]

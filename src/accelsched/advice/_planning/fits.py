@@ -111,6 +111,7 @@ _HISTORY = (
     "backoff",
     "timers",
     "terminating",
+    "returns",
 )
 """The fields that tell what has happened to a workload, rather than what it asks for."""
 

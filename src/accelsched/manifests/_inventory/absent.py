@@ -9,6 +9,7 @@ from accelsched import quota
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._reading.common_fields import KUEUE
 from accelsched.quota import Obstacle
+from accelsched.quota._internal import each_quota
 
 
 class Absent:
@@ -26,7 +27,7 @@ class Absent:
         self._with_queues = {each.namespace for each in setup.local_queues}
         self._local_names = {each.name for each in setup.local_queues}
         self._roots = cohort_roots(setup)
-        self._lone = self._lone_cohorts()
+        self._partial = self._partial_cohorts()
         wanted = [(queue, name) for queue in setup.queues for name in queue.flavor_names]
         names = self._may_exist("ResourceFlavor", wanted, {each.name for each in setup.flavors})
         self.flavors = {name: quota.Flavor(name) for name in names}
@@ -60,14 +61,35 @@ class Absent:
         is_complete = self._setup.complete.has(kind)
         return [name for name in absent if name in proven or not (is_complete or name in missed)]
 
-    def _lone_cohorts(self) -> set[str]:
-        """The cohorts at the top of a tree that have one member and no quota, and so no purpose."""
+    def _partial_cohorts(self) -> set[str]:
+        """The cohorts at the top of the trees of which some member or quota seems to be left out.
+
+        One with a single member and no quota would have no purpose.
+        """
         if self._setup.complete.has("ClusterQueue") and self._setup.complete.has("Cohort"):
             return set()
         members = Counter(each.cohort for each in self._setup.queues)
         members.update(each.parent for each in self._setup.cohorts)
         with_quota = {each.name for each in self._setup.cohorts if each.resource_groups}
-        return {root for root in self._roots.values() if members[root] == 1 and root not in with_quota}
+        lone = {root for root in self._roots.values() if members[root] == 1 and root not in with_quota}
+        return lone | self._short_of_quota()
+
+    def _short_of_quota(self) -> set[str]:
+        """The trees whose queues report more in use than the tree has, or list a resource that it lacks."""
+        setup, spare, total = self._setup, Counter[tuple[str, str, str]](), Counter[tuple[str, str]]()
+        holders = [(each.cohort, each.resource_groups) for each in setup.queues if each.cohort]
+        holders += ((each.name, each.resource_groups) for each in setup.cohorts)
+        for cohort, groups in holders:
+            for flavor, resource, given in each_quota(groups):
+                spare[self._roots[cohort], flavor, resource] += given.nominal.amount(resource)
+                total[self._roots[cohort], resource] += given.nominal.amount(resource)
+        for queue in setup.queues:
+            if queue.cohort and (record := setup.records.get(queue.name)):
+                for (flavor, resource), used in record.reserved.items():
+                    spare[self._roots[queue.cohort], flavor, resource] -= used.amount(resource)
+        overdrawn = {key[0] for key, amount in spare.items() if amount < 0}
+        empty = {root for (root, _), amount in total.items() if not amount}
+        return overdrawn | (empty - {each.name for each in setup.cohorts})
 
     def names(self) -> list[str]:
         """The stand-ins, for people."""
@@ -89,7 +111,7 @@ class Absent:
         for rule in queue.checks:
             if rule.name in self.checks and not (record and record.is_active):
                 yield Obstacle("check-absent", rule.name, queue.name)
-        if (root := self._roots.get(queue.cohort or "")) in self._lone:
+        if (root := self._roots.get(queue.cohort or "")) in self._partial:
             yield Obstacle("cohort-absent", root, queue.name)
         if topologies and setup.lacks_pods:
             yield Obstacle("pods-absent", "the Pods of all namespaces", queue.name)
@@ -113,10 +135,10 @@ class Absent:
 
 
 def cohort_roots(setup: Setup) -> Mapping[str, str]:
-    """The cohort at the top of the tree of each cohort that has a queue."""
+    """The cohort at the top of the tree of each cohort."""
     parents = {each.name: each.parent for each in setup.cohorts}
     roots = {}
-    for name in {each.cohort for each in setup.queues if each.cohort}:
+    for name in {*parents, *(each.cohort for each in setup.queues if each.cohort)}:
         root, seen = name, {name}
         while (parent := parents.get(root)) and parent not in seen:
             seen.add(root := parent)

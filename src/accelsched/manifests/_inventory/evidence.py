@@ -134,6 +134,12 @@ class Evidence:
     ) -> None:
         for text in self._compare_usage(queue, ours, record):
             self._say(queue, f"reports {text}")
+        if queue.name not in self._unseen and (record.reserving or 0) > ours.reserving:
+            # A status does not show what is held on a flavor that the queue no longer has.
+            holders = counted(record.reserving or 0, "Workload")
+            self._say(queue, f"reports {holders} with quota, where the input has {ours.reserving}")
+            if queue.cohort and not self._setup.complete.has("Workload"):
+                self._in_tree(queue, Obstacle("workload-absent", "a job", queue.name))
         if (lacking := (record.pending or 0) - ours.pending) > 0:
             self._say(queue, f"reports {record.pending} pending, where the input has {ours.pending}")
             gap = Obstacle("pending-absent", counted(lacking, "pending Workload"), queue.name)

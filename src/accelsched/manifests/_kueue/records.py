@@ -24,6 +24,7 @@ class QueueRecord(NamedTuple):
     message: str
     reserved: Mapping[tuple[str, str], Quantity]
     pending: int | None
+    reserving: int | None
     share: int | None
 
     def misses(self, name: str) -> bool:
@@ -54,6 +55,7 @@ def read_record(queue: Object) -> QueueRecord:
         active.text("message", "") if active else "",
         reserved,
         status.integer("pendingWorkloads", None),
+        status.integer("reservingWorkloads", None),
         fair.integer("weightedShare", 0) if fair else None,
     )
 

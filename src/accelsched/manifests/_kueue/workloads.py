@@ -9,6 +9,7 @@ from accelsched._checks import shown
 from accelsched._frozen import EMPTY
 from accelsched.gang import Gang
 from accelsched.manifests._documents import Object
+from accelsched.manifests._kinds.pod import is_pod
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.deadlines import read_time_limit, read_timers
@@ -92,6 +93,7 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         violations=sets.violations,
         replaces=metadata.string_map("annotations").get(_REPLACES),
         terminating=_is_kept(metadata),
+        returns=not _is_of_one_pod(source),
         unmodelled=unmodelled,
         gaps=sets.gaps,
         unusable_claims=sets.unusable_claims,
@@ -127,6 +129,15 @@ def _is_turned_down(reserved: Fields | None) -> bool:
     """The reason is `Pending` also after an eviction and during a preemption, so only the message tells."""
     message = _message(reserved) if is_false(reserved) else ""
     return message.startswith(_NO_FLAVORS) and "Pending the preemption" not in message
+
+
+def _is_of_one_pod(workload: Object) -> bool:
+    owners = workload.metadata.children("ownerReferences")
+    return (
+        len(owners) == 1
+        and is_pod(owners[0].text("kind", ""))
+        and workload.marked(f"{KUEUE}is-group-workload") != "true"
+    )
 
 
 def _is_kept(metadata: Fields) -> bool:

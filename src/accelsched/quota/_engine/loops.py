@@ -35,7 +35,7 @@ class LoopWatch:
         most = 0
         for head in heads:
             if head.outcome == "Preempting":
-                for run in (run for run, _ in head.victims if not run.workload.terminating):
+                for run in (run for run, _ in head.victims if not run.evicted):
                     self._involved.update((head.entry.key, run.key))
                     self._counts[run.key] = count = self._counts.get(run.key, 0) + 1
                     most = max(most, count)
