@@ -245,7 +245,7 @@ def test_each_published_setup_loads_on_its_own(samples):
     assert paths
     for path in paths:
         documents = [each for each in yaml.safe_load_all(path.read_text(encoding="utf-8")) if each]
-        cluster = manifests.read(documents).cluster
+        cluster = manifests.read(documents, complete=True).cluster
         for kind, found in (("ClusterQueue", cluster.queues), ("ResourceFlavor", cluster.flavors)):
             assert set(found) == {each["metadata"]["name"] for each in documents if each["kind"] == kind}
 

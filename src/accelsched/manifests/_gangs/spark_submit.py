@@ -39,8 +39,8 @@ def read_spark_submit(words: Iterable[str], read_file: Callable[[str], str] | No
 
     >>> from accelsched.manifests import read_gang
     >>> application = read_spark_submit("--num-executors 3 --executor-cores 4 etl.py".split())
-    >>> read_gang(application).total()["cpu"]
-    Quantity('13')
+    >>> read_gang(application).total()["cpu"].units
+    13
 
     Args:
         words: The arguments. With no master, cluster mode on Kubernetes is assumed.
