@@ -48,6 +48,7 @@ def explain(
     Raises:
         InvalidInputError: If a name means no job, or jobs in several namespaces.
     """
+    inventory, *others = inventory._alternatives or [inventory]
     jobs = select(inventory, names)
     cluster, batches = inventory.cluster, batches_of(inventory, jobs)
     decisions: Mapping[str, quota.Decision]
@@ -61,7 +62,7 @@ def explain(
     places = positions(cluster, (each for each in queued if isinstance(decisions[each.key], quota.Wait)))
     levels = _Levels(cluster)
     explanations = [_explanation(job, decisions, places, levels) for job in jobs]
-    explanations = _under_every_default(explanations, jobs, inventory, together=together)
+    explanations = _under_every_default(explanations, jobs, inventory, others, together=together)
     checks = PodChecks(cluster, inventory._sources)
     explanations = [
         _warned(each, job, inventory, checks) for job, each in zip(jobs, explanations, strict=True)
@@ -83,10 +84,15 @@ def explain(
 
 
 def _under_every_default(
-    explanations: list[Explanation], jobs: Sequence[FoundJob], inventory: Inventory, *, together: bool
+    explanations: list[Explanation],
+    jobs: Sequence[FoundJob],
+    inventory: Inventory,
+    others: Sequence[Inventory],
+    *,
+    together: bool,
 ) -> list[Explanation]:
     """Of several LimitRanges' defaults, any may win. An answer stands only if it is the same for all."""
-    for other in inventory._alternatives:
+    for other in others:
         asked = {(job.kind, job.replica_of or job.key) for job in jobs}
         same = tuple(job for job in other.jobs if (job.kind, job.replica_of or job.key) in asked)
         namespaces = sorted({job.key.partition("/")[0] for job in set(other.jobs) - set(inventory.jobs)})

@@ -241,6 +241,18 @@ def test_a_pod_that_is_preempted_does_not_wait_again(owner, waiting):
     assert list(quota.settle(cluster).cluster.waiting) == waiting
 
 
+def test_the_library_and_lint_do_not_take_the_first_limit_range_for_certain():
+    around = [*o.queues(), defaulting("x", 5), defaulting("y", 1)]
+    inventory = manifests.read([*around, o.job("a", None), o.job("b", 1)])
+    found = [type(quota.decide(inventory.cluster, job.workload)) for job in inventory.jobs]
+    assert found == [quota.Unknown, quota.Admit]
+    assert (
+        type(quota.forecast(manifests.read_cluster([*around, o.workload("w", None)]))["default/w"])
+        is quota.Unknown
+    )
+    assert "never-admitted" not in {each.code for each in advice.lint([*around, o.job("a", None)]).findings}
+
+
 def test_a_verdict_on_quota_alone_needs_no_nodes():
     around = [TOPOLOGY, PLACED, o.cluster_queue(8), LOCAL, o.job("a", 8), o.job("b", 9)]
     assert said(*around, quota_only=True) == said(*around, NODE, quota_only=True) == ["admit", "never"]

@@ -42,6 +42,10 @@ def check_manifests(
 ) -> Iterator[Finding]:
     """Check the jobs that have not started, whether Kueue manages them or not."""
     jobs = {(job.kind, job.replica_of or job.key): job for job in inventory.jobs}
+    # A pod group that gets no Workload is reported at its first pod.
+    jobs |= {
+        (job.kind, job.aliases[0]): job for job in inventory.jobs if job.state == "refused" and job.aliases
+    }
     defaults = PodDefaults(objects)
     for each in defaults.all:
         yield from check_pod_units(inputs, Ref.to(each), _mappings(each))

@@ -68,7 +68,7 @@ class Inventory:
     discrepancies: tuple[str, ...] = ()
     listed_at: float | None = None
     _alternatives: "tuple[Inventory, ...]" = ()
-    """The same input as it reads when another of several LimitRanges gives a default."""
+    """The same input as it reads with each of several LimitRanges giving the defaults."""
     _sources: Sources = attrs.Factory(Sources)
     _topics: FrozenMap[str, tuple[str, ...]] = EMPTY
     """What an assumption is about, so that it is shown only beside answers that are. Any other always is."""

@@ -54,11 +54,12 @@ def read(
     undecided = {
         job.key.partition("/")[0] for job in inventory.jobs if job.state in ("new", "waiting", "refused")
     }
-    others = (
+    others = tuple(
         take_inventory(reading, objects, each, namespace, assume_checks_active)
         for each in setup.alternatives(undecided)
     )
-    return attrs.evolve(inventory, alternatives=tuple(each for each in others if each.jobs != inventory.jobs))
+    is_random = any(each.jobs != inventory.jobs for each in others)
+    return attrs.evolve(inventory, alternatives=others) if is_random else inventory
 
 
 def read_cluster(

@@ -64,7 +64,7 @@ class AdjustedPod:
     Attributes:
         violations: The LimitRange bounds that it breaks, with paths that start at its template.
         assumptions: What had to be assumed because an object is absent.
-        gaps: Its RuntimeClass, if that may exist outside the input.
+        gaps: Its RuntimeClass, if that may exist outside the input, and a default that is left to chance.
     """
 
     shape: PodShape
@@ -145,8 +145,10 @@ class JobContext:
         for (space, _), each in sorted(found["LimitRange"].items()):
             self._each_range.setdefault(space, []).append(each)
         self._ranges = self._merged_ranges(0)
+        orders = min(_MAX_ORDERS, max(map(len, self._each_range.values()), default=0))
+        self._other_orders = [self._merged_ranges(first) for first in range(1, orders)]
         self._defaulted: dict[Pod, Pod] = {}
-        self._adjusted: dict[tuple[Pod, LimitRange | None], AdjustedPod] = {}
+        self._adjusted: dict[tuple[Pod, object], AdjustedPod] = {}
 
     def _merged_ranges(self, first: int) -> dict[str, LimitRange]:
         """Each namespace's LimitRanges as one, in which the defaults of the one at `first` win."""
@@ -156,17 +158,20 @@ class JobContext:
         }
 
     def alternatives(self, namespaces: Iterable[str]) -> Iterator["JobContext"]:
-        """Kueue takes LimitRanges in a random order. These are the contexts in which another comes first."""
-        wanted = [each for each in namespaces if len(self._each_range.get(each, ())) > 1]
-        seen = [[self._ranges[each] for each in wanted]]
-        for first in range(
-            1, min(_MAX_ORDERS, max((len(self._each_range[each]) for each in wanted), default=0))
-        ):
+        """Kueue takes LimitRanges in a random order. If that matters, give a context for each outcome."""
+        wanted = [each for each in namespaces if each in self._ranges]
+        orders = (self._ranges, *self._other_orders)
+        distinct = {tuple(ranges[each] for each in wanted): ranges for ranges in orders}
+        for ranges in distinct.values() if len(distinct) > 1 else ():
             other = copy.copy(self)
-            other._ranges = self._merged_ranges(first)
-            if (ranges := [other._ranges[each] for each in wanted]) not in seen:
-                seen.append(ranges)
-                yield other
+            other._ranges, other._other_orders = ranges, []
+            yield other
+
+    def limits_key(self, namespace: str) -> object:
+        """Equal wherever `adjust` gives equal results."""
+        own = self._ranges.get(namespace)
+        is_random = own and any(each[namespace] != own for each in self._other_orders)
+        return namespace if is_random else own
 
     def _read(self, objects: Iterable[Fields]) -> dict[str, dict[tuple[str, str], Any]]:
         """Each kind's objects by namespace and name."""
@@ -209,10 +214,16 @@ class JobContext:
 
     def adjust(self, pod: Pod, namespace: str) -> AdjustedPod:
         """Add the RuntimeClass's overhead, and apply the namespace's LimitRanges."""
-        key = pod, self.limit_range_of(namespace)
+        key = pod, self.limits_key(namespace)
         adjusted = self._adjusted.get(key)
         if adjusted is None:
-            adjusted = self._adjusted[key] = self._adjust(*key)
+            adjusted = self._adjust(pod, self.limit_range_of(namespace))
+            others = (self._adjust(pod, each.get(namespace)) for each in self._other_orders)
+            if len({(each.shape.requests, bool(each.violations)) for each in (adjusted, *others)}) > 1:
+                adjusted = attrs.evolve(
+                    adjusted, gaps=(*adjusted.gaps, Obstacle("random-default", namespace))
+                )
+            self._adjusted[key] = adjusted
         return adjusted
 
     def as_created(self, pod: Pod, namespace: str) -> AdjustedPod:

@@ -49,7 +49,7 @@ def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
         given: object = [{**each, "template": outline(each["template"])} for each in spec.data["podSets"]]
     except (KeyError, TypeError):
         given = NotImplemented
-    key = "pod sets", context.limit_range_of(namespace)
+    key = "pod sets", context.limits_key(namespace)
     sets = memoized(spec, key, given, lambda: _read_pod_sets(spec, namespace, context))
     gang, unusable, unmodelled, gaps = context.devices.charge(sets.gang, sets.pods, namespace)
     if gang is sets.gang and not unusable and not gaps:
