@@ -318,6 +318,11 @@ def test_a_cut_names_its_field_and_what_must_change_with_it(kind, edits):
     assert edits[0] in str(cut)
 
 
+def test_an_edit_to_a_train_jobs_runtime_says_where_it_goes():
+    around = [*cluster(second={"topologyName": "t"}), runtime(pod_of(PODS[2]))]
+    assert "(in ClusterTrainingRuntime/r: spec.template." in str(remedies(around, train_job(None, 2))[0])
+
+
 def test_a_topology_annotation_is_offered_before_other_hardware():
     found = remedies(cluster(second={"topologyName": "t"}), batch(pod_of(PODS[2]), 2))
     assert found[0].changes == (advice.SetTopology("main", placed=True),)

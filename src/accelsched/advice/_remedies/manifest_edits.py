@@ -78,6 +78,10 @@ class JobManifest:
     def _edit(self, path: Steps, value: Any = None, action: Any = "set") -> Edit:
         return Edit(f"{self.kind}/{self.key}", path, value, "remove" if value is None else action)
 
+    def _in_template(self, role: RoleSource, path: Steps, value: Any = None, action: Any = "set") -> Edit:
+        edit = self._edit(path, value, action)
+        return attrs.evolve(edit, object=role.holder) if role.holder else edit
+
     def _of_job(self, change: OwnerChange, before: Workload, after: Workload) -> Iterator[Edit]:
         is_workload = self.kind == "Workload"
         if isinstance(change, by_owner.Activate):
@@ -96,14 +100,15 @@ class JobManifest:
             case by_owner.RaisePriority(name) if source.priority_class:
                 yield self._edit(source.priority_class, name)
             case by_owner.RaisePriority(name):
-                specs = [role.spec for role in source.roles.values() if role.spec is not None]
-                yield from (self._edit((*spec, "priorityClassName"), name) for spec in _known(specs or None))
+                for role in _known([each for each in source.roles.values() if each.spec is not None] or None):
+                    yield self._in_template(role, (*_known(role.spec), "priorityClassName"), name)
             case by_owner.Shrink(group, count):
                 yield from self._cut(_known(_known(source.roles.get(group)).size), count)
             case by_owner.Tolerate(group, taint):
                 toleration = {"key": taint.key, "value": taint.value, "effect": taint.effect}
-                spec = _known(_known(source.roles.get(group)).spec)
-                yield self._edit((*spec, "tolerations"), {k: v for k, v in toleration.items() if v}, "add")
+                role = _known(source.roles.get(group))
+                path = (*_known(role.spec), "tolerations")
+                yield self._in_template(role, path, {k: v for k, v in toleration.items() if v}, "add")
             case _:
                 for old, new in zip(before.gang.groups, after.gang.groups, strict=True):
                     if old != new:
@@ -120,7 +125,7 @@ class JobManifest:
     def _selectors(self, role: RoleSource, old: PodShape, new: PodShape) -> Iterator[Edit]:
         for key in old.node_selector:
             if key not in new.node_selector:
-                yield self._edit((*_known(role.spec), "nodeSelector", key))
+                yield self._in_template(role, (*_known(role.spec), "nodeSelector", key))
         if new.affinity is not None and old.affinity != new.affinity:
             terms = [
                 {
@@ -133,8 +138,10 @@ class JobManifest:
                 }
                 for each in new.affinity.node_terms
             ]
-            yield self._edit(
-                (*_known(role.spec), *_REQUIRED_AFFINITY), {"nodeSelectorTerms": terms} if terms else None
+            yield self._in_template(
+                role,
+                (*_known(role.spec), *_REQUIRED_AFFINITY),
+                {"nodeSelectorTerms": terms} if terms else None,
             )
 
     def _topology(
@@ -152,7 +159,7 @@ class JobManifest:
             return
         for key in {**was, **now}:
             if was.get(key) != now.get(key):
-                yield self._edit((*_known(role.marks), "annotations", key), now.get(key))
+                yield self._in_template(role, (*_known(role.marks), "annotations", key), now.get(key))
 
 
 class _NoFieldError(Exception):

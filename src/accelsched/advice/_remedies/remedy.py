@@ -84,10 +84,11 @@ class Remedy:
             own = list(islice(edits, count))
             if isinstance(change, RaiseQuota) and own:  # Its words say where the field is.
                 parts.append(f"{change} ({own[0].path[-1]})")
+            elif own and change.actor == "owner":
+                is_shared = own[0].object.partition("/")[0].endswith("TrainingRuntime")
+                parts.append(f"{change} ({f'in {own[0].object}: ' * is_shared}{first_few(own, 3)})")
             else:
-                parts.append(
-                    f"{change} ({first_few(own, 3)})" if own and change.actor == "owner" else str(change)
-                )
+                parts.append(str(change))
         return ", and ".join(parts)
 
 

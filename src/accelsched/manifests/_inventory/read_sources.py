@@ -20,10 +20,11 @@ from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sourc
 from accelsched.manifests._jobs import read_pod
 from accelsched.manifests._kinds.record import JobKind, Role, Steps
 from accelsched.manifests._kinds.registry import JOB_KINDS
+from accelsched.manifests._kinds.trainjob import runtime_of
 from accelsched.manifests._kueue.near_misses import near_misses
 from accelsched.manifests._kueue.nodes import nodes_with
 from accelsched.manifests._kueue.resource_quotas import ResourceQuota, read_resource_quota
-from accelsched.manifests._reading.common_fields import QUEUE_LABEL, descend
+from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL, descend
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.resources import PodResources
 
@@ -121,6 +122,16 @@ def _is_in(role: Role, manifest: Fields) -> bool:
     return isinstance(found, Mapping)
 
 
+def _runtime_to_edit(job: Object) -> str:
+    """A TrainJob's runtime, as `Kind/key`, unless patches of the job's own could undo an edit to it."""
+    patches = job.manifest.child("spec").children("runtimePatches")
+    runtime = runtime_of(job.manifest) if job.kind == "TrainJob" else None
+    if runtime is None or not all(each.text("manager", "").startswith(KUEUE) for each in patches):
+        return ""
+    kind, name = runtime.text("kind", ""), runtime.child("metadata").text("name", "")
+    return f"{kind}/{name}" if kind.startswith("Cluster") else f"{kind}/{job.namespace}/{name}"
+
+
 def _tpu_errors(each: Object) -> Iterator[Finding]:
     from accelsched.manifests._tpu.check import check_object  # Most inputs have no TPUs.
 
@@ -145,7 +156,10 @@ def _role(
         named, runtime_class = pod.priority_class, pod.runtime_class or ""
     default = setup.context.default_priority_class
     runtime = setup.context.runtime_classes.get(runtime_class)
+    holder = "" if is_written else _runtime_to_edit(job)
+    is_written |= bool(holder)
     return RoleSource(
+        holder=holder,
         tolerations=runtime.tolerations if runtime else (),
         marks=(*steps, *kind.patch_paths.marks) if is_written else None,
         spec=(*steps, *kind.patch_paths.scheduler) if is_written else None,

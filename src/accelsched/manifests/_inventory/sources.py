@@ -22,6 +22,7 @@ class RoleSource:
         is_template: Whether its containers are written out, so that their limits are known.
         has_deadline: Whether its pods set `activeDeadlineSeconds`.
         tolerations: Those that its RuntimeClass adds.
+        holder: The object in which `marks` and `spec` are, as `Kind/key`, if that is not the job.
     """
 
     marks: Steps | None
@@ -33,6 +34,7 @@ class RoleSource:
     priority_class: str = ""
     has_deadline: bool = False
     tolerations: tuple[Toleration, ...] = ()
+    holder: str = ""
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)

@@ -102,6 +102,8 @@ class StartTime:
                 f"probably {_after(self.expected)}; there is no latest time, since not all that it "
                 "waits for has a limit"
             )
+        elif self.latest == 0:
+            text = "now, if nothing else arrives"
         elif self.latest == self.expected:
             text = f"{_after(self.latest)} at the latest, if nothing else arrives"
         else:
