@@ -170,9 +170,11 @@ def _write_answer(page: Page, sizing: advice.Sizing, target: str) -> None:
 
 
 def _write_trials(page: Page, sizing: advice.Sizing, statistic: str, *, every: bool) -> None:
-    """The present size, and those nearest to the answer."""
+    """The present size and those nearest to the answer, with one of each total before a second of any."""
     present, goal = sizing.trials[0], sizing.answer or sizing.trials[-1]
     nearest = sorted(sizing.trials[1:], key=lambda each: (each is not goal, abs(each.total - goal.total)))
+    totals = [each.total for each in nearest]
+    nearest = [nearest[at] for at in sorted(range(len(totals)), key=lambda at: totals[:at].count(totals[at]))]
     trials = [present, *sorted(nearest if every else nearest[: _MAX_TRIALS - 1], key=lambda each: each.total)]
     queues = sorted(present.waits, key=lambda name: (-goal.nodes[name], name not in present.missed))
     queues = sorted(queues if every else queues[:_MAX_QUEUES])
