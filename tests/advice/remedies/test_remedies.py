@@ -111,7 +111,7 @@ def test_those_ahead_go_first():
         cluster, Workload("j", {"gpu": 1}, "a"), priority_classes={"same": 0, "up": 1, "top": 2}
     ) == {
         "give it priority class up (1)": "Admit",
-        "let r finish": "Admit",
+        "wait for r to finish": "Admit",
         f"{NOMINAL} gpu from 8 to 12": "Admit",
     }
 
@@ -210,7 +210,7 @@ def test_room_on_nodes():
     assert offered(cluster, in_a_rack("j", 2)) == {
         "cut main from 2 pods to 1": "Admit",
         "let main prefer one rack rather than require it": "Admit",
-        "let two finish": "Admit",
+        "wait for two to finish": "Admit",
     }
 
 

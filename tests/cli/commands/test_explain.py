@@ -247,3 +247,9 @@ def test_a_place_in_line_follows_priority_and_then_age(run):
     ]
     decisions = run("explain -f - -o json", given=documents).json["decisions"]
     assert [each["position"] for each in decisions] == [2, 3, 1]
+
+
+def test_a_job_alone_is_told_how_to_add_its_cluster(run):
+    assert "give --live" in run("explain -f examples/jobs/evaluate.yaml").out
+    assert "--live" not in run("explain -f examples/cluster -f examples/jobs/evaluate.yaml").out
+    assert "put -f before each file" in run("explain examples/jobs/evaluate.yaml").err

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -33,3 +34,25 @@ def test_a_long_chain_of_cohorts_is_refused(run):
     chain = [o.manifest("Cohort", f"c{index}", {"parentName": f"c{index + 1}"}) for index in range(500)]
     result = run("status -f -", given=json.dumps([*o.queues(cohortName="c0"), *chain]))
     assert (result.code, "nested more than 100 deep" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate -v",
+        "compare -v --set cq/f=2",
+        "compare -v --set cq/f=2 -o markdown",
+    ],
+)
+def test_the_names_in_a_trace_stay_text(run, tmp_path, line):
+    name = "\x1b[2J\u202e\n::error::<b>@all"
+    (trace := tmp_path / "jobs.csv").write_text(
+        "name,queue,submitted,duration,cpu\n"
+        + "".join(f'"{name}{cpu}",cq,0,1h,{cpu}\n' for cpu in (3, 4, 9)),
+        encoding="utf-8",
+    )
+    result = run(f"{line} -f - --trace", trace, given=o.queues())
+    assert (result.err, "@all" in result.out) == ("", True)
+    assert all(each.isprintable() and not each.startswith("::") for each in result.out.split("\n"))
+    if "markdown" in line:
+        assert not re.search("[<@]", re.sub("`[^`]+`", "", result.out))

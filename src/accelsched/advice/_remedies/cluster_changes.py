@@ -157,7 +157,7 @@ class AllowPreemption(_ByAdministrator):
 
 @attrs.frozen
 class Finish(_ByAdministrator):
-    """Let running workloads finish, or end them."""
+    """Wait for running workloads to finish, or end them."""
 
     workloads: tuple[str, ...]
 
@@ -166,4 +166,4 @@ class Finish(_ByAdministrator):
         return cluster.release(*self.workloads)
 
     def __str__(self) -> str:
-        return f"let {first_few(self.workloads)} finish"
+        return f"wait for {first_few(self.workloads)} to finish"

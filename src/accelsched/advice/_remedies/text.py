@@ -19,7 +19,7 @@ _SORTS: Mapping[type, str] = {
     job_changes.SetTopology: "a topology annotation",
     cluster_changes.RaiseQuota: "more quota",
     cluster_changes.AllowPreemption: "a preemption policy",
-    cluster_changes.Finish: "ending other jobs",
+    cluster_changes.Finish: "waiting for others",
 }
 
 
@@ -55,7 +55,8 @@ def _listed(
 ) -> Iterator[Paragraph]:
     for index in sorted(chosen):
         each = remedies[index]
-        who = "an administrator can " if each.actor == "administrator" else ""
+        acts = (change for change in each.changes if not isinstance(change, cluster_changes.Finish))
+        who = "an administrator can " if any(change.actor == "administrator" for change in acts) else ""
         yield Paragraph(f"{who}{each}. {_then(each.decision, short)}.", "Or: " if index else "Fix: ")
     rest = (each.changes[-1] for index, each in enumerate(remedies) if index not in chosen)
     if sorts := dict.fromkeys(_SORTS.get(type(each), "other changes") for each in rest):

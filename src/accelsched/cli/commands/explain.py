@@ -10,7 +10,7 @@ from accelsched._checks import check_choice, counted
 from accelsched.advice._internal import by_job, headline, may_have_remedies, replica_paragraphs, topics_of
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import SUFFIXES
-from accelsched.cli.input.options import add_output, add_reading, read_given, reading_options
+from accelsched.cli.input.options import add_output, add_reading, misuse, read_given, reading_options
 from accelsched.cli.input.times import add_times, read_history, times_left, with_present
 from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import Rows, fields, plain, show_json
@@ -19,6 +19,7 @@ from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
 
 _FEW = 10
+_NEEDS_F = "put -f before each file, or give their folder"
 
 _OUTCOMES: tuple[advice.Outcome, ...] = get_args(advice.Outcome)
 
@@ -66,6 +67,8 @@ def _outcomes(text: str) -> list[str]:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print what will happen to each job."""
+    if not (options.paths or options.live) and _names_files(options):
+        raise misuse(_NEEDS_F)
     documents = read_given(options)
     inventory = manifests.read(documents, quota_only=options.quota_only, **reading_options(options))
     explanations, now = _explain(inventory, options), {}
@@ -83,6 +86,12 @@ def run(options: argparse.Namespace) -> Exit:
         _write_explanations(page, explanations, options.verbose)
         if options.remedies is None and _lack_remedies(explanations):
             page.paragraph("To see what would get a job in, name it, or give --remedies for all.")
+        if not (inventory.cluster.queues or options.live) and any(
+            each.outcome == "unknown" for each in explanations
+        ):
+            page.paragraph(
+                "The input has no ClusterQueue. Add the cluster's objects with -f, or give --live."
+            )
         write_basis(page, inventory, None if options.verbose else topics_of(inventory.cluster, explanations))
         page.show()
     outcomes = {each.outcome for each in explanations}
@@ -91,15 +100,18 @@ def run(options: argparse.Namespace) -> Exit:
     return Exit.UNKNOWN if "unknown" in outcomes else Exit.YES
 
 
+def _names_files(options: argparse.Namespace) -> bool:
+    return any(name.endswith(SUFFIXES) for name in options.names)
+
+
 def _explain(inventory: Inventory, options: argparse.Namespace) -> Sequence[advice.Explanation]:
     remedies = (bool(options.names) or _FEW) if options.remedies is None else options.remedies
     try:
         explanations = advice.explain(inventory, options.names, together=options.together, remedies=remedies)
     except InvalidInputError as error:
         # A shell turns `-f jobs/*.yaml` into one path and many names.
-        if error.code == "not-found" and any(name.endswith(SUFFIXES) for name in options.names):
-            hint = Fault("not-found", "put -f before each file, or give their folder")
-            raise InvalidInputError(*error.faults, hint) from None
+        if error.code == "not-found" and _names_files(options):
+            raise InvalidInputError(*error.faults, Fault("not-found", _NEEDS_F)) from None
         raise
     if explanations:
         return explanations

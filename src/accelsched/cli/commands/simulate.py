@@ -114,7 +114,7 @@ def _write_stuck(page: Page, replay: quota.Replay) -> None:
         page,
         "Stopped at their time limits:",
         stopped,
-        lambda e: f"{e.workload.key}, after {span(e.stints[-1].end)}",
+        lambda job: f"{job.workload.key}, {span(job.stints[-1].end)} into the replay",
     )
     left = [(job.workload.key, job.decision) for job in replay.jobs if job.decision is not None]
     write_list(page, "Left waiting:", left, lambda each: f"{each[0]}: {verdict(each[1])}")

@@ -134,7 +134,7 @@ def take_inventory(
         *(text for each in setup.workloads for text in each.assumptions),
         *rest.assumptions,
         *_listed(
-            "These are not in the input, and are taken to exist and to keep no job out",
+            "These objects are not in the input, and are assumed to exist and to keep no job out",
             () if as_given else evidence.absent.names(),
         ),
         *_listed("The dump was not allowed to list all objects of these kinds", setup.complete.forbidden),

@@ -150,7 +150,7 @@ class GangQueues:
         if not own or any(each.is_job for each in self._objects.others):
             return ""
         if not check:
-            return "a Volcano Job or PodGroup is a gang already; give --check to hold it against its queue"
+            return "a Volcano Job or PodGroup is a gang already; give --check to see if it fits its queue"
         if "volcano" not in self.configured:
             return "a Volcano Job or PodGroup is checked against its Queue; add the Queues to the input"
         return (
