@@ -209,6 +209,33 @@ def test_a_manifest_for_a_stored_queue_takes_its_place():
     assert outcomes(advice.explain(manifests.read(documents))) == ["admit"]
 
 
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        (None, "wait"),
+        (o.cluster_queue(9, "far"), "wait"),
+        (o.cluster_queue(9, "near", cohortName="org"), "admit"),
+        (o.cluster_queue(9, "new", cohortName="org"), "admit"),
+        (o.manifest("Cohort", "org", {}), "admit"),
+        (o.manifest("ResourceFlavor", "f", {"nodeLabels": {"a": "b"}}), "admit"),
+    ],
+)
+def test_a_change_wakes_the_parked_workloads_of_its_own_cohort_alone(change, outcome):
+    flavor, own, local = o.queues(cohortName="org")
+    queues = own, o.cluster_queue(4, "near", cohortName="org"), o.cluster_queue(4, "far")
+    held = [stored(each, conditions=[o.condition("Active")]) for each in queues]
+    refusal = o.condition("QuotaReserved", "False", reason="Pending", message="couldn't assign flavors")
+    documents = [stored(flavor), *held, local, o.workload("w", status={"conditions": [refusal]}), change]
+    assert outcomes(advice.explain(manifests.read(documents))) == [outcome]
+
+
+def test_moving_the_waiting_groups_of_a_leader_worker_set_is_not_modelled():
+    held = o.lws("web", 1)
+    moved = held | {"metadata": {"name": "web", "labels": {f"{o.KUEUE}queue-name": "other"}}}
+    waiting = o.workload("w", **o.owned_by("LeaderWorkerSet", "web"))
+    assert outcomes(explain(stored(held), waiting, moved)) == ["unknown"]
+
+
 def test_an_inventory_with_a_change_is_a_value():
     inventory = manifests.read([*o.queues(), *serving(2), deployment(1)])
     assert pickle.loads(pickle.dumps(inventory.jobs)) == inventory.jobs

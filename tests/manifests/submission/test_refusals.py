@@ -140,6 +140,16 @@ def test_the_topology_annotations_of_a_custom_resource_are_checked_even_with_no_
     assert [each.by for each in answer.decision.reasons] == ["kueue-webhook"]
 
 
+def test_with_its_feature_off_the_elastic_annotation_is_not_refused_and_not_modelled():
+    job = custom()
+    job["metadata"]["annotations"] = {f"{o.KUEUE}elastic-job": "true"}
+    on = {"frameworks": ["jobset.x-k8s.io/jobset"]}
+    [answer] = answers(
+        job, o.configuration(featureGates={"ElasticJobsViaWorkloadSlices": False}, integrations=on)
+    )
+    assert answer.outcome == "unknown"
+
+
 def test_the_templates_of_a_custom_resource_are_not_checked():
     [answer] = answers(custom(containers=[{"resources": {"requests": {"cpu": 1}}}], restartPolicy=None))
     assert answer.outcome == "admit"
@@ -172,5 +182,5 @@ def test_a_typo_stays_bad_input():
     ],
 )
 def test_a_stored_job_with_a_fault_spoils_only_its_own_answer(odd, outcome):
-    stored = odd | {"metadata": odd["metadata"] | {"uid": "1"}}
+    stored = odd | {"metadata": odd["metadata"] | {"uid": "1", "resourceVersion": "1"}}
     assert [each.outcome for each in answers(stored, o.job("b"))] == [outcome, "admit"]

@@ -1,7 +1,7 @@
 """The objects that the input points at but lacks, as gaps on the queues and workloads that need them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import attrs
 
@@ -26,7 +26,7 @@ class Absent:
         self._local_queues = {each.key: each for each in setup.local_queues}
         self._with_queues = {each.namespace for each in setup.local_queues}
         self._local_names = {each.name for each in setup.local_queues}
-        self._roots = cohort_roots(setup)
+        self._roots = setup.roots
         self._partial = self._partial_cohorts()
         wanted = [(queue, name) for queue in setup.queues for name in queue.flavor_names]
         names = self._may_exist("ResourceFlavor", wanted, {each.name for each in setup.flavors})
@@ -132,15 +132,3 @@ class Absent:
         if is_settled or "doesn't exist" in message:
             return workload
         return attrs.evolve(workload, gaps=(*workload.gaps, Obstacle("queue-absent", f"{what} {name}")))
-
-
-def cohort_roots(setup: Setup) -> Mapping[str, str]:
-    """The cohort at the top of the tree of each cohort."""
-    parents = {each.name: each.parent for each in setup.cohorts}
-    roots = {}
-    for name in {*parents, *(each.cohort for each in setup.queues if each.cohort)}:
-        root, seen = name, {name}
-        while (parent := parents.get(root)) and parent not in seen:
-            seen.add(root := parent)
-        roots[name] = root
-    return roots

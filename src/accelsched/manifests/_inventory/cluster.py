@@ -30,6 +30,7 @@ class Setup:
     Attributes:
         is_live: Whether the queues come from a cluster, and not from a repository.
         unreadable: The Workloads that a cluster has stored and that have faults, with those faults.
+        roots: For each cohort, the one at the top of its tree.
         records: The status of each ClusterQueue that has one.
         local_records: The status of each LocalQueue whose ClusterQueue has none.
         dead_ends: The LocalQueues that report that their ClusterQueue does not exist.
@@ -51,12 +52,13 @@ class Setup:
         if dumps:
             objects.others = [each for each in objects.others if each not in dumps]
         self.complete = Completeness(complete, (each.manifest for each in dumps))
-        self._is_reconfigured = any(
-            each.applied_to and differs(each.applied_to.manifest, each.manifest, ("spec",))
-            for kind in ("ClusterQueue", "Cohort", "ResourceFlavor")
-            for each in kinds[kind]
-        )
         self.is_live = any(each.is_stored for each in (*kinds["ClusterQueue"], *kinds["LocalQueue"]))
+        self._changed = {
+            (kind, each.name)
+            for kind in ("ClusterQueue", "Cohort", "ResourceFlavor", "Namespace")
+            for each in kinds[kind]
+            if self._is_change(each)
+        }
         self.configuration = find_configuration(objects)
         self._knows_settings = self.configuration.source is not None or self.complete.has("ConfigMap")
         self.context = JobContext(
@@ -81,6 +83,7 @@ class Setup:
         self.queues = present(
             _queues.read_cluster_queue(each, self.configuration.gates) for each in kinds["ClusterQueue"]
         )
+        self.roots = _cohort_roots(self.queues, self.cohorts)
         self.records = {
             each.name: read_record(each) for each in kinds["ClusterQueue"] if _queues.has_status(each)
         }
@@ -161,11 +164,34 @@ class Setup:
         """The cluster with nothing but the objects given. `Evidence` has the one that answers rest on."""
         return quota.Cluster(**self.parts())
 
+    def _is_change(self, each: Object) -> bool:
+        """Whether an object is a manifest that adds to a live cluster, or alters what that holds."""
+        if each.applied_to is None:
+            return self.is_live and not each.is_stored and each.kind in ("ClusterQueue", "Cohort")
+        path = ("metadata", "labels") if each.kind == "Namespace" else ("spec",)
+        return differs(each.applied_to.manifest, each.manifest, path)
+
+    def _woken(self) -> set[str]:
+        """The cluster queues that a change reaches: all of each tree in which something is changed."""
+        trees = {self.roots[name] for kind, name in self._changed if kind == "Cohort" and name in self.roots}
+        changed = [
+            queue
+            for queue in self.queues
+            if ("ClusterQueue", queue.name) in self._changed
+            or any(("ResourceFlavor", name) in self._changed for name in queue.flavor_names)
+        ]
+        trees.update(self.roots[queue.cohort] for queue in changed if queue.cohort)
+        peers = (queue for queue in self.queues if queue.cohort and self.roots[queue.cohort] in trees)
+        return {queue.name for queue in (*changed, *peers)}
+
     def _parked(self) -> Iterator[str]:
-        """The Workloads that Kueue has turned down. Applying a new or changed queue wakes them."""
-        if self._is_reconfigured:
-            return
-        reported = {each.key for each in self.local_queues if each.cluster_queue in self.records}
+        """The Workloads that Kueue has turned down, and that no change in the input wakes."""
+        quiet = self.records.keys() - self._woken()
+        reported = {
+            each.key
+            for each in self.local_queues
+            if each.cluster_queue in quiet and ("Namespace", each.namespace) not in self._changed
+        }
         for each in self.workloads:
             if (
                 each.state == "waiting"
@@ -191,3 +217,14 @@ class Setup:
                 gap = quota.Obstacle("usage-settings-absent", owner=queue.name)
                 queue = attrs.evolve(queue, gaps=(*queue.gaps, gap))
             yield attrs.evolve(queue, unmodelled=(*queue.unmodelled, *marks)) if marks else queue
+
+
+def _cohort_roots(queues: Iterable[quota.ClusterQueue], cohorts: Iterable[quota.Cohort]) -> dict[str, str]:
+    parents = {each.name: each.parent for each in cohorts}
+    roots = {}
+    for name in {*parents, *(each.cohort for each in queues if each.cohort)}:
+        root, seen = name, {name}
+        while (parent := parents.get(root)) and parent not in seen:
+            seen.add(root := parent)
+        roots[name] = root
+    return roots

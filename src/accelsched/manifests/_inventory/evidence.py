@@ -11,7 +11,7 @@ from accelsched import quota
 from accelsched._checks import counted, first_few
 from accelsched.gang import Gang, PodShape, TaskGroup
 from accelsched.manifests._documents import Object
-from accelsched.manifests._inventory.absent import Absent, cohort_roots
+from accelsched.manifests._inventory.absent import Absent
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._jobs import job_from
@@ -46,7 +46,7 @@ class Evidence:
     def __init__(self, setup: Setup, running: Sequence[Object] = (), *, with_usage: bool = True) -> None:
         self.absent = Absent(setup)
         self.discrepancies: list[str] = []
-        self._setup, self._roots = setup, cohort_roots(setup)
+        self._setup, self._roots = setup, setup.roots
         self._unseen: defaultdict[str, _Usage] = defaultdict(lambda: defaultdict(Counter))
         self._inactive: dict[str, str] = {}
         self._gaps: defaultdict[tuple[str, str], list[Obstacle]] = defaultdict(list)

@@ -264,12 +264,16 @@ def _scaled(
     new_jobs: NewJobs,
 ) -> list[FoundJob]:
     """A job with a Workload for each replica keeps as many as it may, and gets new ones for the rest."""
-    total = len(wanted)
+    total, stored = len(wanted), each.applied_to or each
+    is_relabelled = any(
+        label(stored.manifest, k) != label(each.manifest, k) for k in (QUEUE_LABEL, PRIORITY_LABEL)
+    )
+    if is_relabelled and rollout is None and any(one.job.state == "waiting" for one in present):
+        return _not_modelled(each, present, "another queue or priority for replicas that wait")
     if rollout is None and each.applied_to and _size(each.applied_to) == _size(each) and present:
         total = len(present)  # It may be paused, or partway through an earlier change.
     elif present and not wanted and any(_size(each)):
-        reason = quota.Obstacle("not-modelled", "scaling while it is paused", each.key)
-        return [FoundJob(each.key, each.kind, "unknown", reasons=(reason,)), *_unnamed(each, present)]
+        return _not_modelled(each, present, "scaling while it is paused")
     # Replicas with an index go from the highest down. Of others, those that wait go first, then the newest.
     order = sorted(
         present, key=lambda one: (replica_index(one.observed.source) or 0, one.job.state != "running")
@@ -303,6 +307,11 @@ def _scaled(
         FoundJob(each.key, each.kind, "running" if kept else "unmanaged", change=change),
         *_unnamed(each, present),
     ]
+
+
+def _not_modelled(each: Object, present: Sequence[Submitted], what: str) -> list[FoundJob]:
+    reason = quota.Obstacle("not-modelled", what, each.key)
+    return [FoundJob(each.key, each.kind, "unknown", reasons=(reason,)), *_unnamed(each, present)]
 
 
 def _size(each: Object) -> list[int]:

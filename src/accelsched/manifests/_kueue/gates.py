@@ -8,7 +8,7 @@ from accelsched.quota._internal import changed_gate
 
 Scope: TypeAlias = Literal[
     "all", "fair-sharing", "undeclared", "cohort", "flavors", "topology", "concurrent", "min-count", "boost",
-    "gated", "reclaimable", "preemption-gates",
+    "gated", "reclaimable", "preemption-gates", "elastic",
 ]  # fmt: skip
 """What a gate can affect: every decision, or those on queues or workloads that use one feature."""
 
@@ -31,6 +31,7 @@ _GATES: Mapping[str, tuple[bool, Scope]] = {
     "FairSharingPrioritizeNonBorrowing": (True, "fair-sharing"),
     "PartialAdmission": (True, "min-count"),
     "PriorityBoost": (False, "boost"),
+    "ElasticJobsViaWorkloadSlices": (True, "elastic"),
     "AdmissionGatedBy": (True, "gated"),
     "SchedulerLibraryIntegration": (False, "topology"),
     "TASBalancedPlacement": (False, "topology"),

@@ -10,6 +10,7 @@ from accelsched._frozen import EMPTY
 from accelsched.gang import Gang
 from accelsched.manifests._documents import Object
 from accelsched.manifests._kinds.pod import is_pod
+from accelsched.manifests._kinds.record import is_elastic
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.deadlines import read_time_limit, read_timers
@@ -190,6 +191,7 @@ def gates_on(source: Object, gang: Gang, configuration: Configuration) -> list[s
         "min-count": any(group.min_count is not None for group in gang.groups),
         "boost": source.marked(f"{KUEUE}priority-boost"),
         "gated": source.marked(GATED_BY),
+        "elastic": is_elastic(source.manifest),
     }
     return [gate for scope, gates in configuration.gates.items() if uses.get(scope) for gate in gates]
 

@@ -56,7 +56,10 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
                 shape = shape._replace(at_creation=())
             job = _create(manifest, kind, shape, job, context)
             check_marks(
-                manifest, kind, has_gates=scope.has_gates, has_queue=scope.is_managed and bool(job.queue)
+                manifest,
+                kind,
+                changed_gates=scope.changed_gates,
+                has_queue=scope.is_managed and bool(job.queue),
             )
             if is_bound:
                 manifest.fault("spec.nodeName", API_SERVER, "cannot be set on a Pod that Kueue gates")

@@ -26,14 +26,14 @@ class Scope(NamedTuple):
         faults: Why the job is refused or held for good, whatever its spec says.
         doubts: What is absent, if that leaves open whether Kueue manages it.
         has_webhook: Whether Kueue checks it at creation, as it does even with no queue.
-        has_gates: Whether the feature AdmissionGatedBy is on.
+        changed_gates: What the feature gates that are not at their default bear on.
     """
 
     note: str
     faults: tuple[Fault, ...]
     doubts: tuple[quota.Obstacle, ...]
     has_webhook: bool
-    has_gates: bool
+    changed_gates: Collection[str]
 
     @property
     def is_managed(self) -> bool:
@@ -85,7 +85,7 @@ class Scopes:
         elif not is_integrated:
             note = "Kueue gates every Pod that has a queue, but its integrations.frameworks lacks pod"
             faults.append(Fault(NO_WORKLOAD, note, f"metadata.labels[{QUEUE_LABEL}]"))
-        return Scope(note, tuple(faults), tuple(doubts), has_webhook, "gated" not in configuration.gates)
+        return Scope(note, tuple(faults), tuple(doubts), has_webhook, configuration.gates)
 
     def _selects(self, name: str) -> bool | None:
         """Whether a namespace is managed; `None` if that depends on labels that are not given."""

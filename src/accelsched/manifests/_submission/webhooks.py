@@ -1,6 +1,7 @@
 """The checks that Kueue's webhooks make on a job's own labels and annotations, with or without a queue."""
 
 import re
+from collections.abc import Collection
 
 from accelsched._checks import is_dns_subdomain, shown
 from accelsched.manifests._kinds.record import JobKind, is_elastic
@@ -12,11 +13,11 @@ _TIME_LIMIT = f"{KUEUE}max-exec-time-seconds"
 _GATE_PATH = re.compile(r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+")
 
 
-def check_marks(job: Fields, kind: JobKind, *, has_gates: bool, has_queue: bool) -> None:
+def check_marks(job: Fields, kind: JobKind, *, changed_gates: Collection[str], has_queue: bool) -> None:
     """Note why Kueue would refuse the job.
 
     Args:
-        has_gates: Whether the feature AdmissionGatedBy is on.
+        changed_gates: As in `Scope`. The annotation of a feature that is off is not checked.
         has_queue: Whether it gets a queue. The LocalQueue `default` takes the place of an empty name.
     """
     labels = job.child("metadata").string_map("labels")
@@ -28,9 +29,9 @@ def check_marks(job: Fields, kind: JobKind, *, has_gates: bool, has_queue: bool)
     if limit is not None and "max-exec-time" in kind.checks and not 0 < (parse_integer(limit) or 0) < 2**63:
         cause = f"{shown(limit)} is not a whole number of seconds above 0"
         job.fault(f"metadata.labels[{_TIME_LIMIT}]", WEBHOOK, cause)
-    if "not-elastic" in kind.checks and is_elastic(job):
+    if "not-elastic" in kind.checks and is_elastic(job) and "elastic" not in changed_gates:
         job.fault(f"metadata.annotations[{KUEUE}elastic-job]", WEBHOOK, f"Kueue has no elastic {kind.name}")
-    if has_gates and (gates := annotation(job, GATED_BY)):
+    if "gated" not in changed_gates and (gates := annotation(job, GATED_BY)):
         names = [each.strip() for each in gates.split(",")]
         if len(set(names)) < len(names) or not all(map(_is_gate, names)):
             rule = (
