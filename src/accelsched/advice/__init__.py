@@ -9,7 +9,8 @@ from accelsched.advice._explanation import Explanation, Outcome
 if TYPE_CHECKING:
     from accelsched.advice._lint.run import LintReport, lint
     from accelsched.advice._planning.fits import Fit, fits
-    from accelsched.advice._planning.size import SizeTrial, Sizing, size
+    from accelsched.advice._planning.size import Sizing, size
+    from accelsched.advice._planning.size_trial import SizeTrial
     from accelsched.advice._planning.when import when
     from accelsched.advice._remedies.cluster_changes import (
         AllowPreemption,

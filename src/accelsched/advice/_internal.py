@@ -17,9 +17,9 @@ from accelsched.advice._replicas import by_job, headline, replica_paragraphs
 if TYPE_CHECKING:
     from accelsched.advice._lint.run import NothingToCheckError
     from accelsched.advice._planning.quotas import set_quota, unseen_node_changes, without_workloads
-    from accelsched.advice._planning.size import Statistic
+    from accelsched.advice._planning.size_trial import Statistic
     from accelsched.advice._planning.when import present
 else:
     __getattr__, __dir__ = on_demand(
-        __name__, "_planning.quotas", "_planning.when", "_lint.run", "_planning.size"
+        __name__, "_planning.quotas", "_planning.when", "_lint.run", "_planning.size_trial"
     )

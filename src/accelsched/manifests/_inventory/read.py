@@ -207,7 +207,7 @@ def _about_namespaces(setup: Setup, jobs: Iterable[FoundJob]) -> Iterator[str]:
         return  # Nothing looks at their labels.
     used = {job.key.partition("/")[0] for job in jobs if job.state in ("new", "waiting")}
     yield from _listed(
-        "These Namespaces are not in the input, and are assumed to have no labels",
+        "These Namespaces are not in the input, so only their names are known",
         used - set(setup.namespaces),
     )
 
