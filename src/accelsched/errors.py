@@ -74,6 +74,10 @@ class InvalidInputError(AccelschedError, ValueError):
         return "\n".join(map(str, self.faults))
 
 
+class NothingToCheckError(InvalidInputError):
+    """The input is sound, but has nothing that lint reads. A caller for which that is no fault catches it."""
+
+
 def refuse(faults: Iterable[Fault]) -> None:
     """Raise one error for all of `faults`, if there are any."""
     found = tuple(faults)

@@ -10,7 +10,8 @@ from accelsched import manifests, quota
 from accelsched._frozen import FrozenMap, short_repr, texts
 from accelsched.advice._explain import explain
 from accelsched.advice._explanation import Explanation
-from accelsched.advice._lint.run import NothingToCheckError, lint
+from accelsched.advice._lint.run import lint
+from accelsched.errors import NothingToCheckError
 from accelsched.findings import Finding
 from accelsched.manifests._internal import PRUNED_KINDS, Documents, Side, sides_of
 from accelsched.quota._internal import quota_holders

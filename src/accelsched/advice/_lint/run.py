@@ -17,7 +17,7 @@ from accelsched.advice._lint.preemption import check_preemption
 from accelsched.advice._lint.quotas import check_nodes, check_quotas
 from accelsched.advice._lint.references import check_references
 from accelsched.advice._lint.repeated_keys import check_repeated_keys
-from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.errors import Fault, InvalidInputError, NothingToCheckError, refuse
 from accelsched.findings import CODES, Finding
 from accelsched.gang import Node
 from accelsched.manifests import Document, Inventory
@@ -37,10 +37,6 @@ from accelsched.manifests._internal import (
 ANNOTATION = "accelsched/silence"
 
 LINT_CODES = sorted(code for code, check in CODES.items() if check != "catalog")
-
-
-class NothingToCheckError(InvalidInputError):
-    """The manifests are sound, but lint reads none of them."""
 
 
 @attrs.frozen(kw_only=True)

@@ -3,7 +3,6 @@
 import argparse
 
 from accelsched import advice
-from accelsched.advice._internal import NothingToCheckError
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.files import only_manifests, read_text
 from accelsched.cli.input.options import add_output, add_reading, read_given, reading_options
@@ -12,7 +11,7 @@ from accelsched.cli.output.github import Annotations
 from accelsched.cli.output.json import fields, show_json
 from accelsched.cli.output.lists import write_footnotes
 from accelsched.cli.output.terminal import Page
-from accelsched.errors import InvalidInputError
+from accelsched.errors import InvalidInputError, NothingToCheckError
 
 _FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "none": set()}
 
