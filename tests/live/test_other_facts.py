@@ -2,6 +2,8 @@
 
 from accelsched import advice, manifests
 from tests.live import cases
+from tests.manifests import objects as o
+from tests.manifests.objects import KUEUE
 
 
 def inventory_of(case):
@@ -39,3 +41,40 @@ def test_a_job_with_quota_waits_for_the_recorded_checks_and_delayed_pod_sets():
         assert sorted(delayed) == sorted(case["also"]["delayed"]), case["id"]
         if answer.outcome == "admit":
             assert sorted(answer.decision.checks or ()) == sorted(case["also"]["checks"]), case["id"]
+
+
+def test_a_pod_group_gets_the_role_names_that_kueue_gave_it():
+    compared = 0
+    for case in cases("kinds"):
+        pods = [
+            each
+            for each in case["input"]["cluster"]
+            if each["kind"] == "Pod" and "schedulingGates" in each["spec"]
+        ]
+        for pod in pods if case["about"] == "pod group" else ():
+            marks = dict(pod["metadata"]["annotations"])
+            recorded, marks[f"{KUEUE}pod-group-total-count"] = marks.pop(f"{KUEUE}role-hash"), "1"
+            metadata = {"name": "a", "labels": pod["metadata"]["labels"], "annotations": marks}
+            [job] = manifests.read([{**pod, "metadata": metadata, "status": None}]).jobs
+            assert [each.name for each in job.workload.gang.groups] == [recorded], case["id"]
+            compared += 1
+    assert compared > 5
+
+
+def test_the_order_of_an_affinitys_keys_does_not_make_a_role_but_its_values_do():
+    def pod(name, test):
+        terms = {"nodeSelectorTerms": [{"matchExpressions": [test]}]}
+        given = o.pod(
+            name,
+            labels=o.QUEUE | {f"{KUEUE}pod-group-name": "g"},
+            annotations={f"{KUEUE}pod-group-total-count": "3"},
+        )
+        given["spec"]["affinity"] = {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}
+        }
+        return given
+
+    test = {"key": "a", "operator": "In", "values": ["x"]}
+    pods = [pod("a", test), pod("b", dict(reversed(test.items()))), pod("c", test | {"values": ["y"]})]
+    [job] = manifests.read(pods).jobs
+    assert sorted(each.count for each in job.workload.gang.groups) == [1, 2]

@@ -22,10 +22,23 @@ from accelsched.manifests._reading.common_fields import (
     label,
     parse_integer,
 )
+from accelsched.manifests._reading.walk import plain_copy
 from accelsched.resources import ResourceMap
 
 _ROLE = f"{KUEUE}role-hash"
 _INDEX = f"{KUEUE}pod-group-pod-index"
+_SELECTOR_ORDER = "matchLabels matchExpressions matchFields key operator values"
+_AFFINITY_ORDER = (
+    "nodeAffinity podAffinity podAntiAffinity requiredDuringSchedulingIgnoredDuringExecution "
+    "preferredDuringSchedulingIgnoredDuringExecution nodeSelectorTerms weight preference podAffinityTerm "
+    "labelSelector namespaces topologyKey namespaceSelector matchLabelKeys mismatchLabelKeys "
+    f"{_SELECTOR_ORDER}"
+).split()
+_SPREAD_ORDER = (
+    "maxSkew topologyKey whenUnsatisfiable labelSelector minDomains nodeAffinityPolicy nodeTaintsPolicy "
+    f"matchLabelKeys {_SELECTOR_ORDER}"
+).split()
+_CLAIM_ORDER = ("name", "resourceClaimName", "resourceClaimTemplateName")
 
 
 class Member(NamedTuple):
@@ -100,10 +113,7 @@ def _roles(members: Sequence[Member], context: JobContext) -> list[TaskGroup]:
 
 
 def _role_hash(member: Member, context: JobContext) -> str:
-    """Kueue's name for a role: a hash of the JSON of the fields that bear on scheduling.
-
-    It is Kueue's own for a pod with no affinity, topology spread or claims, whose keys Go orders otherwise.
-    """
+    """Kueue's name for a role: a hash of the JSON of the fields that bear on scheduling."""
     pod, spec = member.job.gang.groups[0].pod, member.pod.manifest.child("spec")
     sizes, default = pod.resources, context.default_priority_class
     priority_class = spec.text("priorityClassName", "") or (default.name if default else "")
@@ -119,24 +129,37 @@ def _role_hash(member: Member, context: JobContext) -> str:
         for key, containers in (("containers", sizes.containers), ("initContainers", sizes.init_containers))
     }
     shape |= {
-        "affinity": pod.affinity and repr(pod.affinity),
+        "affinity": _as_go_writes(plain_copy(spec.data.get("affinity")), _AFFINITY_ORDER),
         "nodeSelector": dict(sorted(pod.node_selector.items())) or None,
         "overhead": _spelled(sizes.overhead),
         "priority": spec.integer("priority", context.priority_of("PriorityClass", priority_class) or 0),
-        "resourceClaims": [sorted(map(str, each.data.items())) for each in spec.children("resourceClaims")]
-        or None,
+        "resourceClaims": _as_go_writes(plain_copy(spec.items("resourceClaims") or None), _CLAIM_ORDER),
         "runtimeClassName": spec.text("runtimeClassName", None),
         "tolerations": [
             _set(key=t.key, operator=t.operator, value=t.value, effect=t.effect, tolerationSeconds=t.seconds)
             for t in pod.tolerations
         ]
         or None,
-        "topologySpreadConstraints": repr(pod.topology_spread) if pod.topology_spread else None,
+        "topologySpreadConstraints": _as_go_writes(
+            plain_copy(spec.items("topologySpreadConstraints") or None), _SPREAD_ORDER
+        ),
     }
     if spec.has("resources"):
         shape["resources"] = _spelled(sizes.requests)
-    text = json.dumps({"spec": dict(sorted(shape.items()))}, separators=(",", ":"))
+    text = json.dumps({"spec": dict(sorted(shape.items()))}, separators=(",", ":"), default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _as_go_writes(value: object, order: Sequence[str]) -> object:
+    """Fields come in the order of their declaration, less the empty ones, and labels in order of name."""
+    if isinstance(value, list):
+        return [_as_go_writes(each, order) for each in value]
+    if not isinstance(value, dict):
+        return value
+    fields = {key: _as_go_writes(value[key], order) for key in order if value.get(key) not in (None, [])}
+    if isinstance(labels := value.get("matchLabels"), dict):
+        fields["matchLabels"] = dict(sorted(labels.items(), key=lambda item: str(item[0])))
+    return fields
 
 
 def _spelled(amounts: ResourceMap) -> dict[str, str] | None:
