@@ -6,9 +6,10 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from accelsched._checks import check_unique, shown, suggestion
-from accelsched._frozen import FrozenMap, short_repr, texts
+from accelsched._frozen import FrozenMap, short_repr
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Node, NodeTree, Topology
+from accelsched.quota._arguments import expect, expect_each, expect_time, listed, listed_names
 from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavor, LocalQueue, Namespace
 from accelsched.quota._engine.entry import Entry, Run, Unqueued, outstanding_checks
 from accelsched.quota._engine.hierarchy import Config
@@ -40,10 +41,10 @@ def _key(item: ConfigItem) -> str:
     return item.key if isinstance(item, LocalQueue) else item.name
 
 
-def _by_key(items: Iterable[Any], field: str) -> FrozenMap[str, Any]:
-    listed = list(items)
-    refuse(check_unique((_key(item), field) for item in listed))
-    return FrozenMap({_key(item): item for item in listed})
+def _by_key(items: Iterable[Any], kind: type) -> FrozenMap[str, Any]:
+    items = listed(items, kind, _FIELDS[kind])
+    refuse(check_unique((_key(item), _FIELDS[kind]) for item in items))
+    return FrozenMap({_key(item): item for item in items})
 
 
 class _WorkloadView(Mapping[str, T]):
@@ -114,17 +115,18 @@ class Cluster:
         waiting: Iterable[Workload] = (),
         parked: Iterable[str] = (),
     ) -> None:
-        by_name = _by_key(queues, "queues")
+        expect(settings, Settings, "settings")
+        by_name = _by_key(queues, ClusterQueue)
         if flavors is None:
             flavors = map(Flavor, sorted({name for queue in by_name.values() for name in queue.flavor_names}))
         given = by_name.values(), flavors, cohorts, local_queues, checks, namespaces, topologies, nodes
-        fields = {field: _by_key(items, field) for field, items in zip(_FIELDS.values(), given, strict=True)}
+        fields = {_FIELDS[kind]: _by_key(items, kind) for kind, items in zip(_FIELDS, given, strict=True)}
         config = Config(settings=settings, **fields)
-        running, waiting = list(running), list(waiting)
+        running, waiting = listed(running, Reservation, "running"), listed(waiting, Workload, "waiting")
         keys = [(each.workload.key, "running") for each in running]
         refuse(check_unique(keys + [(each.key, "waiting") for each in waiting]))
         state = build(config, running, waiting)
-        for key in texts(parked):
+        for key in listed_names(parked, "parked"):
             if isinstance(record := state.find(key), Entry):
                 park(state, record)
             elif not isinstance(record, Unqueued):
@@ -196,6 +198,7 @@ class Cluster:
 
     def node_tree(self, flavor: str) -> NodeTree:
         """A topology flavor's nodes, with the running workloads on them."""
+        expect(flavor, str, "flavor")
         flavor_nodes = self._state.hierarchy.flavor_nodes
         if flavor_nodes is None or flavor not in flavor_nodes.empty:
             raise _not_found(f"{shown(flavor)} is not a flavor with a topology and nodes")
@@ -208,10 +211,12 @@ class Cluster:
 
     def flavor_in_use(self, name: str) -> bool:
         """Whether a cluster queue has quota on the flavor, which keeps Kueue from deleting it."""
+        expect(name, str, "name")
         return any(name in queue.flavor_names for queue in self.queues.values())
 
     def submit(self, *workloads: Workload) -> "Cluster":
         """Add workloads to their queues. A key that the cluster already has is an error."""
+        expect_each(workloads, Workload, "workloads")
         state = self._state.fork()
         for workload in workloads:
             _refuse_known(state, workload.key)
@@ -232,6 +237,9 @@ class Cluster:
             now: The time of the reservation. By default, a second after the latest so far.
             admitted: By default, whether there is no admission check to wait for.
         """
+        expect(workload, Workload, "workload")
+        expect(assignment, Assignment, "assignment")
+        expect_time(now, "now")
         state = self._state.fork()
         record = state.find(workload.key)
         if isinstance(record, Entry | Unqueued):
@@ -251,6 +259,7 @@ class Cluster:
 
     def release(self, *keys: str) -> "Cluster":
         """Forget running workloads that have finished. Their quota is free, and parked workloads wake."""
+        expect_each(keys, str, "keys")
         state = self._state.fork()
         for key in keys:
             state.drop(key, _running(state, key))
@@ -258,6 +267,7 @@ class Cluster:
 
     def cancel(self, *keys: str) -> "Cluster":
         """Forget workloads, whether they wait or run."""
+        expect_each(keys, str, "keys")
         state = self._state.fork()
         for key in keys:
             if (record := state.find(key)) is None:
@@ -271,6 +281,7 @@ class Cluster:
 
     def requeue(self, *keys: str) -> "Cluster":
         """Record that victims have stopped. They give up their quota, and wait again as first queued."""
+        expect_each(keys, str, "keys")
         state = self._state.fork()
         for key in keys:
             record = _running(state, key)
@@ -291,6 +302,7 @@ class Cluster:
 
         `schedule` does so too. Call this before `release`, so that the samples count what was running.
         """
+        expect_time(now, "now")
         trees = [tree for tree in self._state.trees if tree.by_usage]
         if not trees:
             return self
@@ -301,6 +313,7 @@ class Cluster:
         return sealed(state)
 
     def _mark(self, key: str, **flags: Any) -> "Cluster":
+        expect(key, str, "key")
         state = self._state.fork()
         record = _running(state, key)
         if isinstance(record, Run):
@@ -311,14 +324,17 @@ class Cluster:
 
     def add(self, *items: ConfigItem) -> "Cluster":
         """Add to the configuration. A name that is taken is an error."""
+        expect_each(items, ConfigItem, "items")
         return self._edit(items, must_exist=False, keep=True)
 
     def replace(self, *items: ConfigItem | Settings) -> "Cluster":
         """Put each item in place of the one with its name. Running workloads stay, and are counted again."""
+        expect_each(items, ConfigItem | Settings, "items")
         return self._edit(items, must_exist=True, keep=True)
 
     def remove(self, *items: ConfigItem) -> "Cluster":
         """Remove the items with these names. Workloads stay, and count again if their queue comes back."""
+        expect_each(items, ConfigItem, "items")
         return self._edit(items, must_exist=True, keep=False)
 
     def reconfigured(self, other: "Cluster") -> "Cluster":
@@ -326,6 +342,7 @@ class Cluster:
 
         Running workloads keep their quota, even if it is now more than there is.
         """
+        expect(other, Cluster, "other")
         return sealed(reconfigure(self._state, other._config))
 
     def _edit(self, items: Iterable[ConfigItem | Settings], *, must_exist: bool, keep: bool) -> "Cluster":

@@ -11,6 +11,7 @@ from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import LabelSelector, Taint, Toleration
 from accelsched.gang._internal import taints, tolerations
+from accelsched.quota._arguments import OPTIONAL_TEXT, expect, listed, wrong_type
 from accelsched.quota._reasons import Obstacle
 from accelsched.resources import Quantity, QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, check_not_negative, resource_map
@@ -42,6 +43,12 @@ class Flavor:
     topology: str | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        expect(self.name, str, "name")
+        expect(self.topology, OPTIONAL_TEXT, "topology")
+        listed(self.node_taints, Taint, "node_taints")
+        listed(self.tolerations, Toleration, "tolerations")
+        for key, value in self.node_labels.items():
+            expect(value, str, f"node_labels[{key}]")
         refuse(check_labels(self.node_labels, "node_labels"))
 
 
@@ -82,9 +89,12 @@ class FlavorQuotas:
     name: str
     resources: tuple[tuple[str, Quota], ...] = attrs.field(converter=_quotas)
 
+    def __attrs_post_init__(self) -> None:
+        expect(self.name, str, "name")
+
 
 def _flavor_quotas(items: Iterable[FlavorQuotas]) -> tuple[FlavorQuotas, ...]:
-    return tuple(items)
+    return listed(items, FlavorQuotas, "flavors")
 
 
 @attrs.frozen
@@ -100,9 +110,13 @@ def _resource_groups(
 ) -> tuple[ResourceGroup, ...]:
     """Convert `{flavor: {resource: quota}}` to groups: flavors that name the same resources form one."""
     if not isinstance(items, Mapping):
-        return tuple(items)
+        return listed(items, ResourceGroup, "resource_groups")
     groups: dict[tuple[str, ...], list[FlavorQuotas]] = {}
     for flavor, quotas in items.items():
+        expect(flavor, str, "resource_groups")
+        if not isinstance(quotas, Mapping):
+            fix = "quotas go by flavor and then by resource, as in {'a100': {'gpu': 8}}"
+            raise wrong_type(quotas, "a mapping", f"resource_groups[{flavor}]", fix)
         covered = next((names for names in groups if set(names) == set(quotas)), tuple(quotas))
         groups.setdefault(covered, []).append(FlavorQuotas(flavor, {name: quotas[name] for name in covered}))
     return tuple(ResourceGroup(covered, flavors) for covered, flavors in groups.items())
@@ -174,6 +188,7 @@ class Preemption:
 
     def _faults(self) -> Iterator[Fault]:
         """What is wrong with it. The queue that holds it raises these with its own."""
+        expect(self.max_priority_threshold, int | None, "preemption.max_priority_threshold")
         yield from check_choice(self.within_queue, get_args(WithinQueue), "within_queue")
         yield from check_choice(self.reclaim_within_cohort, get_args(Reclaim), "reclaim_within_cohort")
         yield from check_choice(self.borrow_within_cohort, get_args(Borrow), "borrow_within_cohort")
@@ -217,7 +232,8 @@ def obstacles(items: Iterable[Obstacle]) -> tuple[Obstacle, ...]:
 
 
 def _check_rules(items: Iterable[CheckRule | str]) -> tuple[CheckRule, ...]:
-    return tuple(CheckRule(item) if isinstance(item, str) else item for item in items)
+    rules = listed([items] if isinstance(items, str) else items, CheckRule | str, "checks")
+    return tuple(CheckRule(each) if isinstance(each, str) else each for each in rules)
 
 
 class _QuotaFields(TypedDict, total=False):
@@ -287,6 +303,11 @@ class ClusterQueue(_Pool):
     inactive: str = attrs.field(default="", kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        expect(self.name, str, "name")
+        expect(self.cohort, OPTIONAL_TEXT, "cohort")
+        expect(self.preemption, Preemption, "preemption")
+        expect(self.fungibility, Fungibility, "fungibility")
+        expect(self.namespace_selector, LabelSelector | None, "namespace_selector")
         refuse(self._faults())
 
     def _faults(self) -> Iterator[Fault]:
@@ -325,6 +346,8 @@ class Cohort(_Pool):
     weight: float = attrs.field(default=1.0, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        expect(self.name, str, "name")
+        expect(self.parent, OPTIONAL_TEXT, "parent")
         faults = _check_groups(self.resource_groups, shares=bool(self.parent), is_queue=False)
         refuse([*faults, *_check_weight(self.weight)])
 
@@ -346,6 +369,8 @@ class LocalQueue:
     consumed: ResourceMap = attrs.field(default=NO_RESOURCES, converter=resource_map, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        for field in ("name", "cluster_queue", "namespace"):
+            expect(getattr(self, field), str, field)
         faults = check_choice(self.stop_policy, get_args(StopPolicy), "stop_policy")
         refuse([*faults, *_check_weight(self.weight), *check_not_negative(self.consumed, "consumed")])
 

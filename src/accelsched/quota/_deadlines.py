@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from accelsched.quota._arguments import expect
 from accelsched.quota._settings import PodsReadyTimeouts, Settings
 from accelsched.quota._workload import Reservation, Timers, Workload
 
@@ -42,6 +43,8 @@ def deadline(held: Reservation, settings: Settings) -> Deadline | None:
     >>> found.at, found.cause
     (3700, 'MaximumExecutionTimeExceeded')
     """
+    expect(held, Reservation, "held")
+    expect(settings, Settings, "settings")
     if not held.admitted or held.evicted:
         return None
     timeouts = None if held.pods_ready else settings.pods_ready_timeouts

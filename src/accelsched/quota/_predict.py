@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap
+from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Decision, KueueCode, Never, Preempt, Unknown, Victim, Wait
 from accelsched.quota._engine.assignment.assign import Head
@@ -26,6 +27,8 @@ def predict(cluster: Cluster, workload: Workload) -> Decision:
     Otherwise it says why the workload is left waiting. Its victims stop at once, but a workload that is
     evicted already keeps its quota, since its pods are still active. The workload may be waiting already.
     """
+    expect(cluster, Cluster, "cluster")
+    expect(workload, Workload, "workload")
     known, workload = cluster.waiting.get(workload.key), cluster._state.dated(workload)
     if known != workload:
         cluster = (cluster if known is None else cluster.cancel(workload.key)).submit(workload)
@@ -34,6 +37,7 @@ def predict(cluster: Cluster, workload: Workload) -> Decision:
 
 def forecast(cluster: Cluster) -> FrozenMap[str, Decision]:
     """What `predict` says of every waiting workload, by key, from one run of the cycles."""
+    expect(cluster, Cluster, "cluster")
     return FrozenMap(forecast_of(cluster._state, cluster.waiting))
 
 

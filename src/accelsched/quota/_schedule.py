@@ -6,8 +6,9 @@ from itertools import repeat
 import attrs
 
 from accelsched._checks import check_count, shown
-from accelsched._frozen import FrozenMap
+from accelsched._frozen import FrozenMap, short_repr
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.quota._arguments import expect, expect_time
 from accelsched.quota._cluster import Cluster, sealed
 from accelsched.quota._decisions import Admit, Decision, Preempt
 from accelsched.quota._engine.assignment.assign import Head
@@ -31,6 +32,8 @@ def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = N
         max_attempts: The most cycles to try. A workload that fails on one flavor may go on to the next
             flavor in the next cycle.
     """
+    expect(cluster, Cluster, "cluster")
+    expect(workload, Workload, "workload")
     if max_attempts is not None:
         refuse(check_count(max_attempts, "max_attempts", 1))
     state, key = cluster._state, workload.key
@@ -68,6 +71,8 @@ def schedule(cluster: Cluster, now: float | None = None) -> Cycle:
     Args:
         now: The time of this cycle's reservations. By default, a second after the latest so far.
     """
+    expect(cluster, Cluster, "cluster")
+    expect_time(now, "now")
     now = cluster._state.now + 1 if now is None else now
     cluster = cluster.sample_usage(now)
     state = cluster._state.fork()
@@ -104,7 +109,7 @@ class Settlement:
     """
 
     cluster: Cluster
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...] = attrs.field(repr=short_repr)
     endless: tuple[str, ...]
 
 
@@ -114,6 +119,8 @@ def settle(cluster: Cluster, now: float | None = None) -> Settlement:
     Args:
         now: The time of the first cycle. By default, a second after the latest reservation.
     """
+    expect(cluster, Cluster, "cluster")
+    expect_time(now, "now")
     start = cluster._state.now + 1 if now is None else now
     state = cluster.sample_usage(start)._state.fork()
     steps: list[Step] = []

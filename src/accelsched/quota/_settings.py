@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, cast, get_args
 
 import attrs
 
 from accelsched._checks import check_choice, check_count, check_duration, check_unique, shown
 from accelsched._frozen import EMPTY, FrozenMap, texts
 from accelsched.errors import Fault, refuse
+from accelsched.quota._arguments import expect, listed, listed_names
 from accelsched.resources import Quantity, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
 
+WithoutNodes: TypeAlias = Literal["unknown", "quota-only", "no-room"]
 FairStrategy: TypeAlias = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 BOTH_STRATEGIES: tuple[FairStrategy, ...] = get_args(FairStrategy)
 
@@ -90,11 +92,13 @@ class PodsReadyTimeouts:
 
 
 def _transformations(items: Iterable[Transformation]) -> tuple[Transformation, ...]:
-    return tuple(items)
+    return listed(items, Transformation, "transformations")
 
 
 def _strategies(value: bool | Iterable[FairStrategy]) -> tuple[FairStrategy, ...]:
-    return (BOTH_STRATEGIES if value else ()) if isinstance(value, bool) else tuple(value)
+    if isinstance(value, bool):
+        return BOTH_STRATEGIES if value else ()
+    return cast("tuple[FairStrategy, ...]", listed_names(value, "fair_sharing"))
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -124,9 +128,11 @@ class Settings:
     block_admission: bool = False
     pods_ready_timeouts: PodsReadyTimeouts | None = attrs.field(factory=PodsReadyTimeouts)
     unmodelled: tuple[str, ...] = attrs.field(default=(), converter=texts)
-    without_nodes: Literal["unknown", "quota-only", "no-room"] = "unknown"
+    without_nodes: WithoutNodes = "unknown"
 
     def __attrs_post_init__(self) -> None:
+        expect(self.admission_fair_sharing, AdmissionFairSharing | None, "admission_fair_sharing")
+        expect(self.pods_ready_timeouts, PodsReadyTimeouts | None, "pods_ready_timeouts")
         inputs = ((each.input, f"transformations[{i}].input") for i, each in enumerate(self.transformations))
         faults = list(check_unique(inputs))
         for index, strategy in enumerate(self.fair_sharing):
@@ -134,6 +140,7 @@ class Settings:
         if not faults and len(self.fair_sharing) > 1 and self.fair_sharing != BOTH_STRATEGIES:
             cause = f"give one strategy, or {' then '.join(BOTH_STRATEGIES)}"
             faults.append(Fault("invalid", cause, "fair_sharing"))
+        faults += check_choice(self.without_nodes, get_args(WithoutNodes), "without_nodes")
         if self.ignore_undeclared and self.excluded_prefixes:
             faults.append(Fault("invalid", "cannot be combined with IgnoreUndeclared", "excluded_prefixes"))
         refuse(faults)

@@ -9,9 +9,10 @@ from decimal import Decimal
 import attrs
 
 from accelsched._checks import shown, suggestion
-from accelsched._frozen import FrozenMap, texts
+from accelsched._frozen import FrozenMap
 from accelsched._text import Paragraph, as_text, columns
 from accelsched.errors import Fault, refuse
+from accelsched.quota._arguments import listed_names
 from accelsched.quota._config import LocalQueue, each_quota
 from accelsched.quota._engine.entry import Entry, Run, Unqueued
 from accelsched.quota._engine.ledger import Usage, dominant_share, room
@@ -171,7 +172,8 @@ class Status:
         Raises:
             InvalidInputError: For a name that is not in the status.
         """
-        queues, cohorts, namespaces = texts(queues), texts(cohorts), texts(namespaces)
+        queues, cohorts = listed_names(queues, "queues"), listed_names(cohorts, "cohorts")
+        namespaces = listed_names(namespaces, "namespaces")
         if not (queues or cohorts or namespaces):
             return self
         spaces = {key: key.partition("/")[0] for key in self.local_queues}

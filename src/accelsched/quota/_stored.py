@@ -20,6 +20,7 @@ from accelsched._checks import shown
 from accelsched._frozen import FrozenMap, freeze, thaw
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import Gang
+from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster, restored
 from accelsched.quota._engine.hierarchy import Config
 from accelsched.quota._engine.rebuild import Memory, ScanProgress
@@ -63,6 +64,7 @@ def store_cluster(cluster: Cluster) -> dict[str, Any]:
     >>> restore_cluster(json.loads(json.dumps(store_cluster(cluster)))) == cluster
     True
     """
+    expect(cluster, Cluster, "cluster")
     codecs = _Codecs(VERSION)
     contents: tuple[Any, ...] = (*cluster._contents(), cluster._state.newest, cluster._state.now)
     body = {"cluster": codecs.of(Stored).write(Stored(*contents))}

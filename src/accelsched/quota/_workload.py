@@ -1,7 +1,7 @@
 """Workloads, and the quota that they are assigned and hold."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, TypeVar, get_args
 
 import attrs
 
@@ -9,24 +9,35 @@ from accelsched._checks import check_choice, check_count, check_duration, shown
 from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang import Gang, Placement
+from accelsched.quota._arguments import OPTIONAL_TEXT, expect, expect_time, wrong_type
 from accelsched.quota._config import obstacles
 from accelsched.quota._reasons import Obstacle
 from accelsched.resources import QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
 
+T = TypeVar("T")
 CheckState: TypeAlias = Literal["Pending", "Ready", "Retry", "Rejected"]
 
 
 def _gang(value: Gang | Mapping[str, QuantityLike]) -> Gang:
-    return value if isinstance(value, Gang) else Gang.of(value)
+    if isinstance(value, Gang):
+        return value
+    if not isinstance(value, Mapping):
+        raise wrong_type(value, "a Gang, or one pod's requests such as {'cpu': 1}", "gang")
+    return Gang.of(value)
 
 
 def _counts(items: Mapping[str, int]) -> FrozenMap[str, int]:
-    return FrozenMap(items) if items else EMPTY
+    return _mapping(items, "reclaimable") if items else EMPTY
 
 
 def _states(items: Mapping[str, CheckState]) -> FrozenMap[str, CheckState]:
-    return FrozenMap(items) if items else EMPTY
+    return _mapping(items, "checks") if items else EMPTY
+
+
+def _mapping(items: Mapping[str, T], path: str) -> FrozenMap[str, T]:
+    expect(items, Mapping, path)
+    return FrozenMap(items)
 
 
 @attrs.frozen(kw_only=True)
@@ -48,6 +59,8 @@ class Timers:
     requeue_at: float | None = None
 
     def __attrs_post_init__(self) -> None:
+        for field in ("admitted_at", "unready_at", "requeue_at"):
+            expect_time(getattr(self, field), field)
         refuse([*check_duration(self.used, "used"), *check_count(self.requeues, "requeues")])
 
 
@@ -104,6 +117,11 @@ class Workload:
     gaps: tuple[Obstacle, ...] = attrs.field(default=(), converter=obstacles, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        expect(self.name, str, "name")
+        expect(self.queue, str, "queue")
+        expect(self.namespace, OPTIONAL_TEXT, "namespace")
+        expect_time(self.created, "created")
+        expect_time(self.requeued, "requeued")
         refuse(self._faults())
 
     def _faults(self) -> Iterator[Fault]:
@@ -188,6 +206,9 @@ class Reservation:
     evicted: bool = attrs.field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        expect(self.workload, Workload, "workload")
+        expect(self.assignment, Assignment, "assignment")
+        expect_time(self.since, "since")
         refuse(self._faults())
 
     def _faults(self) -> Iterator[Fault]:

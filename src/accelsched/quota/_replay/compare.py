@@ -7,6 +7,7 @@ from typing import Any, Literal, Unpack
 import attrs
 
 from accelsched._frozen import FrozenMap
+from accelsched.quota._arguments import expect, listed
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Decision, Preempt, Unknown
 from accelsched.quota._predict import forecast
@@ -113,7 +114,9 @@ def compare(
     The workloads of `changed` are ignored. The other arguments are those of `simulate`, except that with
     neither a trace nor `remaining` only time limits end workloads, which shows what the change does at once.
     """
-    arrivals = tuple(trace)
+    expect(cluster, Cluster, "cluster")
+    expect(changed, Cluster, "changed")
+    arrivals = listed(trace, Arrival, "trace")
     if remaining is None and not arrivals:
         remaining = math.inf
     carried = cluster.reconfigured(changed)

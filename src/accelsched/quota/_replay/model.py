@@ -5,6 +5,7 @@ from typing import NamedTuple, TypedDict
 
 from accelsched._checks import check_choice, check_duration
 from accelsched.errors import Fault, refuse
+from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._workload import Assignment
 
@@ -34,6 +35,7 @@ class Model(NamedTuple):
         provisioning: Mapping[str, float] | float = 0,
         now: float | None = None,
     ) -> "Model":
+        expect(cluster, Cluster, "cluster")
         faults = check_duration(requeue_delay, "requeue_delay") + check_duration(now or 0, "now")
         if checkpoint is not None:
             faults += check_duration(checkpoint, "checkpoint")

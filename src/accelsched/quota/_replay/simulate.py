@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 
 from accelsched._checks import check_duration, shown
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.quota._arguments import listed
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.entry import Run, Unqueued
 from accelsched.quota._engine.state import State
@@ -50,12 +51,13 @@ def simulate(
             another, each from 0.
     """
     model = Model.of(cluster, requeue_delay, checkpoint, provisioning, now)
-    return play(cluster, list(trace), own_jobs(cluster, remaining), model, progress, on_time)
+    arrivals = listed(trace, Arrival, "trace")
+    return play(cluster, arrivals, own_jobs(cluster, remaining), model, progress, on_time)
 
 
 def play(
     cluster: Cluster,
-    trace: list[Arrival],
+    trace: Sequence[Arrival],
     own: list[Arrival],
     model: Model,
     progress: Callable[[int, int], None] | None = None,
@@ -98,8 +100,8 @@ def play(
 def own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) -> list[Arrival]:
     """The cluster's workloads, as if they had arrived at 0."""
     workloads = {key: record.workload for key, record in sorted(cluster._state.index.items())}
-    given = dict.fromkeys(workloads, remaining) if isinstance(remaining, int | float) else remaining or {}
-    given = {key: math.inf for key, each in workloads.items() if each.time_limit is not None} | dict(given)
+    given = {} if remaining is None else remaining_by_key(remaining, workloads)
+    given = {key: math.inf for key, each in workloads.items() if each.time_limit is not None} | given
     if missing := [key for key in workloads if key not in given]:
         message = f"say how long {shown(missing[0])} has yet to run ({len(missing)} in the cluster lack that)"
         raise InvalidInputError(Fault("required", message, "remaining"))
@@ -109,7 +111,17 @@ def own_jobs(cluster: Cluster, remaining: Mapping[str, float] | float | None) ->
     return [Arrival(workload, 0, given[key]) for key, workload in workloads.items()]
 
 
-def by_tree(state: State, jobs: list[Arrival], *, present: bool) -> defaultdict[Tree | None, list[Arrival]]:
+def remaining_by_key(remaining: Mapping[str, float] | float, keys: Iterable[str]) -> dict[str, float]:
+    """The argument `remaining`, which may be one figure for all of `keys`."""
+    if hasattr(remaining, "items"):
+        return dict(remaining.items())
+    refuse(check_duration(remaining, "remaining", endless=True))
+    return dict.fromkeys(keys, remaining)
+
+
+def by_tree(
+    state: State, jobs: Iterable[Arrival], *, present: bool
+) -> defaultdict[Tree | None, list[Arrival]]:
     """Group jobs by cohort tree. Those that reach no queue, or run in a deleted one, go under `None`."""
     trees: defaultdict[Tree | None, list[Arrival]] = defaultdict(list)
     for job in jobs:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from accelsched._frozen import FrozenMap
+from accelsched._frozen import FrozenMap, short_repr
 from accelsched.quota._engine.plans.booking import held_amounts
 from accelsched.quota._replay.timeline import per_unit
 from accelsched.quota._replay.values import JobHistory, Replay, Stint
@@ -25,7 +25,7 @@ class Storm:
     """
 
     queues: tuple[str, ...]
-    workloads: tuple[str, ...]
+    workloads: tuple[str, ...] = attrs.field(repr=short_repr)
     start: float
     end: float
     preemptions: int

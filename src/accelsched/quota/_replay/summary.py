@@ -10,6 +10,7 @@ import attrs
 from accelsched._checks import check_duration
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, refuse
+from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Preempt
 from accelsched.quota._engine.tree import Pair
@@ -123,6 +124,7 @@ def summarize(replay: Replay, *, until: float | None = None) -> Summary:
     Args:
         until: Count usage up to this time, which is at or after the replay's end, to compare two replays.
     """
+    expect(replay, Replay, "replay")
     end = replay.end if until is None else until
     refuse(check_duration(end, "until"))
     if end < replay.end:

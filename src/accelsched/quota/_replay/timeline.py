@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from accelsched._frozen import FrozenMap, short_repr
+from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._config import ResourceGroup, each_quota
 from accelsched.quota._engine.plans.booking import held_amounts
@@ -158,6 +159,7 @@ def _waiting(jobs: Iterable[JobHistory]) -> Series:
 
 def timelines(replay: Replay) -> FrozenMap[str, Timeline]:
     """Usage, quota and waiting jobs over time, for each cluster queue by name."""
+    expect(replay, Replay, "replay")
     held = holdings(replay)
     lines = {}
     for name, jobs in jobs_by_queue(replay, held).items():

@@ -6,7 +6,9 @@ from typing import Any, Literal
 import attrs
 
 from accelsched._checks import check_duration
+from accelsched._frozen import short_repr
 from accelsched.errors import refuse
+from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Never, Unknown, Wait
 from accelsched.quota._workload import Assignment, Workload
@@ -26,6 +28,7 @@ class Arrival:
     run: float
 
     def __attrs_post_init__(self) -> None:
+        expect(self.workload, Workload, "workload")
         refuse(check_duration(self.at, "at") + check_duration(self.run, "run", endless=True))
 
 
@@ -61,7 +64,7 @@ class JobHistory:
     workload: Workload
     queue: str | None
     arrived: float
-    stints: tuple[Stint, ...]
+    stints: tuple[Stint, ...] = attrs.field(repr=short_repr)
     fate: Literal["finished", "timed-out", "running", "waiting"]
     decision: Wait | Never | Unknown | None = None
 

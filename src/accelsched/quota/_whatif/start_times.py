@@ -9,10 +9,11 @@ from typing import Literal, TypeAlias, Unpack
 
 import attrs
 
-from accelsched._checks import check_duration, counted, shown
-from accelsched._frozen import EMPTY, FrozenMap, texts
+from accelsched._checks import counted, shown
+from accelsched._frozen import EMPTY, FrozenMap
 from accelsched._text import Paragraph, span
 from accelsched.errors import Fault, refuse
+from accelsched.quota._arguments import listed, listed_names
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._deadlines import admitted_at, deadline
 from accelsched.quota._decisions import Never, Unknown
@@ -20,7 +21,7 @@ from accelsched.quota._explain.gaps import stand_in_name
 from accelsched.quota._explain.position import positions
 from accelsched.quota._reasons import Obstacle
 from accelsched.quota._replay.model import Model, ReplayOptions
-from accelsched.quota._replay.simulate import by_tree, own_jobs, play
+from accelsched.quota._replay.simulate import by_tree, own_jobs, play, remaining_by_key
 from accelsched.quota._replay.summary import gaps_of
 from accelsched.quota._replay.values import Arrival, JobHistory, Stint
 from accelsched.quota._workload import Workload
@@ -152,21 +153,17 @@ def start_times(
             that ran longer than it has so far.
     """
     model, waiting = Model.of(cluster, **options), cluster.waiting
-    wanted = list(waiting) if keys is None else texts(keys)
+    wanted = list(waiting) if keys is None else listed_names(keys, "keys")
     refuse(
         Fault("not-found", f"no workload {shown(key)} is waiting", "keys")
         for key in wanted
         if key not in waiting
     )
-    if not isinstance(remaining, Mapping):
-        refuse(check_duration(remaining, "remaining", endless=True))
-        remaining = dict.fromkeys([*cluster.running, *waiting], remaining)
     unbounded = dict.fromkeys([*cluster.running, *waiting], math.inf)
+    remaining, history = remaining_by_key(remaining, unbounded), listed(history, Arrival, "history")
     run_times, asked = _RunTimes(cluster, history, remaining, model.now), set(wanted)
     found: dict[str, StartTime] = {}
-    for longest in by_tree(
-        cluster._state, own_jobs(cluster, unbounded | dict(remaining)), present=True
-    ).values():
+    for longest in by_tree(cluster._state, own_jobs(cluster, unbounded | remaining), present=True).values():
         if own := [each.workload.key for each in longest if each.workload.key in asked]:
             likely = [run_times.likely(each) for each in longest]
             jobs = _replayed(cluster, likely, model)
