@@ -254,6 +254,12 @@ def test_replicas_are_one_answer_in_text_and_one_each_in_json():
     )
 
 
+def test_the_raise_for_many_replicas_is_the_least_even_when_few_trials_can_be_made(monkeypatch):
+    monkeypatch.setattr("accelsched.quota._whatif.trial.BUDGET", 2000)
+    found = explain(deployment(100), cpu=60, remedies=True)
+    assert any("cpu from 60 to 100 " in str(each) for each in found[-1].remedies)
+
+
 def test_gang_passes_over_a_deployment_beside_a_job():
     _, out, _ = accelsched("gang", "--for", "volcano", "-f", "-", given=[deployment(2), o.job("a")])
     assert "Job default/a" in out

@@ -253,7 +253,8 @@ class _Search:
 
     def _own(self, field: QuotaField, demand: Demand) -> Iterator[_Raisable]:
         """The queue's nominal quotas, or the borrowing limits from the queue up."""
-        usage = self._tree.usage
+        usage, entry = self._tree.usage, self._entry
+        equals = sum(each.shape == entry.shape for each in self._tree.by_queue[entry.queue.slot].waiting())
         for first, amount in demand.items():
             path = list(upward(first))
             # An upper bound: all that runs and waits, doubled because victims wait again.
@@ -261,9 +262,11 @@ class _Search:
             short = shortfall(self._tree, first, amount)
             # Within its nominal quota, a queue may be able to take back what it has lent.
             to_reclaim = max(0, usage[first.index] + amount - first.quota) if field == "nominal" else short
+            # The last of a job's replicas needs room for them all.
+            tries = min(to_reclaim, short), short, shortfall(self._tree, first, amount * equals), most
             for cell in path[:1] if field == "nominal" else path:
                 if cell.spec is not None and getattr(cell.spec, field) is not None:
-                    yield _Raisable.of(cell, cell.spec, field, amount, (min(to_reclaim, short), short, most))
+                    yield _Raisable.of(cell, cell.spec, field, amount, tries)
 
     def _lenders(self, demand: Demand) -> Iterator[_Raisable]:
         """The lending limits of the few neighbours that keep the most of what is lacking idle."""
