@@ -1,6 +1,8 @@
 """Traces that other systems wrote, and the columns for topology and time limits."""
 
 import contextlib
+import csv
+import io
 import math
 
 import pytest
@@ -85,9 +87,29 @@ def test_a_missing_column_is_filled_and_a_job_can_ask_for_a_topology_and_a_limit
         read_csv_trace(text.replace(",,block", ",rack,block"), fill={"queue": "ml"})
 
 
+def saved(text, delimiter):
+    out = io.StringIO()
+    csv.writer(out, delimiter=delimiter).writerows(line.split("|") for line in text.splitlines())
+    return out.getvalue()
+
+
+EARLIER = SACCT.replace("2026-03-02T10:05:00", "Unknown")
+
+
 @pytest.mark.parametrize(
     "text",
-    [SACCT, "$ sacct -P\n\n" + SACCT, "\ufeff" + SACCT.replace("\n", "|\r\n"), SACCT + SACCT.splitlines()[0]],
+    [
+        SACCT,
+        "$ sacct -P\n\n" + SACCT,
+        "\ufeff" + SACCT.replace("\n", "|\r\n"),
+        SACCT + SACCT.splitlines()[0],
+        SACCT.replace("|", " | "),
+        SACCT.replace("\n", "\n" + "---|" * 10 + "---\n") + "|" * 10,
+        EARLIER + "\ufeff" + SACCT,
+        SACCT + EARLIER,
+        *(saved(SACCT, delimiter) for delimiter in ",;\t"),
+    ],
+    ids=lambda text: str(len(text)),
 )
 def test_sacct_gives_one_pod_for_each_node(text):
     trace = read_csv_trace(text)
@@ -105,6 +127,12 @@ def test_sacct_fields_can_be_read_otherwise():
     assert described(trace)[0] == ("7", "ml", 0, 7200, 2, {"amd.com/gpu": "4"})
     with pytest.raises(InvalidInputError, match="make it with: sacct"):
         read_csv_trace("JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n1|a|b|c|1|COMPLETED|0:0\n")
+
+
+def test_sacct_without_its_parsable_option_is_named():
+    text = "JobID     Submit  AllocTRES \n----- ---------- ---------- \n7     2026-03-0+ billing=9+ \n"
+    with pytest.raises(InvalidInputError, match="without -P, sacct cuts its fields short"):
+        read_csv_trace(text)
 
 
 @given(

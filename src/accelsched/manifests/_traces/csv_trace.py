@@ -17,8 +17,8 @@ from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Gang, PodShape, TaskGroup, Toleration, TopologyRequest
 from accelsched.manifests._traces import cells as _cells
 from accelsched.manifests._traces.columns import GANG, REQUEST, SELECTOR, TIMES, Columns, find_columns
-from accelsched.manifests._traces.sacct import is_sacct, read_sacct
-from accelsched.manifests._traces.table import Table, read_table
+from accelsched.manifests._traces.sacct import open_table, read_sacct
+from accelsched.manifests._traces.table import Table
 from accelsched.manifests._traces.trace import Trace
 from accelsched.quota import Arrival, Workload
 
@@ -55,10 +55,9 @@ def read_csv_trace(
     """
     try:
         ignored, skipped = {each.lower() for each in texts(ignore_columns)}, Counter[str]()
-        if is_sacct(text):
-            table, columns = read_sacct(text, columns, {*fill}, ignored, skipped)
-        else:
-            table = read_table(text)
+        table, is_sacct = open_table(text)
+        if is_sacct:
+            table, columns = read_sacct(table, columns, {*fill}, ignored, skipped)
         table = table.with_constants(fill)
         columns = {**columns, **{each: each for each in fill}} if columns else columns
         return _Reader(

@@ -3,22 +3,29 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fractions import Fraction
 from itertools import dropwhile, islice
 from math import ceil
+from typing import TypeAlias
 
 from accelsched._checks import shown
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._traces.columns import target
-from accelsched.manifests._traces.table import Table
+from accelsched.manifests._traces.table import Table, read_table
 
 _COMMAND = "sacct -a -X -P -S START -o JobID,Partition,Account,Submit,Start,End,Timelimit,AllocTRES"
-_HEADER = re.compile(r"\w+(?:\|\w*)+")
+_FIELD = re.compile(r" *(?:\w+ *)?")
+_RULE = re.compile(r"[-=+| ]+")
+_ALIGNED = re.compile(
+    r"^ *JobID(?:Raw)?(?: +\w+\+?)+ *\r?\n *-+(?: +-+)+ *\r?$", re.MULTILINE | re.IGNORECASE
+)
 _HEADER_WITHIN = 20
 _AMOUNT = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)")
+_SHORT_TIME = re.compile(r"[0-9]{2}:[0-9]{2}")
 _NO_VALUE = frozenset({"Unknown", "None", "UNLIMITED", "Partition_Limit", "INVALID"})
 _TRES = {"node": "pods", "cpu": "cpu", "mem": "memory:Mi", "gres/gpu": "nvidia.com/gpu"}
+_TOTALS = frozenset({"alloctres", "reqtres"})
 _USUAL = {
     "jobid": "name",
     "jobidraw": "name",
@@ -33,23 +40,43 @@ _USUAL = {
 }
 """Of two fields with the same meaning, the first that the file has is used."""
 
+_Record: TypeAlias = tuple[int, dict[str, str]]
+"""A row's number, and its values by field."""
+
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    lines = (each.strip() for each in io.StringIO(text.removeprefix("\ufeff"), newline=None))
-    return ((number, line) for number, line in enumerate(lines, 1) if line)
+    """The lines that are neither blank nor ruled. Files joined with `cat` keep their byte-order marks."""
+    lines = (each.removeprefix("\ufeff").strip() for each in io.StringIO(text, newline=None))
+    return ((number, line) for number, line in enumerate(lines, 1) if line and not _RULE.fullmatch(line))
+
+
+def _has_id(header: list[str]) -> bool:
+    return any(each.strip().lower() in ("jobid", "jobidraw") for each in header)
 
 
 def _is_header(line: str) -> bool:
-    return bool(_HEADER.fullmatch(line)) and not {"jobid", "jobidraw"}.isdisjoint(line.lower().split("|"))
+    header = line.split("|")
+    return len(header) > 1 and _has_id(header) and all(map(_FIELD.fullmatch, header))
 
 
-def is_sacct(text: str) -> bool:
-    """Whether a header of sacct's fields is at the top. The command may have been pasted above it."""
-    return any(_is_header(line) for _, line in islice(_lines(text[: 2**16]), _HEADER_WITHIN))
+def open_table(text: str) -> tuple[Table, bool]:
+    """The table in a trace, and whether it is sacct's, as that prints it or as a spreadsheet saves it."""
+    top = text[: 2**16]
+    # The command may have been pasted above the header.
+    if any(_is_header(line) for _, line in islice(_lines(top), _HEADER_WITHIN)):
+        lines = dropwhile(lambda each: not _is_header(each[1]), _lines(text))
+        rows = ((number, [cell.strip() for cell in line.split("|")]) for number, line in lines)
+        return Table(*next(rows), rows, ","), True
+    if _ALIGNED.search(top):
+        message = f"without -P, sacct cuts its fields short; make the file with: {_COMMAND}"
+        raise InvalidInputError(Fault("not-supported", message))
+    table = read_table(text)
+    fields = {each.lower() for each in table.header}
+    return table, _has_id(table.header) and "submit" in fields and not _TOTALS.isdisjoint(fields)
 
 
 def read_sacct(
-    text: str,
+    table: Table,
     renamed: Mapping[str, str],
     filled: Collection[str],
     ignored: Collection[str],
@@ -61,13 +88,11 @@ def read_sacct(
         renamed: The user's choices, which go before the usual ones, as do the `filled` columns.
         skipped: Counts the jobs that are left out, as the rows are read.
     """
-    lines = dropwhile(lambda each: not _is_header(each[1]), _lines(text))
-    rows = ((number, [cell.strip() for cell in line.split("|")]) for number, line in lines)
-    first, header = next(rows, (1, []))
+    first, header, rows, marks = table
     fields = [each.lower() for each in header]
     has_span = "start" in fields and "end" in fields
     has_length = has_span or "elapsed" in fields or "elapsedraw" in fields
-    if "submit" not in fields or not has_length or {"alloctres", "reqtres"}.isdisjoint(fields):
+    if "submit" not in fields or not has_length or _TOTALS.isdisjoint(fields):
         message = f"sacct's output needs Submit, Start and End, and AllocTRES; make it with: {_COMMAND}"
         raise InvalidInputError(Fault("required", message, f"row {first}"))
     meanings = {theirs.lower(): ours for theirs, ours in renamed.items()}
@@ -83,33 +108,46 @@ def read_sacct(
             taken.add(meaning)
     kept = [each for each in header if each.lower() in meanings]
     kinds = [name for name in meanings if name not in fields and (name in _TRES or "/" in name)]
-    return Table(first, kept + kinds, _jobs(rows, header, kept, kinds, skipped), ","), meanings
+    return Table(first, kept + kinds, _jobs(_records(rows, header), kept, kinds, skipped), marks), meanings
 
 
-def _jobs(
-    rows: Iterator[tuple[int, list[str]]],
-    header: list[str],
-    kept: list[str],
-    kinds: list[str],
-    skipped: Counter[str],
-) -> Iterator[tuple[int, list[str]]]:
-    fields, wanted = [each.lower() for each in header], [each.lower() for each in kept]
+def _records(rows: Iterator[tuple[int, list[str]]], header: list[str]) -> Iterable[_Record]:
+    """Each job once, without its steps. Reports of periods that meet both list a job that spans them."""
+    fields = [each.lower() for each in header]
+    found: dict[tuple[str, str], _Record] = {}
     for number, cells in rows:
         if len(cells) != len(fields):
             message = f"has {len(cells)} of the header's {len(fields)} fields; does a job's name have a '|'?"
             raise InvalidInputError(Fault("syntax", message, f"row {number}"))
-        job = dict(zip(fields, cells, strict=True))
-        if cells == header or "." in (job.get("jobid") or job.get("jobidraw", "")):  # A step of a job.
+        job = {name: _plain(cell) for name, cell in zip(fields, cells, strict=True)}
+        job_id = job.get("jobid") or job.get("jobidraw", "")
+        if cells == header or "." in job_id:
             continue
+        key = job_id or f"row {number}", job["submit"]
+        if key not in found or _filled(job) >= _filled(found[key][1]):
+            found[key] = number, job
+    return found.values()
+
+
+def _filled(job: Mapping[str, str]) -> int:
+    """How many fields have a value. A later report knows more of a job."""
+    return sum(map(bool, job.values()))
+
+
+def _jobs(
+    records: Iterable[_Record], kept: list[str], kinds: list[str], skipped: Counter[str]
+) -> Iterator[tuple[int, list[str]]]:
+    wanted = [each.lower() for each in kept]
+    for number, job in records:
         if tres := job.get("alloctres", job.get("reqtres")):
-            yield number, [_plain(job[name]) for name in wanted] + _per_node(tres, kinds, number)
+            yield number, [job[name] for name in wanted] + _per_node(tres, kinds, number)
         else:
             skipped["never started"] += 1
 
 
 def _plain(text: str) -> str:
     """Slurm leaves the hours out of a short time."""
-    return "" if text in _NO_VALUE else f"0:{text}" if re.fullmatch(r"[0-9]{2}:[0-9]{2}", text) else text
+    return "" if text in _NO_VALUE else f"0:{text}" if _SHORT_TIME.fullmatch(text) else text
 
 
 def _per_node(tres: str, kinds: list[str], row: int) -> list[str]:
