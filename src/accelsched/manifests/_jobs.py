@@ -16,11 +16,11 @@ from accelsched.manifests._kueue.topology_annotations import check_groups, check
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._pods.templates import read_template
 from accelsched.manifests._reading import common_fields
+from accelsched.manifests._reading.common_fields import PRIORITY_LABEL
 from accelsched.manifests._reading.fields import Fields, Reading, present
 from accelsched.manifests._reading.known_kinds import open_objects
 from accelsched.quota import Obstacle
 
-_PRIORITY_LABEL = f"{common_fields.KUEUE}priority-class"
 _PREBUILT = f"{common_fields.KUEUE}prebuilt-workload-name"
 KUEUE_REFUSALS = (
     "ray-cluster-selector",
@@ -125,6 +125,17 @@ def _as_queued(manifest: Fields, kind: JobKind, context: JobContext) -> Job:
 def _rank(fault: Fault) -> int:
     """Malformed fields first, then Kueue's refusals in the order in which it meets them."""
     return KUEUE_REFUSALS.index(fault.code) if fault.code in KUEUE_REFUSALS else -1
+
+
+def charged_shape(kind: JobKind, manifest: Fields) -> JobShape:
+    """A job's roles as Kueue counts them. One that has no fault is read only once."""
+    reading, key = manifest.reading, ("charged", manifest)
+    shape: JobShape | None = reading.memo.get(key)
+    if shape is None:
+        before, shape = len(reading.faults), kind.charged(manifest)
+        if len(reading.faults) == before:
+            reading.memo[key] = shape
+    return shape
 
 
 def job_from(
@@ -260,7 +271,7 @@ def named_priority_class(manifest: Fields) -> tuple[PriorityClassRef, str] | Non
         return None
     if children := kind.queued_as(manifest, ""):
         return named_priority_class(children.manifest)
-    shape = kind.charged(manifest)
+    shape = charged_shape(kind, manifest)
     return _choose_priority_class(manifest, shape, [read_pod(role) for role in shape.roles])
 
 
@@ -268,8 +279,8 @@ def _choose_priority_class(
     manifest: Fields, shape: JobShape, pods: Sequence[Pod]
 ) -> tuple[PriorityClassRef, str] | None:
     """The first class that the job names, and the path at which it does."""
-    if name := manifest.child("metadata").string_map("labels").get(_PRIORITY_LABEL):
-        return PriorityClassRef("WorkloadPriorityClass", name), f"metadata.labels[{_PRIORITY_LABEL}]"
+    if name := common_fields.label(manifest, PRIORITY_LABEL):
+        return PriorityClassRef("WorkloadPriorityClass", name), f"metadata.labels[{PRIORITY_LABEL}]"
     name, path = shape.priority_class
     if name:
         return PriorityClassRef("PriorityClass", name), path

@@ -18,6 +18,7 @@ from accelsched.manifests._kueue.deadlines import time_limit_of_job
 from accelsched.manifests._kueue.workloads import State, admission_gates, gates_on
 from accelsched.manifests._reading.complete import QUEUED_POD
 from accelsched.manifests._submission.outcome import submit
+from accelsched.manifests._submission.scope import Scope
 
 MAX_REPLICAS = 10_000
 
@@ -26,6 +27,7 @@ class _Queued(NamedTuple):
     """The object that Kueue queues for a job, and how many equal ones there are."""
 
     source: Object
+    scope: Scope
     number: int = 1
 
 
@@ -42,11 +44,11 @@ class NewJobs:
 
         With no replicas there are none. After bad input, which is noted, the result means nothing.
         """
-        queued, number = self._queued(each)
+        queued, scope, number = self._queued(each)
         is_delegated = queued.kind != each.kind
         if is_delegated and (refused := self._own_rejections(each)):
             return [FoundJob(each.key, each.kind, "refused", reasons=refused)]
-        job = self._submit(queued) if number else None
+        job = self._submit(queued, scope) if number else None
         if isinstance(job, FoundJob):
             reasons = (
                 (_as_held(reason, queued.kind) for reason in job.reasons) if is_delegated else job.reasons
@@ -69,7 +71,7 @@ class NewJobs:
         group = Object(first.version, first.kind, first.namespace, name, first.manifest, first.metadata)
         aliases = tuple(pod.key for pod in pods)
         for pod in pods:
-            job = self._submit(pod)
+            job = self._submit(pod, self._setup.scopes.of(pod))
             if isinstance(job, FoundJob):
                 return [attrs.evolve(job, key=group.key, aliases=aliases)]
             members.append(pod_groups.Member(pod, job, 1))
@@ -78,18 +80,19 @@ class NewJobs:
     def _queued(self, each: Object) -> _Queued:
         """Follow what controllers make of a job, such as a CronJob's Job and that Job's Pods."""
         kind, setup = JOB_KINDS[each.version, each.kind], self._setup
-        is_managed = kind.framework is not None and setup.scopes.of(each).is_managed
+        scope = setup.scopes.of(each)
+        is_managed = kind.framework is not None and scope.is_managed
         children = kind.queued_as(
             each.manifest, (setup.context.queue_of(each.manifest) or "") if is_managed else None
         )
         if children is None:
-            return _Queued(each)
+            return _Queued(each, scope)
         made = children.manifest
         version, name = made.text("apiVersion", ""), made.text("kind", "")
         child = Object(version, name, each.namespace, each.name, made, made.child("metadata"))
         child.applied_to = each.applied_to if name == each.kind else None
-        child, number = self._queued(child)
-        return _Queued(child, number * children.number)
+        queued = self._queued(child)
+        return queued._replace(number=queued.number * children.number)
 
     def _own_rejections(self, each: Object) -> tuple[quota.Rejection, ...]:
         """Why an object is refused before it makes any children. Its pods' own faults are left out."""
@@ -100,9 +103,8 @@ class NewJobs:
             if one.by == "api-server" or (one.by == "kueue-webhook" and one.path.startswith("metadata"))
         )
 
-    def _submit(self, each: Object) -> Job | FoundJob:
+    def _submit(self, each: Object, scope: Scope) -> Job | FoundJob:
         """The job as Kueue sees it or, if it gets no Workload, the whole answer."""
-        scope = self._setup.scopes.of(each)
         job, rejections, doubts = submit(each, scope, self._setup.context)
         if rejections:
             return FoundJob(each.key, each.kind, "refused", reasons=rejections)
@@ -161,6 +163,8 @@ class NewJobs:
         while f"{namespace}/{free}" in self._taken:
             free = f"{job.kind.lower()}-{free}"
         self._taken.add(f"{namespace}/{free}")
+        if job.workload and (job.workload.name, job.key) == (free, f"{namespace}/{name}"):
+            return job
         workload = job.workload and attrs.evolve(job.workload, name=free)
         return attrs.evolve(job, key=f"{namespace}/{name}", workload=workload)
 

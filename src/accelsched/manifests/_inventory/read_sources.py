@@ -17,7 +17,7 @@ from accelsched.manifests._documents import Object, Objects
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
-from accelsched.manifests._jobs import read_pod
+from accelsched.manifests._jobs import charged_shape, read_pod
 from accelsched.manifests._kinds.record import JobKind, Role, Steps
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kinds.trainjob import runtime_of
@@ -41,16 +41,15 @@ def read_sources(reading: Reading, objects: Objects, setup: Setup, jobs: Sequenc
     for job in jobs:
         if job.state not in ("running", "finished"):
             pending.setdefault((job.kind, job.replica_of or job.key), []).append(job)
-    aside = Reading(reading.ignore)
-    aside.namespace, aside.referenced = reading.namespace, reading.referenced
-    sources = {
-        (each.kind, each.key): _job(_reopened(each, aside), family[-1], len(family), setup)
-        for each in objects.others
-        if each.is_job and (family := pending.get((each.kind, each.key)))
-    }
     nodes: Iterable[Node] = setup.nodes
-    if pending and not nodes:
-        nodes = nodes_with((_reopened(each, aside) for each in objects.by_kind["Node"]), ())
+    with reading.quietly():
+        sources = {
+            (each.kind, each.key): _job(each, family[-1], len(family), setup)
+            for each in objects.others
+            if (family := pending.get((each.kind, each.key))) and each.is_job
+        }
+        if pending and not nodes:
+            nodes = nodes_with(objects.by_kind["Node"], ())
     return Sources(
         jobs=FrozenMap(sources),
         nodes=tuple(nodes),
@@ -59,14 +58,9 @@ def read_sources(reading: Reading, objects: Objects, setup: Setup, jobs: Sequenc
     )
 
 
-def _reopened(each: Object, reading: Reading) -> Object:
-    manifest = reading.open(each.manifest.data)
-    return Object(each.version, each.kind, each.namespace, each.name, manifest, manifest.child("metadata"))
-
-
 def _job(each: Object, job: FoundJob, replicas: int, setup: Setup) -> JobSource:
     kind, manifest = JOB_KINDS[each.version, each.kind], each.manifest
-    shape = kind.charged(manifest)
+    shape = charged_shape(kind, manifest)
     written = [role for role in shape.roles if role.is_written and _is_in(role, manifest)]
     templates = [role.template for role in written if role.pod is None]
     findings = list(near_misses(manifest, templates, is_queued=bool(job.workload and job.workload.queue)))
@@ -124,8 +118,7 @@ def _is_in(role: Role, manifest: Fields) -> bool:
 
 def _runtime_to_edit(job: Object) -> str:
     """A TrainJob's runtime, as `Kind/key`, unless patches of the job's own could undo an edit to it."""
-    patches = job.manifest.child("spec").children("runtimePatches")
-    runtime = runtime_of(job.manifest) if job.kind == "TrainJob" else None
+    patches, runtime = job.manifest.child("spec").children("runtimePatches"), runtime_of(job.manifest)
     if runtime is None or not all(each.text("manager", "").startswith(KUEUE) for each in patches):
         return ""
     kind, name = runtime.text("kind", ""), runtime.child("metadata").text("name", "")

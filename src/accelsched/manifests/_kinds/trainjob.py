@@ -19,7 +19,7 @@ from accelsched.manifests._reading.common_fields import (
     required_child,
 )
 from accelsched.manifests._reading.fields import Fields
-from accelsched.manifests._reading.known_kinds import RUNTIME_KINDS
+from accelsched.manifests._reading.known_kinds import RUNTIME_KINDS, runtime_namespace
 from accelsched.manifests._reading.schema import keys
 
 _GROUP = "trainer.kubeflow.org"
@@ -40,16 +40,9 @@ _CONTAINER_PATCH = keys("name env volumeMounts securityContext")
 
 def runtime_of(job: Fields) -> Fields | None:
     """The runtime that an object's `spec.runtimeRef` names, if that is in the input."""
-    reference, reading = job.child("spec").child("runtimeRef"), job.reading
+    reference = job.child("spec").child("runtimeRef")
     kind, name = reference.text("kind", _CLUSTER_RUNTIME), reference.text("name", "")
-
-    def namespace(each: Fields) -> str:
-        return each.child("metadata").text("namespace", "") or reading.namespace
-
-    found = reading.referenced.get((kind, name), ())
-    return next(
-        (each for each in found if kind == _CLUSTER_RUNTIME or namespace(each) == namespace(job)), None
-    )
+    return job.reading.referenced.get((kind, name), {}).get(runtime_namespace(kind, job))
 
 
 def _shape(job: Fields) -> JobShape:

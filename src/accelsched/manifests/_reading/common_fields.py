@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 
-from accelsched._checks import check_count
+from accelsched._checks import MAX_COUNT, check_count
 from accelsched.errors import Fault
 from accelsched.manifests._reading.fields import Fields
 
@@ -46,9 +46,10 @@ def noted_as(code: str, owner: Fields) -> Iterator[None]:
 def read_count(owner: Fields, key: str, default: int = 1, least: int = 0) -> int:
     """A number of pods or replicas."""
     count = owner.integer(key, default)
-    faults = list(check_count(count, key, least))
-    owner.report(faults)
-    return default if faults else count
+    if least <= count <= MAX_COUNT:
+        return count
+    owner.report(check_count(count, key, least))
+    return default
 
 
 def required_child(owner: Fields, key: str) -> Fields:
@@ -69,6 +70,9 @@ def parse_integer(text: str) -> int | None:
 
 def annotation(owner: Fields, key: str) -> str | None:
     """One annotation of an object or template."""
+    metadata = owner.data.get("metadata")
+    if type(metadata) is dict and "annotations" not in metadata:  # Most have none, and are asked often.
+        return None
     return owner.child("metadata").string_map("annotations").get(key)
 
 

@@ -14,7 +14,8 @@ Job a: spec.parallelism: must be a whole number, not text
 
 import marshal
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from typing import Any, TypeVar
 
@@ -84,7 +85,7 @@ class Reading:
         ignore: Keys that the caller wants passed over rather than refused as unknown.
         memo: Values already read without a fault, under keys of each reader's own choosing.
         namespace: The namespace of the objects that name none.
-        referenced: By kind and name, the objects from which a job may take its pods.
+        referenced: By kind and name and then by namespace, the objects from which a job may take its pods.
         unreadable: The objects and paths that are missing or mistyped, and so get no further fault.
     """
 
@@ -95,12 +96,22 @@ class Reading:
         self.ignore = frozenset(texts(ignore))
         self.memo: dict[object, Any] = {}
         self.namespace = "default"
-        self.referenced: dict[tuple[str, str], list[Fields]] = {}
+        self.referenced: dict[tuple[str, str], dict[str, Fields]] = {}
         self.unreadable: set[tuple[Fields, str]] = set()
 
     def open(self, data: object, source: str = "") -> "Fields":
         """Start on one object. Its faults name `source`, or else its own kind and name."""
         return Fields(self, data, None, source)
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """Forget the faults that a block notes, so that it leaves the reading as it was."""
+        kept = self.faults, self.unreadable
+        self.faults, self.unreadable = [], set()
+        try:
+            yield
+        finally:
+            self.faults, self.unreadable = kept
 
     def finish(self) -> None:
         """Raise one error for all the faults, if there are any."""

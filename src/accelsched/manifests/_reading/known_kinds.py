@@ -107,7 +107,15 @@ def note_runtime(manifest: Fields) -> None:
     """If the object is a runtime, let the jobs of its reading find it."""
     if (kind := manifest.text("kind", "")) in RUNTIME_KINDS:
         name = manifest.child("metadata").text("name", "")
-        manifest.reading.referenced.setdefault((kind, name), []).append(manifest)
+        namesakes = manifest.reading.referenced.setdefault((kind, name), {})
+        namesakes.setdefault(runtime_namespace(kind, manifest), manifest)
+
+
+def runtime_namespace(kind: str, manifest: Fields) -> str:
+    """The namespace of a runtime of this kind, given it or a job that names it. Empty if cluster-wide."""
+    if kind == RUNTIME_KINDS[0]:
+        return ""
+    return manifest.child("metadata").text("namespace", "") or manifest.reading.namespace
 
 
 class Flattener:
