@@ -7,11 +7,12 @@ import attrs
 
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._documents import Documents, with_sources
-from accelsched.manifests._kueue.configuration import open_embedded
 from accelsched.manifests._reading.common_fields import descend
+from accelsched.manifests._reading.embedded import open_embedded
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.known_kinds import Flattener
 from accelsched.manifests._reading.spelling import is_near
+from accelsched.manifests._reading.walk import key_text
 from accelsched.resources import TaskPolicy, read_task_policy
 
 _SECTION = "task_resources"
@@ -87,7 +88,7 @@ class _Settings:
 
 def _section(owner: Fields, key: str) -> Fields:
     """A mapping that may be absent. A slip in its name or level is refused, or it would seem to be."""
-    for given in map(str, owner.data.keys() - {key}):
+    for given in sorted(map(key_text, owner.data.keys() - {key})):
         if is_near(given, key):
             owner.fault(given, "unknown-field", f"is not a known key; did you mean {key!r}?")
         elif given in (_SECTION, *_CORE_DEFAULTS):

@@ -14,6 +14,7 @@ from accelsched.errors import InvalidInputError
 from accelsched.gang import Gang
 from tests.conformance import CASES, read_cases
 from tests.manifests.damage import damaged
+from tests.manifests.reading.test_bad_input import NOT_JSON
 
 Y = "yunikorn.apache.org/"
 RECORDED = {each["id"]: each["input"]["documents"] for each in read_cases(CASES / "gang/queue_fit.jsonl.gz")}
@@ -196,6 +197,24 @@ def test_the_configs_map_goes_before_the_defaults_and_two_of_a_name_are_bad_inpu
         yunikorn(4, [config_map("yunikorn-configs", 1), queues(leaf("a"))])
 
 
+def test_queues_that_aliases_repeat_are_refused():
+    wide = leaf("a")
+    for _ in range(30):
+        wide = leaf("a", queues=[wide, wide])
+    with pytest.raises(InvalidInputError, match="more than 500000 values"):
+        yunikorn(1, [queues(wide)])
+
+
+def test_a_queues_file_may_be_as_large_as_a_config_map():
+    def config_map(size):
+        data = {"queues.yaml": json.dumps(queues(leaf("a", 4))) + "\n#" + "-" * size}
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data}
+
+    assert yunikorn(5, [config_map(10**6)]).verdict == "never"
+    with pytest.raises(InvalidInputError, match="longer than 1048576"):
+        yunikorn(5, [config_map(2**20)])
+
+
 def test_queues_that_nest_too_deep_are_refused():
     deep = leaf("a")
     for _ in range(40):
@@ -264,7 +283,7 @@ def test_damaged_input_gets_an_answer_or_a_clear_error():
         for each in copied:
             if "data" in each:
                 each["data"] = {key: yaml.safe_load(text) for key, text in each["data"].items()}
-        *objects, job = damaged(copied, rng)
+        *objects, job = damaged(copied, rng, NOT_JSON)
         with contextlib.suppress(InvalidInputError):
             answered += sum(bool(str(each)) for each in manifests.check_queue(job, objects))
     assert 0 < answered < 15 * len(RECORDED)

@@ -64,6 +64,14 @@ def test_the_dump_that_gets_damaged_is_sound():
     assert SECRET in json.dumps(dump())
 
 
+def test_a_huge_number_as_a_key_where_any_key_may_stand():
+    odd = {10**5000: ["Pod"]}
+    record = {"apiVersion": "accelsched/v1", "kind": "Dump", "completeIn": odd}
+    assert manifests.read([record]).jobs == ()
+    assert manifests.check_tpus([o.job("a") | {"status": odd}]) == ()
+    assert manifests.read_flyte([{"server": {}, **odd}]) == manifests.read_flyte([{"server": {}}])
+
+
 def test_a_huge_number_as_a_key():
     job = with_key("Job", "spec.template.spec.tolerations", [{10**5000: 1}])
     assert faults(manifests.read_job, job) == [("spec.template.spec.tolerations[0]", "wrong-type")]

@@ -9,7 +9,7 @@ from accelsched._checks import shown, suggestion
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang._internal import DEPLOY_MODE, DYNAMIC, INSTANCES, SparkConf
 from accelsched.manifests._kinds.spark import SPARK_APPLICATION
-from accelsched.manifests._kueue.configuration import open_embedded
+from accelsched.manifests._reading.embedded import open_embedded
 from accelsched.manifests._reading.fields import Reading
 
 _SETTINGS = {

@@ -7,14 +7,15 @@ from typing import Any
 import attrs
 
 from accelsched._checks import shown
-from accelsched.errors import InvalidInputError
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kueue.claims import DeviceSettings, read_device_settings
 from accelsched.manifests._kueue.deadlines import read_timeouts
 from accelsched.manifests._kueue.gates import Scope, changed_gates
 from accelsched.manifests._pods.spec import read_selector
 from accelsched.manifests._reading.duration import read_duration
+from accelsched.manifests._reading.embedded import open_embedded
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
 from accelsched.manifests._reading.spelling import hint, is_near_any
@@ -34,11 +35,9 @@ _RESOURCES = keys("quotaCheckStrategy excludeResourcePrefixes transformations de
 _USAGE = keys("usageHalfLifeTime usageSamplingInterval resourceWeights")
 _PODS_READY = keys("timeout blockAdmission requeuingStrategy recoveryTimeout")
 _REQUEUING = keys("timestamp backoffLimitCount backoffBaseSeconds backoffMaxSeconds")
-_FRAMEWORKS = keys(
-    "batch/job pod deployment statefulset jobset.x-k8s.io/jobset leaderworkerset.x-k8s.io/leaderworkerset "
-    "ray.io/rayjob ray.io/raycluster sparkoperator.k8s.io/sparkapplication kubeflow.org/pytorchjob "
-    "kubeflow.org/mpijob kubeflow.org/tfjob kubeflow.org/jaxjob kubeflow.org/mxjob"
-)
+_FRAMEWORKS = frozenset(kind.framework for kind in JOB_KINDS.values() if kind.framework) | {
+    "kubeflow.org/mxjob"
+}
 _RENAMES = {
     "fair_sharing": "fairSharing.preemptionStrategies",
     "excluded_prefixes": "resources.excludeResourcePrefixes",
@@ -112,30 +111,14 @@ def embedded_keys(each: Object) -> list[str]:
     ]
 
 
-def open_embedded(config_map: Fields, key: str) -> Fields:
-    """One entry of a ConfigMap's `data`, parsed. After a fault, which is noted, it is empty."""
-    text, source = config_map.mapping("data")[key], f"{config_map.source}: {key}"
-    cause = f"is longer than {_MAX_EMBEDDED} characters"
-    try:
-        from accelsched._yaml import load_yaml
-
-        if len(text) <= _MAX_EMBEDDED:
-            documents = [data for _, data in load_yaml(text, key) if data]
-            if len(documents) <= 1:
-                return config_map.reading.open(documents[0] if documents else {}, source)
-            cause = "has more than one YAML document"
-    except ImportError:
-        cause = "reading it needs PyYAML: install accelsched[cli], or give the Configuration as a document"
-    except InvalidInputError as error:
-        cause = str(error)
-    config_map.fault(f"data[{key}]", "unreadable", cause)
-    return config_map.reading.open({}, source)
-
-
 def find_configuration(objects: Objects) -> Configuration:
     """The one Configuration among the objects, or else the defaults."""
     found = [each.manifest for each in objects.by_kind["Configuration"]]
-    found += (open_embedded(each.manifest, key) for each in objects.others for key in embedded_keys(each))
+    found += (
+        open_embedded(each.manifest, key, _MAX_EMBEDDED)
+        for each in objects.others
+        for key in embedded_keys(each)
+    )
     read = [(manifest, _read_configuration(manifest)) for manifest in found if manifest.data]
     for manifest, each in read[1:]:
         if each != read[0][1]:

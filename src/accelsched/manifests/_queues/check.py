@@ -14,12 +14,12 @@ from accelsched.manifests._gangs.plan import GangPlan
 from accelsched.manifests._gangs.pod_groups import VOLCANO, VOLCANO_GROUP
 from accelsched.manifests._inventory.owners import top_level
 from accelsched.manifests._kinds.pod import is_pod
-from accelsched.manifests._kueue.configuration import open_embedded
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.nodes import bound_pods, nodes_with, ready_condition
 from accelsched.manifests._queues import volcano_job
 from accelsched.manifests._queues.volcano import Volcano, read_pod_group
 from accelsched.manifests._queues.yunikorn import YuniKorn
+from accelsched.manifests._reading.embedded import open_embedded
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.schema import is_true
 from accelsched.manifests._reading.walk import mappings

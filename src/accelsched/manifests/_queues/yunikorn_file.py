@@ -8,6 +8,7 @@ from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang._internal import yunikorn_config as config
 from accelsched.manifests._reading.fields import Fields, Reading
 from accelsched.manifests._reading.schema import keys
+from accelsched.manifests._reading.walk import key_text, plain_copy
 
 MAX_DEPTH = 32
 
@@ -23,7 +24,7 @@ _NAMES = {"vcore": "cpu", "cpu": "cpu (which is not vcore, and limits nothing)"}
 def read_partition(given: Fields) -> tuple[config.Partition | None, tuple[Fault, ...]]:
     """The partition `default`, or else why YuniKorn would not load the file."""
     reading = Reading(given.reading.ignore)
-    file = reading.open(given.data, given.source).only(keys("partitions checksum"))
+    file = reading.open(_within_limits(given), given.source).only(keys("partitions checksum"))
     listed = file.children("partitions")
     names = [(_text(each, "name").lower() or "default", f"{each.path}.name") for each in listed]
     file.report(check_unique(names))
@@ -35,6 +36,14 @@ def read_partition(given: Fields) -> tuple[config.Partition | None, tuple[Fault,
                 "partitions", "required", "there is none called default, which is the one that pods use"
             )
     return None if reading.faults else partitions["default"], tuple(reading.faults)
+
+
+def _within_limits(given: Fields) -> object:
+    """Aliases that were loaded in Python can repeat a queue billions of times."""
+    try:
+        return plain_copy(given.data)
+    except InvalidInputError as error:
+        raise InvalidInputError(*(each.under(source=given.source) for each in error.faults)) from None
 
 
 def _partition(fields: Fields) -> config.Partition:
@@ -90,7 +99,7 @@ def _text(fields: Fields, key: str) -> str:
     if isinstance(value, bool) and key in ("name", "value"):
         cause = "was read as true or false, and its spelling is lost; put it in quotes"
         raise InvalidInputError(Fault("wrong-type", cause, f"{fields.path}.{key}", fields.source))
-    return str(value) if isinstance(value, int | float) else fields.text(key, "")
+    return key_text(value) if isinstance(value, int | float) else fields.text(key, "")
 
 
 def _count(fields: Fields) -> int:
@@ -109,13 +118,13 @@ def _acl(fields: Fields, key: str) -> str:
 
 def _amounts(owner: Fields, key: str) -> Iterator[tuple[str, int]]:
     fields = owner.child(key)
-    for name in fields.data:
-        text = _text(fields, name).strip()
+    for given in fields.data:
+        name, text = key_text(given), _text(fields, given).strip()
         parts = _AMOUNT.fullmatch(text)
         if parts and (parts[2] != "m" or name == "vcore"):
             scale = 1 if parts[2] == "m" else _SCALES[parts[2] or ""] * (1000 if name == "vcore" else 1)
             if (amount := int(parts[1]) * scale) < 2**63:
-                yield _NAMES.get(name, str(name)), amount
+                yield _NAMES.get(name, name), amount
                 continue
         rule = "write a whole number, with at most a suffix such as G or Gi, or m for vcore"
         fields.fault(f"[{name}]", "invalid-quantity", f"{shown(text)} is no amount to YuniKorn: {rule}")

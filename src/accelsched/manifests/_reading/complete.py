@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from accelsched._checks import shown
 from accelsched._frozen import texts
 from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.walk import key_text
 
 DUMP = ("accelsched/v1", "Dump")
 """The `apiVersion` and `kind` of the object in which a dump says what it listed in full."""
@@ -35,7 +36,7 @@ class Completeness:
             return
         self._listed.update((kind, "") for kind in dump.texts("complete"))
         by_namespace = dump.child("completeIn")
-        for name in map(str, by_namespace.data):
+        for name in map(key_text, by_namespace.data):
             self._listed.update((kind, name) for kind in by_namespace.texts(name))
         self.forbidden.update(dump.texts("forbidden"))
         if (made := dump.child("metadata").timestamp("creationTimestamp", None)) is not None:

@@ -9,6 +9,11 @@ MAX_DEPTH = 100
 MAX_VALUES = 500_000
 
 
+def key_text(key: object) -> str:
+    """A mapping's key as text. It may be a number, and `str` refuses one of thousands of digits."""
+    return "..." if isinstance(key, int) and key.bit_length() > 256 else str(key)
+
+
 def mappings(data: object, path: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
     """Every mapping in the data with its path, in order. One that YAML aliases repeat is given once."""
     stack, seen = [(path, data, 0)], set()
@@ -21,7 +26,9 @@ def mappings(data: object, path: str) -> Iterator[tuple[str, Mapping[Any, Any]]]
             below = [(f"{path}[{i}]", v, depth + 1) for i, v in enumerate(value) if type(v) is not str]
         elif type(value) is dict or isinstance(value, Mapping):
             yield path, value
-            below = [(f"{path}.{str(k)[:80]}", v, depth + 1) for k, v in value.items() if type(v) is not str]
+            below = [
+                (f"{path}.{key_text(k)[:80]}", v, depth + 1) for k, v in value.items() if type(v) is not str
+            ]
         else:
             continue
         stack += reversed(below)
