@@ -59,6 +59,11 @@ OUTSIDE = [
     o.manifest("Namespace", "default", version="v1"),
 ]
 REJECTED = [
+    (
+        [custom(containers=[{"env": [{"name": "RANK", "value": 0}]}])],
+        "api-server",
+        "spec.replicatedJobs[0].template.spec.template.spec.containers[0].env[0].value",
+    ),
     ([serving(template=o.template())], "api-server", "spec.template.spec.restartPolicy"),
     ([serving(selector={"matchLabels": {"a": "b"}})], "api-server", "spec.template.metadata.labels"),
     ([serving("StatefulSet", "llama-3.1")], "api-server", "metadata.name"),

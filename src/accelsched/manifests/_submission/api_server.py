@@ -20,6 +20,7 @@ def check_object(job: Fields, kind: JobKind, shape: JobShape) -> None:
         read_labels(job.child("metadata"))
         for role in shape.roles:
             spec = role.template.child("spec")
+            _check_environment(spec)
             if "built-in" in kind.checks:
                 _check_containers(spec, job)
                 _check_placement(spec)
@@ -35,6 +36,13 @@ def _check_name(metadata: Fields) -> None:
     if not is_dns_subdomain(whole):
         rule = "use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at both ends"
         metadata.fault(key, "invalid", f"{shown(metadata.text(key, ''))} cannot name an object: {rule}")
+
+
+def _check_environment(spec: Fields) -> None:
+    for container in (*spec.children("containers"), *spec.children("initContainers")):
+        for variable in container.children("env"):
+            if isinstance(value := variable.data.get("value"), int | float):
+                variable.fault("value", "invalid", f"{shown(value)} is not a string; put it in quotes")
 
 
 def _check_names_differ(spec: Fields, *lists: str) -> None:
