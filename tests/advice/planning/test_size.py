@@ -101,3 +101,11 @@ def test_a_topology_flavor_gets_nodes_like_its_own():
 def test_bad_input_is_named(options, message):
     with pytest.raises(InvalidInputError, match=message):
         advice.size(Cluster([queue("a", 8)]), burst("a", 2), "gpu", wait=0, **options)
+
+
+def test_results_for_many_queues_have_a_short_repr():
+    cluster, trace = Cluster(queue(f"q{index}", 8) for index in range(50)), burst("q0", 2)
+    assert repr(advice.size(cluster, trace, "gpu", node=NODE, wait=0)).startswith(
+        "<Sizing of gpu: 1 more node,"
+    )
+    assert repr(quota.summarize(quota.simulate(cluster, trace))) == "<Summary: 2 jobs in 50 queues>"

@@ -7,7 +7,7 @@ from typing import Any, Unpack, get_args
 
 import attrs
 
-from accelsched._checks import check_choice, check_duration, shown
+from accelsched._checks import check_choice, check_duration, counted, shown
 from accelsched._frozen import texts
 from accelsched.advice._planning.quotas import devices, resources_on
 from accelsched.advice._planning.size_search import Search
@@ -18,7 +18,7 @@ from accelsched.quota._internal import ReplayOptions
 from accelsched.resources import QuantityLike, ResourceMap
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Sizing:
     """The result of `size`.
 
@@ -33,6 +33,10 @@ class Sizing:
     node: ResourceMap
     answer: SizeTrial | None
     trials: tuple[SizeTrial, ...]
+
+    def __repr__(self) -> str:
+        found = counted(self.answer.total, "more node") if self.answer else "no answer"
+        return f"<Sizing of {self.flavor}: {found}, from {counted(len(self.trials), 'trial')}>"
 
     def records(self) -> list[dict[str, Any]]:
         """One flat dict for each queue in each trial."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from accelsched._checks import check_duration
+from accelsched._checks import check_duration, counted
 from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, refuse
 from accelsched.quota._arguments import expect
@@ -83,7 +83,7 @@ class Figures:
     timed_out: int = 0
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Summary:
     """The result of `summarize`.
 
@@ -100,6 +100,9 @@ class Summary:
     total: Figures
     storms: tuple[Storm, ...] = ()
     gaps: tuple[Obstacle, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Summary: {counted(self.total.jobs, 'job')} in {counted(len(self.queues), 'queue')}>"
 
     def records(self) -> list[dict[str, Any]]:
         """One flat dict for each queue, flavor and resource. The queue's own figures are repeated in each."""
