@@ -32,10 +32,10 @@ class Need:
     shares: tuple[tuple[int, int, int | None], ...] = attrs.field(default=(), repr=False)
 
 
-class Doubt(NamedTuple):
+class Cause(NamedTuple):
     """A reason why some figures may turn out higher."""
 
-    cause: str
+    words: str
     figures: tuple[Figure, ...]
 
 
@@ -62,14 +62,14 @@ def _need(request: Request, last: Mapping[str, Option], nodes: int, most: int) -
     tasks = ceil_div(request.tasks, most) if request.tasks else request.tasks_per_node or 1
     gpus = node or task * tasks or ceil_div(job, most) or socket * (request.sockets_per_node or 0)
     figures = _figures(request, gpus, tasks, overcommit="overcommit" in last)
-    unbounded = list(_doubts_of_hardware(request, last))
-    uneven = list(_doubts_of_spread(request, nodes, most))
+    unbounded = list(_unsettled_by_hardware(request, last))
+    uneven = list(_unsettled_by_spread(request, nodes, most))
     notes = []
     unsettled: set[Figure] = set()
     for cause, direct in (*unbounded, *uneven):
-        doubted = _with_dependents(request, direct)
-        unsettled.update(doubted)
-        nouns = listed([NOUNS[each] for each in doubted])
+        open_ = _with_dependents(request, direct)
+        unsettled.update(open_)
+        nouns = listed([NOUNS[each] for each in open_])
         notes.append(Note("unsettled", f"the request does not settle a node's {nouns}: {cause}"))
     spreads = _extremes(request, nodes, tasks) if uneven and not unbounded else ()
     shares = tuple(dict.fromkeys(_figures(request, *each) for each in spreads))
@@ -116,7 +116,7 @@ def _with_dependents(request: Request, direct: tuple[Figure, ...]) -> list[Figur
     cpus = "cpus" in direct or (gpus and (request.cpus_per_gpu or request.tasks_per_gpu))
     follows = (cpus and request.mem_per_cpu_mib) or (gpus and request.mem_per_gpu_mib)
     memory = "memory_mib" in direct or follows
-    return [figure for figure, doubted in zip(FIGURES, (gpus, cpus, memory), strict=True) if doubted]
+    return [figure for figure, open_ in zip(FIGURES, (gpus, cpus, memory), strict=True) if open_]
 
 
 def _is_even(total: int, nodes: int, most: int) -> bool:
@@ -124,15 +124,15 @@ def _is_even(total: int, nodes: int, most: int) -> bool:
     return total <= nodes or most == 1
 
 
-def _doubts_of_spread(request: Request, nodes: int, most: int) -> Iterator[Doubt]:
+def _unsettled_by_spread(request: Request, nodes: int, most: int) -> Iterator[Cause]:
     job, node, task, _ = gpu_counts(request)
     if job and not node and not task and not _is_even(job, nodes, most):
-        yield Doubt(_uneven(job, "GPUs", "gpus-per-node", nodes, most), ("gpus",))
+        yield Cause(_uneven(job, "GPUs", "gpus-per-node", nodes, most), ("gpus",))
     filled = request.tasks_per_gpu or request.tasks == most * (request.tasks_per_node or 0)
     covered = (request.tasks or 0) - (nodes - 1) <= (request.cpus_per_gpu or 0) * node
     if request.tasks and not filled and not covered and not _is_even(request.tasks, nodes, most):
         cause = _uneven(request.tasks, "tasks", "ntasks-per-node", nodes, most)
-        yield Doubt(cause, ("gpus", "cpus") if task and not node else ("cpus",))
+        yield Cause(cause, ("gpus", "cpus") if task and not node else ("cpus",))
 
 
 def _uneven(total: int, noun: str, option: str, nodes: int, most: int) -> str:
@@ -141,18 +141,18 @@ def _uneven(total: int, noun: str, option: str, nodes: int, most: int) -> str:
     return f"Slurm may spread {total} {noun} unevenly; give {fix}"
 
 
-def _doubts_of_hardware(request: Request, last: Mapping[str, Option]) -> Iterator[Doubt]:
+def _unsettled_by_hardware(request: Request, last: Mapping[str, Option]) -> Iterator[Cause]:
     _, node, _, socket = gpu_counts(request)
     if FOREIGN in last:
-        yield Doubt("sbatch also reads #PBS and #BSUB lines, which are not read here", FIGURES)
+        yield Cause("sbatch also reads #PBS and #BSUB lines, which are not read here", FIGURES)
     if request.exclusive in ("node", "topo"):
-        yield Doubt("--exclusive takes all that it has", ("gpus", "cpus"))
+        yield Cause("--exclusive takes all that it has", ("gpus", "cpus"))
     if 0 in (request.mem_per_node_mib, request.mem_per_cpu_mib, request.mem_per_gpu_mib):
-        yield Doubt("asking for 0 takes all that it has", ("memory_mib",))
+        yield Cause("asking for 0 takes all that it has", ("memory_mib",))
     if socket and not node:
-        yield Doubt("--gpus-per-socket counts the sockets that the job gets", ("gpus",))
+        yield Cause("--gpus-per-socket counts the sockets that the job gets", ("gpus",))
     for name in _LAYOUT_OPTIONS:
         if name in last:
-            yield Doubt(f"--{name} depends on the node's hardware", ("cpus",))
+            yield Cause(f"--{name} depends on the node's hardware", ("cpus",))
     if "threads-per-core" in last and last["threads-per-core"].value != "1":
-        yield Doubt("--threads-per-core depends on the node's hardware", ("cpus",))
+        yield Cause("--threads-per-core depends on the node's hardware", ("cpus",))

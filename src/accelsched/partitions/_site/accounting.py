@@ -8,7 +8,7 @@ from accelsched.partitions._site.records import Record
 from accelsched.partitions._site.values import RESOURCE, Association, Qos
 
 _AMOUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.IGNORECASE)
-# The limits and flags that are not followed.
+# The limits and flags that are not modelled.
 _ACCOUNTING_LIMITS = "GrpTRES GrpTRESMins GrpTRESRunMins GrpWall MaxTRESMins"
 _OF_QOS = dict.fromkeys(f"{_ACCOUNTING_LIMITS} MaxTRESPA MaxTRESRunMinsPA MaxTRESRunMinsPU".split(), ())
 _OF_ASSOCIATION = dict.fromkeys(f"{_ACCOUNTING_LIMITS} MaxTRES MaxTRESPerNode MaxWall".split(), ())

@@ -1,22 +1,19 @@
-"""Where the rules do not reach: settings and options that are not modelled, and requests on which Slurm's
-releases differ or are erratic. A doubt makes an answer unknown only if it could change that answer.
-"""
+"""Settings and options that are not modelled. A doubt makes an answer unknown only if it could change it."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from accelsched._checks import shown
 from accelsched.partitions._answer import Refusal
-from accelsched.partitions._fields import ceil_div, parse_time
+from accelsched.partitions._fields import parse_time
+from accelsched.partitions._sbatch.request import Request, gpu_types
 from accelsched.partitions._sbatch.script import FOREIGN, Option
 from accelsched.partitions._site.accounting import read_tres
-from accelsched.partitions._site.fit import Fit, Fitter, core_width
+from accelsched.partitions._site.fit import Fitter
 from accelsched.partitions._site.site import Site
-from accelsched.partitions._site.terms import SiteJob, Terms, asks_for_memory, terms_in
-from accelsched.partitions._site.values import SitePartition
-from accelsched.partitions._site.verdict import Decision, InPartition, ceiling, decide
+from accelsched.partitions._site.terms import SiteJob, Terms
+from accelsched.partitions._site.verdict import InPartition
 
 Reach = Literal["yes", "size", "all"]
 
@@ -82,7 +79,7 @@ def of_site(site: Site, ran: Sequence[InPartition]) -> Iterator[Doubt]:
 
 
 def of_option_names(options: Mapping[str, Option]) -> Iterator[Doubt]:
-    """The options that are outside the rules whatever their values."""
+    """The options that are not modelled, whatever their values."""
     for name in options:
         if name in _OPTIONS:
             yield Doubt(f"--{name}", f"--{name} is not modelled", _OPTIONS[name])
@@ -90,14 +87,13 @@ def of_option_names(options: Mapping[str, Option]) -> Iterator[Doubt]:
         yield Doubt("PBS", "sbatch also reads #PBS and #BSUB lines, which are not read here", "all")
 
 
-def of_options(job: SiteJob, options: Mapping[str, Option]) -> Iterator[Doubt]:
-    """The values of options, and the pairs of options, that are outside the rules at any site."""
-    request, gpus = job.request, job.gpus
+def of_options(request: Request, options: Mapping[str, Option]) -> Iterator[Doubt]:
+    """The options that are not modelled at some of their values."""
     if request.exclusive not in (None, "node"):
         yield Doubt("--exclusive", f"--exclusive={request.exclusive} is not modelled")
     if 0 in (request.mem_per_cpu_mib, request.mem_per_gpu_mib):
         yield Doubt("--mem-per-cpu", "0 as the memory for each CPU or GPU is not modelled")
-    if len({each.type for each in request.gpus_per_job + request.gpus_per_node + request.gpus_per_task}) > 1:
+    if len(gpu_types(request)) > 1:
         yield Doubt("--gres", "GPUs of two types in one job are not modelled")
     entries = (options["gres"].value or "").split(",") if "gres" in options else ()
     if "other-tres" in options or any(
@@ -107,57 +103,21 @@ def of_options(job: SiteJob, options: Mapping[str, Option]) -> Iterator[Doubt]:
     for name in ("nodelist", "exclude"):
         if name in options and "/" in (options[name].value or ""):
             yield Doubt(f"--{name}", f"--{name} names a file, which is not read here", "yes")
-    if request.cpus_per_gpu and not job.total_gpus:
-        yield _differ("--cpus-per-gpu", "--cpus-per-gpu in a job with no GPUs", reach="yes")
-    if gpus.per_task and request.cpus_per_gpu:
-        yield _differ("--cpus-per-gpu", "--gpus-per-task with --cpus-per-gpu")
-    if gpus.per_task and request.tasks_per_node and not request.min_nodes and "ntasks" not in options:
-        yield _differ("--gpus-per-task", "--gpus-per-task with --ntasks-per-node alone; give --nodes")
-    if gpus.per_job and request.tasks_per_node and not request.min_nodes:
-        yield _differ("--gpus", "--gpus with --ntasks-per-node but no --nodes")
-    if (request.tasks or math.inf) < (request.tasks_per_node or 0):
-        yield _differ("--ntasks", "--ntasks below --ntasks-per-node")
-    if job.required.bit_count() > (request.max_nodes or math.inf):
-        yield _differ("--nodelist", "more hosts in --nodelist than --nodes allows")
-
-
-def _differ(name: str, what: str, partition: str | None = None, reach: Reach = "size") -> Doubt:
-    return Doubt(name, f"Slurm's releases differ, or are erratic, on {what}", reach, partition)
 
 
 def of_partition(
-    site: Site, job: SiteJob, terms: Terms, options: Mapping[str, Option], groups: Sequence[str]
+    site: Site, terms: Terms, options: Mapping[str, Option], groups: Sequence[str]
 ) -> Iterator[Doubt]:
-    """The settings of a partition that are not followed, and the requests that it treats erratically."""
-    partition, name, request = terms.partition, terms.partition.name, job.request
+    """The settings of a partition that are not modelled, and the options that its nodes put in doubt."""
+    partition, name = terms.partition, terms.partition.name
     for key, value in partition.unmodelled.items():
         if key != "Alternate" and (key != "AllowGroups" or set(groups).isdisjoint(value.split(","))):
             yield of_setting(key, value, f"partition {name}", "size" if "Select" in key else "yes", name)
-    yield from _of_access_lists(site, job, partition)
+    if partition.qos and "limits" in site.enforce_accounting and partition.qos not in site._qos:
+        yield missing_qos(partition.qos, name)
     if any(kind.cores < kind.cpus for kind in terms.members.kinds):
         for option in (f"--{each}" for each in _THREAD_OPTIONS if each in options):
             yield Doubt(option, f"{option} is not modelled on nodes with several threads a core", "yes", name)
-    if job.nodes < (partition.min_nodes or 0) <= (request.max_nodes or request.min_nodes or math.inf):
-        yield _differ("MinNodes", f"a job that may have fewer nodes than MinNodes of partition {name}", name)
-    if 0 < terms.cpus_per_gpu * job.total_gpus < (request.tasks or 0):
-        yield _differ("--cpus-per-gpu", "fewer CPUs for all the GPUs than there are tasks", name, "yes")
-    if terms.whole and terms.per_cpu and partition.max_memory_mib and terms.members.kinds:
-        largest = terms.members._replace(first=max(terms.members.kinds, key=lambda kind: kind.cpus))
-        if bool(ceiling(job, terms)) != bool(ceiling(job, terms._replace(members=largest))):
-            yield _differ("MaxMemPerNode", f"MaxMemPerNode for the unequal nodes of partition {name}", name)
-
-
-def _of_access_lists(site: Site, job: SiteJob, partition: SitePartition) -> Iterator[Doubt]:
-    name = partition.name
-    accounts = {"AllowAccounts": partition.allow_accounts, "DenyAccounts": partition.deny_accounts}
-    for key, names in {**accounts, "AllowQos": partition.allow_qos, "DenyQos": partition.deny_qos}.items():
-        if names and not site.enforce_accounting:
-            yield _differ(key, f"{key} of partition {name} at a site with no accounting", name, "yes")
-    for key, names in accounts.items():
-        if job.association and job.association.account not in names and {*names} & {*job.association.parents}:
-            yield _differ(key, f"an account whose parent is in {key} of partition {name}", name, "all")
-    if partition.qos and "limits" in site.enforce_accounting and partition.qos not in site._qos:
-        yield missing_qos(partition.qos, name)
 
 
 def missing_qos(name: str, partition: str | None = None) -> Doubt:
@@ -167,7 +127,7 @@ def missing_qos(name: str, partition: str | None = None) -> Doubt:
 
 
 def of_limits(site: Site, job: SiteJob, terms: Terms, found: InPartition | None) -> Iterator[Doubt]:
-    """The limits and flags of QoS and associations that are not followed."""
+    """The limits and flags of QoS and associations that are not modelled."""
     name = terms.partition.name
     owners = [(f"QoS {each.name}", each.unmodelled) for each in terms.qos_list]
     if job.association and "limits" in site.enforce_accounting:
@@ -183,7 +143,7 @@ def of_limits(site: Site, job: SiteJob, terms: Terms, found: InPartition | None)
 
 
 def _is_within(key: str, value: str, terms: Terms, outcomes: Sequence[Mapping[str, int]]) -> bool:
-    """Whether a limit that is not followed is one that this job, alone on the cluster, cannot reach."""
+    """Whether a limit that is not modelled is one that this job, alone on the cluster, cannot reach."""
     if key == "MaxWall":
         return (terms.time or math.inf) <= (parse_time(value) or 0)
     limits = read_tres(value) if key in _TOTALS else None
@@ -192,168 +152,9 @@ def _is_within(key: str, value: str, terms: Terms, outcomes: Sequence[Mapping[st
     return all(each.get(resource, 0) <= most for each in outcomes for resource, most in limits.items())
 
 
-def of_fit(found: InPartition) -> Iterator[Doubt]:
-    """The jobs on which Slurm's choice of nodes and CPUs does not follow the rules."""
-    if (fitter := found.fitter) is None:
-        return
+def of_nodes(fitter: Fitter) -> Iterator[Doubt]:
+    """The settings that are not modelled, of the nodes that the job may get."""
     name = fitter.terms.partition.name
     for usable in fitter.usable:
         for key, value in usable.kind.unmodelled.items():
             yield of_setting(key, value, f"a node of partition {name}", "yes", name)
-    for checks in (_of_gpus, _of_added_cpus, _of_tasks):
-        for option, what in checks(fitter, found.fit):
-            yield _differ(option, what, name)
-
-
-def _of_gpus(fitter: Fitter, fit: Fit | None) -> Iterator[tuple[str, str]]:
-    request, gpus = fitter.job.request, fitter.job.gpus.per_job
-    if request.tasks_per_gpu:
-        several = fit.nodes > 1 if fit else fitter.lower > 1
-        if several or request.cpus_per_task or fitter.terms.cpus_per_gpu:
-            yield "--ntasks-per-gpu", "--ntasks-per-gpu with several nodes, or with CPUs for each task or GPU"
-    if not gpus or fit is None or fit.nodes == 1:
-        return
-    if fit.nodes > min(request.tasks or gpus, gpus):
-        yield "--gpus", "--gpus that needs more nodes than the job has tasks or GPUs; give --nodes"
-    elif fitter.total(fit.nodes, lambda each: each.gpus, best=False) < gpus:
-        yield "--gpus", "--gpus over nodes of which only some have enough GPUs; give --gpus-per-node"
-
-
-def _of_added_cpus(fitter: Fitter, fit: Fit | None) -> Iterator[tuple[str, str]]:
-    job, terms, shape, request = fitter.job, fitter.terms, fitter.shape, fitter.job.request
-    if not (shape.floor or shape.factor > 1):
-        return
-    what = "a job to which MaxMemPerCPU adds CPUs"
-    uneven = not request.tasks_per_node and (request.tasks or 1) > (fit.nodes if fit else fitter.lower)
-    if (shape.raised or shape.factor > 1) and terms.cpus_per_gpu:
-        yield "MaxMemPerCPU", f"{what}, if it has CPUs for each GPU; ask for less memory"
-    elif shape.raised and job.gpus.per_task:
-        yield "MaxMemPerCPU", f"{what}, if it has --gpus-per-task; ask for more CPUs"
-    elif shape.floor > shape.cpus_per_task and uneven:
-        yield "MaxMemPerCPU", "MaxMemPerCPU for a job with --ntasks but no --ntasks-per-node"
-    elif terms.whole and shape.floor > terms.members.first.cpus:
-        yield "MaxMemPerCPU", f"{what}, if it takes whole nodes; ask for less memory"
-    elif shape.raised:
-        more = shape._replace(cpus_per_task=ceil_div(shape.floor, shape.tasks))
-        if isinstance(Fitter(fitter.site, job, terms, more).fit(), Fit) != (fit is not None):
-            yield "MaxMemPerCPU", f"{what}, if it fits only just; ask for the CPUs yourself"
-
-
-def _of_tasks(fitter: Fitter, fit: Fit | None) -> Iterator[tuple[str, str]]:
-    site, terms, shape, request = fitter.site, fitter.terms, fitter.shape, fitter.job.request
-    cpus = shape.cpus_per_task
-    if request.tasks and not request.tasks_per_node and cpus > 1:
-        what = "tasks that are spread over nodes without --ntasks-per-node"
-        most = int(min(fitter.upper, sum(each.nodes for each in fitter.usable)))
-        if fit is None and not (terms.whole and fitter.job.total_gpus) and fitter.lower <= most > 1:
-            by_cpus = fitter.total(most, lambda each: each.cpus) // cpus
-            if fitter.total(most, lambda each: each.cpus // cpus) < request.tasks <= by_cpus:
-                yield "--ntasks", f"{what}, if they fit only by the sum of the CPUs"
-        cut = any(each.kind.cpus > (terms.partition.max_cpus_per_node or math.inf) for each in fitter.usable)
-        if fit and 1 < fit.nodes < request.tasks and cut:
-            yield "--ntasks", f"{what}, under MaxCPUsPerNode"
-    if not (terms.per_cpu and site.tracks_memory):
-        return
-    for kind in fitter.kinds:
-        if fit is None and shape.memory <= kind.memory < shape.memory * core_width(site, kind):
-            yield "--mem-per-cpu", "memory for each CPU that a node can give to a thread but not to a core"
-    if terms.whole and request.tasks_per_node:
-        # Slurm may then charge only for the CPUs of whole tasks.
-        charged = [(each.cpus - each.cpus % cpus, each) for each in fitter.kinds if each.cpus % cpus]
-        lifted = any(
-            0 < part * shape.memory <= each.memory < each.cpus * shape.memory for part, each in charged
-        )
-        odd = any(each.kind.cpus % cpus for each in fit.pool) if fit else False
-        if (odd and fitter.job.total_gpus) or (lifted and fit is None):
-            yield "--cpus-per-task", "memory per CPU on whole nodes whose CPUs do not divide into whole tasks"
-
-
-def of_other_readings(
-    site: Site, job: SiteJob, all_terms: Sequence[Terms], decision: Decision
-) -> Iterator[Doubt]:
-    """Decide again as another release would, and doubt the answer if the job then fares otherwise."""
-    runs = decision.verdict == "runs"
-    for other_job, other_terms in _other_estimates(site, job, all_terms):
-        if (decide(site, other_job, other_terms).verdict == "runs") != runs:
-            yield _differ(
-                "estimates", "their estimates of this job's size, which is near a limit", reach="all"
-            )
-    if not runs or len(all_terms) == 1:
-        return
-    if job.required and decision.refusals:
-        yield _differ("--nodelist", "--nodelist in a list of partitions that do not all take the job")
-    for source in {_leaking(each): each for each in all_terms}.values():
-        leaked = [_with_leak(each, source) for each in all_terms]
-        if leaked != all_terms and decide(site, job, leaked).verdict != "runs":
-            leak = (
-                f"the defaults of partition {source.partition.name} can leak into the job's other partitions"
-            )
-            yield Doubt("--partition", f"{leak}, and it would not run with them; name one partition")
-            return
-
-
-def may_be_refused(site: Site, job: SiteJob, all_terms: Sequence[Terms], decision: Decision) -> bool:
-    """Whether a job that pends is also too large for the nodes, which some releases test first."""
-
-    def would_be_unfit(terms: Terms) -> bool:
-        refusal = decision.refusals[terms.partition.name]
-        capped = (
-            refusal.code == "qos-limit" and refusal.figure == "nodes" and refusal.slurm_reason != "QOSMinNode"
-        )
-        if not capped and refusal.slurm_reason not in (
-            "PartitionDown",
-            "PartitionTimeLimit",
-            "MaxMemPerLimit",
-        ):
-            return False
-        return isinstance(Fitter(site, job, terms._replace(qos_list=())).fit(), Refusal)
-
-    if decision.verdict != "pends":
-        return False
-    states = [each.state for each in decision.partitions.values()]
-    waiting = [terms for terms, state in zip(all_terms, states, strict=True) if state == "waits"]
-    return (
-        all(map(would_be_unfit, waiting))
-        if waiting
-        else "unfit" in states or any(map(would_be_unfit, all_terms))
-    )
-
-
-def _other_estimates(
-    site: Site, job: SiteJob, all_terms: Sequence[Terms]
-) -> Iterator[tuple[SiteJob, list[Terms]]]:
-    request = job.request
-    # 25.11 counts --cpus-per-gpu, the nodes that the tasks imply, and DefMemPerGPU.
-    nodes = max(job.nodes, ceil_div(request.tasks or 1, request.tasks_per_node or request.tasks or 1))
-    gpus = job.gpus.per_job or job.gpus.per_node * nodes or job.total_gpus
-    newer = job._replace(nodes=nodes, total_gpus=gpus, cpus=max(job.cpus, (request.cpus_per_gpu or 0) * gpus))
-    by_default = [
-        bool(each.qos_list and each.memory_per_gpu) and not asks_for_memory(request) for each in all_terms
-    ]
-    if newer != job or any(by_default):
-        terms = [terms_in(site, newer, each.partition) for each in all_terms]
-        for place in itertools.compress(itertools.count(), by_default):
-            terms[place] = terms[place]._replace(estimated_memory=terms[place].memory_per_gpu * gpus)
-        yield newer, terms
-    # 22.05 counts the CPUs of just one task for a range of nodes, and for --ntasks-per-gpu.
-    if request.tasks_per_gpu or (
-        not request.tasks and request.min_nodes != request.max_nodes and request.max_nodes
-    ):
-        older = job._replace(cpus=request.cpus_per_task or 1)
-        yield older, [terms_in(site, older, each.partition) for each in all_terms]
-
-
-def _leaking(terms: Terms) -> tuple[object, ...]:
-    """The figures that slurmctld may carry from one partition of a list into the next."""
-    estimate = terms.estimated_memory if terms.qos_list else None
-    return terms.time, terms.whole, terms.cpus_per_gpu, terms.memory_per_gpu, estimate
-
-
-def _with_leak(terms: Terms, source: Terms) -> Terms:
-    return terms._replace(
-        time=source.time or terms.time,
-        whole=source.whole or terms.whole,
-        cpus_per_gpu=source.cpus_per_gpu or terms.cpus_per_gpu,
-        memory_per_gpu=source.memory_per_gpu or terms.memory_per_gpu,
-        estimated_memory=(source if terms.qos_list else terms).estimated_memory,
-    )

@@ -33,7 +33,7 @@ _SOCKETS = re.compile(r"\([^()]*\)")
 _ENFORCE = {"NO": "NO", "ANY": "ANY", "YES": "ANY", "ALL": "ALL", "0": "NO", "1": "ANY"}
 _YES = ("YES", "UP", "TRUE", "1")
 
-# The settings that are not followed, each with the values at which it changes nothing.
+# The settings that are not modelled, each with the values at which it changes nothing.
 _OF_SITE = {
     "JobSubmitPlugins": (),
     "CliFilterPlugins": (),

@@ -35,7 +35,7 @@ class Site:
             (`ALL`), only if it breaks those of every one (`ANY`), or never (`NO`).
         enforce_accounting: Those of `associations`, `limits` and `qos` that `AccountingStorageEnforce` has.
         other_gres: The generic resources besides `gpu` that `--gres` may name.
-        unmodelled: The settings, with their values, that could change an answer and are not followed.
+        unmodelled: The settings, with their values, that could change an answer and are not modelled.
     """
 
     nodes: tuple[Nodes, ...] = attrs.field(converter=as_tuple, repr=short_repr)

@@ -9,7 +9,7 @@ from accelsched.partitions._fields import time_text
 from accelsched.partitions._sbatch.request import gpu_counts, gpu_types
 from accelsched.partitions._sbatch.script import Note
 from accelsched.partitions._sbatch.values import hosts_of
-from accelsched.partitions._site import doubts
+from accelsched.partitions._site import doubts, releases
 from accelsched.partitions._site.doubts import Doubt
 from accelsched.partitions._site.site import Site
 from accelsched.partitions._site.terms import GpuCounts, SiteJob, Terms, terms_in
@@ -71,7 +71,7 @@ class Submitted:
         self._terms = [terms_in(site, job, each) for each in partitions]
         decision = decide(site, job, self._terms)
         self._doubts += self._doubts_of(job, decision)
-        self._may_be_refused = doubts.may_be_refused(site, job, self._terms, decision)
+        self._may_be_refused = releases.may_be_refused(site, job, self._terms, decision)
         return decision
 
     def _hosts(self, name: str) -> list[str]:
@@ -151,13 +151,17 @@ class Submitted:
 
     def _doubts_of(self, job: SiteJob, decision: Decision) -> Iterator[Doubt]:
         site = self._site
-        yield from doubts.of_options(job, self._options)
+        yield from doubts.of_options(job.request, self._options)
+        yield from releases.of_options(job, self._options)
         for terms in self._terms:
             found = decision.partitions.get(terms.partition.name)
-            yield from doubts.of_partition(site, job, terms, self._options, self._groups)
+            yield from doubts.of_partition(site, terms, self._options, self._groups)
+            yield from releases.of_partition(site, job, terms)
             yield from doubts.of_limits(site, job, terms, found)
-            yield from doubts.of_fit(found) if found else ()
-        yield from doubts.of_other_readings(site, job, self._terms, decision)
+            if found and found.fitter:
+                yield from doubts.of_nodes(found.fitter)
+                yield from releases.of_fit(found.fitter, found.fit)
+        yield from releases.of_other_readings(site, job, self._terms, decision)
 
     def routing(self, ignore: Collection[str], unsettled: Sequence[str] = ()) -> Routing:
         """The answer. A doubt whose name is in `ignore`, in lower case and without dashes, changes nothing.

@@ -1,4 +1,4 @@
-"""The parts of a site. Each keeps, in `unmodelled`, the settings that could matter and are not followed."""
+"""The parts of a site. Each keeps, in `unmodelled`, the settings that could matter and are not modelled."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
