@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from accelsched._frozen import FrozenMap
@@ -35,8 +35,8 @@ def eligible(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> tuple[st
 def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
     """Say where the job may go, whether it is valid as asked, and why each other partition refuses."""
     index = catalog._index
-    refusals = {each.partition: each for each in _refusals(catalog, job, rules)}
-    not_refusing = index.everything & ~sum(index.bits.get(name, 0) for name in refusals)
+    sets = index.possibly_passing(job)
+    refusals, not_refusing = _refusals(catalog, job, sets, rules)
     sure = index.fitting(job) & not_refusing
     its_route = index.route_of(job)
     partitions = index.names(sure, its_route)
@@ -57,27 +57,24 @@ def route(catalog: Catalog, job: Job, rules: Sequence[Rule] = ()) -> Routing:
         reason = "no-partition"
     elif bad is not None:
         reason = "bad-partition"
+    bad = bad if reason == "bad-partition" else None
     in_doubt = short_of_cpus or (asked_undecided if job.partitions else not partitions)
     return Routing(
         "invalid" if reason else "unknown" if in_doubt else "valid",
         reason,
-        bad if reason == "bad-partition" else None,
+        bad,
         tuple(partitions),
         tuple(dict.fromkeys(undecided + asked_undecided)),
         FrozenMap(refusals),
-        candidates=tuple(dict.fromkeys(job.partitions or without_gpus or _open_to(catalog, job))),
-        cause=refusals[bad]
-        if bad and reason == "bad-partition"
-        else _fault_of(job, reason)
-        if reason
-        else None,
+        candidates=tuple(dict.fromkeys(job.partitions or without_gpus or _open_to(catalog, job, sets))),
+        cause=refusals[bad] if bad is not None else _fault_of(job, reason) if reason else None,
     )
 
 
-def _open_to(catalog: Catalog, job: Job) -> list[str]:
+def _open_to(catalog: Catalog, job: Job, sets: Sequence[int]) -> list[str]:
     """The partitions on the job's route that some job of its user, account, QoS and GPU type could use."""
     index = catalog._index
-    account_route, qos_route, gpu_type, user, _, account, *_ = index.passing(job)
+    account_route, qos_route, gpu_type, user, _, account, *_ = sets
     names = index.names(account_route & qos_route & gpu_type & user & account, index.route_of(job))
     return names or index.names(index.everything, index.route_of(job))
 
@@ -88,24 +85,31 @@ def _fault_of(job: Job, reason: str) -> Refusal:
     return Refusal("", reason, job.gpu_type if reason == "unknown-gpu-type" else None)
 
 
-def _refusals(catalog: Catalog, job: Job, rules: Sequence[Rule]) -> Iterator[Refusal]:
-    index = catalog._index
-    sets = index.possibly_passing(job)
+def _refusals(
+    catalog: Catalog, job: Job, sets: Sequence[int], rules: Sequence[Rule]
+) -> tuple[dict[str, Refusal], int]:
+    """The refusals by name, in the catalog's order, and the set of partitions that do not refuse."""
+    index, refusals = catalog._index, {}
     passing = functools.reduce(operator.and_, sets)
-    for partition in catalog.partitions:
-        bit = index.bits[partition.name]
+    tests = [
+        (test, members) for test, members in zip(TESTS, sets, strict=True) if members != index.everything
+    ]
+    for name, partition in index.partitions.items():
+        bit = index.bits[name]
         if not bit & passing:
-            for test, members in zip(TESTS, sets, strict=True):
+            for test, members in tests:
                 if not bit & members:
-                    yield _refusal(test, catalog, job, partition)
+                    refusals[name] = _refusal(test, catalog, job, partition)
                     break
         elif rules and (words := objection(rules, job, partition)):
-            yield Refusal(partition.name, "rule", allowed=words)
+            refusals[name] = Refusal(name, "rule", allowed=words)
+            passing ^= bit
     for name in job.partitions:
-        if name in catalog.cpu_partitions:
-            yield from [Refusal(name, "gpu-count", job.gpus, ())] if job.gpus else ()
-        elif name not in index.bits:
-            yield _missing(catalog, job, name)
+        if name not in index.bits and name not in catalog.cpu_partitions:
+            refusals[name] = _missing(catalog, job, name)
+        elif name not in index.bits and job.gpus:
+            refusals[name] = Refusal(name, "gpu-count", job.gpus, ())
+    return refusals, passing
 
 
 def _missing(catalog: Catalog, job: Job, name: str) -> Refusal:
@@ -135,20 +139,19 @@ def _refusal(test: str, catalog: Catalog, job: Job, partition: Partition) -> Ref
             return Refusal(name, "account", job.account, partition.account)
         case "time-limit":
             time = job.time_limit or catalog.default_time or 0
-            return _outside(name, ("time-floor", "time-limit"), time, [(None, time_span(partition))])
+            return _outside(name, ("time-floor", "time-limit"), time, time_span(partition))
     table = catalog._index.bounds[name]
     if test == "gpu-count":
         return Refusal(name, "gpu-count", job.gpus, tuple(sorted(table)))
-    rows = [(gpus, table[gpus]) for gpus in sorted(catalog._index.counts_for(job, table), reverse=True)]
-    if test == "cpus":
-        return _outside(name, ("cpus-floor", "cpus"), job.cpus, [(gpus, row.cpus) for gpus, row in rows])
-    spans = [(gpus, row.memory_mib) for gpus, row in rows]
-    return _outside(name, ("memory-floor", "memory"), job.memory_mib, spans)
+    place, asked = (0, job.cpus) if test == "cpus" else (1, job.memory_mib)
+    gpus = job.gpus
+    if job.unsettled:
+        spans = ((count, table[count][place]) for count in catalog._index.counts_for(job, table))
+        gpus = max(count for count, (floor, ceiling) in spans if not floor <= asked <= ceiling)
+    return _outside(name, (f"{test}-floor", test), asked, table[gpus][place], gpus)
 
 
-def _outside(
-    name: str, codes: tuple[str, str], asked: float, spans: Iterable[tuple[int | None, Span]]
-) -> Refusal:
-    gpus, span = next((gpus, span) for gpus, span in spans if not span[0] <= asked <= span[1])
+def _outside(name: str, codes: tuple[str, str], asked: float, span: Span, gpus: int | None = None) -> Refusal:
+    """The refusal of an amount that is below the floor or above the ceiling."""
     above = asked > span[1]
     return Refusal(name, codes[above], asked, span[above], gpus)
