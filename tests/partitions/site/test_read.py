@@ -66,6 +66,30 @@ def test_a_nodes_line(words, fields):
     assert conf(f"NodeName=n {words}{PARTITION}").nodes == (Nodes("n", memory_mib=1, **fields),)
 
 
+def test_accounts_and_qos_are_in_lower_case_as_slurm_keeps_them():
+    (partition,) = conf(f"NodeName=n{PARTITION} AllowAccounts=Physics DenyQos=Low QOS=Big").partitions
+    assert (partition.allow_accounts, partition.deny_qos, partition.qos) == (("physics",), ("low",), "big")
+
+
+@pytest.mark.parametrize(
+    ("written", "printed", "most"),
+    [
+        ("MaxMemPerNode=UNLIMITED", "MaxMemPerCPU=9223372036854775807", None),
+        ("MaxMemPerCPU=0", "MaxMemPerCPU=UNLIMITED", None),
+        ("MaxMemPerNode=0", "MaxMemPerNode=UNLIMITED", 500),
+    ],
+)
+def test_a_partition_may_lift_the_sites_ceiling_on_memory(written, printed, most):
+    site = conf(f"MaxMemPerNode=500\nNodeName=n{PARTITION} {written}")
+    output = "Configuration data as of now\nMaxMemPerNode = 500\nNodeName=n CPUTot=1 RealMemory=1\n"
+    assert site.partitions[0].max_memory_mib == most
+    assert read_site({"all": f"{output}PartitionName=p Nodes=n DefMemPerNode=UNLIMITED {printed}"}) == site
+
+
+def test_a_default_time_above_max_time_is_dropped_as_slurm_drops_it():
+    assert conf(f"NodeName=n{PARTITION} MaxTime=10 DefaultTime=20").partitions[0].default_time is None
+
+
 def test_free_text_in_scontrols_output_is_no_setting():
     node = FILES["scontrol-show-node.txt"].replace(
         "   CapWatts", "   Reason=was CPUTot=2 | Gres=x\n   CapWatts"

@@ -14,6 +14,7 @@ from accelsched.partitions._sbatch.hosts import MAX_HOSTS
 from accelsched.partitions._site.accounting import read_associations, read_qos
 from accelsched.partitions._site.records import (
     MAX_LENGTH,
+    UNLIMITED,
     ConfReader,
     Record,
     clean,
@@ -291,10 +292,23 @@ def _partition(record: Record, hosts: _HostLists, settings: _Settings) -> SitePa
         return [None if any(values[:place]) else value for place, value in enumerate(values)]
 
     def access(kind: str) -> tuple[list[str], list[str]]:
-        allowed = [name for name in record.names(f"Allow{kind}") if name.upper() != "ALL"]
-        return allowed, [] if allowed else record.names(f"Deny{kind}")
+        """Slurm keeps accounts and QoS in lower case, however slurm.conf spells them."""
+        allowed, denied = ([*map(str.lower, record.names(key + kind))] for key in ("Allow", "Deny"))
+        return (allowed, []) if allowed and "all" not in allowed else ([], denied)
+
+    def unlimited(prefix: str) -> dict[str, str]:
+        """The settings of memory that give no amount, and yet hide the site's."""
+        words = {f"{prefix}PerNode": UNLIMITED, f"{prefix}PerCPU": (*UNLIMITED, "0")}
+        return {
+            key: text for key in words if (text := record.values.get(key.lower(), "")).lower() in words[key]
+        }
 
     default_memory, most_memory = (inherited(f"{key}PerNode", f"{key}PerCPU") for key in ("DefMem", "MaxMem"))
+    if unlimited("MaxMem"):
+        most_memory = [record.number("MaxMemPerNode"), None]
+    default_time, max_time = record.time("DefaultTime"), record.time("MaxTime")
+    if max_time and (default_time or 0) > max_time:  # Slurm drops such a default.
+        default_time = None
     accounts, qos = access("Accounts"), access("Qos")
     sharing = record.text("OverSubscribe") or record.text("Shared") or ""
     return SitePartition(
@@ -304,8 +318,8 @@ def _partition(record: Record, hosts: _HostLists, settings: _Settings) -> SitePa
         min_nodes=record.number("MinNodes"),
         max_nodes=record.number("MaxNodes"),
         max_cpus_per_node=record.number("MaxCPUsPerNode"),
-        default_time=record.time("DefaultTime"),
-        max_time=record.time("MaxTime"),
+        default_time=default_time,
+        max_time=max_time,
         exclusive=sharing.upper() == "EXCLUSIVE"
         or record.values.get("exclusive", "").upper() in ("NODE", "TOPO"),
         default_cpus_per_gpu=inherited("DefCpuPerGPU")[0],
@@ -318,8 +332,8 @@ def _partition(record: Record, hosts: _HostLists, settings: _Settings) -> SitePa
         deny_accounts=accounts[1],
         allow_qos=qos[0],
         deny_qos=qos[1],
-        qos=record.text("QoS"),
-        unmodelled=record.unmodelled(_OF_PARTITION),
+        qos=(record.text("QoS") or "").lower() or None,
+        unmodelled=record.unmodelled(_OF_PARTITION) | unlimited("DefMem"),
     )
 
 

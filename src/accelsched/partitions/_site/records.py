@@ -16,7 +16,9 @@ MAX_LENGTH = 2**28
 _MAX_INCLUDES = 10_000
 _MAX_DEPTH = 16
 
-_UNSET = ("", "unlimited", "infinite", "none", "n/a", "(null)")
+# scontrol prints the last of these for memory that slurm.conf sets to UNLIMITED.
+UNLIMITED = ("unlimited", "infinite", str(2**63 - 1))
+_UNSET = ("", "none", "n/a", "(null)", *UNLIMITED)
 _NUMBER = re.compile(r"([0-9]{1,10})([kK]?)")
 _COMMENT = re.compile(r"(?<!\\)#.*")
 _INCLUDE = re.compile(r'\s*include\s+(?!=)"?([^"\s]+)"?\s*', re.IGNORECASE)
@@ -199,6 +201,10 @@ def output_records(text: str, source: str) -> Iterator[Record]:
             {"cpus", "realmemory"} <= values.keys() or "defmempercpu" in values or "defmempernode" in values
         ):
             raise record.error("syntax", "this record of scontrol's is incomplete; was the output cut short?")
+        # Here, and not in slurm.conf, this means that the partition leaves the setting to the site.
+        for key in ("defmempernode", "maxmempernode"):
+            if values.get(key) == "UNLIMITED":
+                del values[key]
         yield record
     if "|" in text:
         yield from _rows(text, source)
