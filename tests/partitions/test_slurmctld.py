@@ -27,6 +27,8 @@ JOBS = """
 --gpus-per-task=a100:1 -n4 -N1 -c12 --mem-per-cpu=11G
 --gpus-per-task=1 -N2 --ntasks-per-node=4 -c8
 --gpus=2 --ntasks-per-gpu=13
+--ntasks=4 --ntasks-per-gpu=2
+--ntasks=26 --ntasks-per-gpu=13
 --gpus-per-socket=1 --sockets-per-node=2 -N1
 --gres=gpu:1 --ntasks-per-node=13
 --gres=gpu:1 --mincpus=13

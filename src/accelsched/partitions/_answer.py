@@ -168,7 +168,7 @@ class Routing:
             one, or those on its route that are open to its user, account and GPU type.
         cause: The refusal that decides an answer of no.
         verdict: What slurmctld does with the job. None if no site was given. It is `unknown` with the
-            outcome `invalid` if the job cannot run, and releases differ on whether it is refused.
+            outcome `invalid` if the job cannot run, and it is not sure whether sbatch accepts it.
         otherwise: If the verdict is `unknown`, what it would be by the rules that are modelled.
         slurm_reason: The reason that Slurm gives, if it gives one and the job has just one partition.
         allocations: What the job gets in each partition in which it runs.
@@ -206,7 +206,7 @@ class Routing:
         why = f"partition {cause.partition} {cause}" if cause and cause.partition else str(cause)
         why += f" [{self.slurm_reason}]" if self.slurm_reason else ""
         if self.outcome == "invalid" and self.verdict == "unknown":
-            return f"the job is refused or never starts, depending on Slurm's release: {why}"
+            return f"the job is refused or never starts: {why}"
         if self.outcome == "invalid":
             return f"the job is accepted but never starts: {why}" if self.verdict == "pends" else why
         if self.valid:

@@ -83,6 +83,54 @@ def test_a_job_that_would_pend_and_is_also_too_large_cannot_run_whichever_is_tes
     ]
 
 
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        ("-p one -N2 --mem=2G", "pends"),
+        ("-p one,closed -N2 --mem=2G", "unknown"),
+        ("-p one,closed -t2", "pends"),
+        ("-p one,down -w n2", "unknown"),
+    ],
+)
+def test_a_list_in_which_the_job_is_also_too_large_may_be_refused(line, verdict):
+    """slurmctld 22.05 refuses the second job, and accepts the first."""
+    lines = """NodeName=n[1-2] RealMemory=1024
+        PartitionName=one Nodes=n1 MaxTime=1
+        PartitionName=closed Nodes=ALL State=DRAIN
+        PartitionName=down Nodes=ALL State=DOWN"""
+    routing = ask(line, read_site({"slurm.conf": lines}))
+    assert (routing.outcome, routing.verdict) == ("invalid", verdict)
+
+
+def test_what_is_not_modelled_may_turn_a_job_that_pends_into_one_that_is_refused():
+    line = "-p a100 -N4 --gres=gpu:4 --licenses=matlab"
+    routing = ask(line)
+    assert (routing.outcome, routing.verdict, routing.notes[0].name) == ("invalid", "unknown", "licenses")
+    assert ask(line, ignore=["licenses"]).verdict == "pends"
+
+
+def test_a_job_that_only_one_release_refuses_by_its_estimate_cannot_run_in_either():
+    site = edited("normal||", "normal|DenyOnLimit|cpu=8")
+    routing = ask("-p a100 -G1 --cpus-per-gpu=9", site)
+    assert (routing.outcome, routing.verdict) == ("invalid", "unknown")
+
+
+def test_gpu_tasks_that_share_cores_are_unknown_where_one_release_refuses_them():
+    """slurmctld 22.05 refuses the first job, and runs the others."""
+    lines = """NodeName=n Sockets=2 CoresPerSocket=20 ThreadsPerCore=2 RealMemory=9000 Gres=gpu:4
+        PartitionName=p Nodes=n Default=YES DefMemPerCPU=100"""
+    site = read_site({"slurm.conf": lines})
+    others = ("-n2 -c3", "-n3 -c7", "-n2 -c7 --mem=1G", "-n2 -c8")
+    assert ask("-N1 --gres=gpu:1 -n2 -c7", site).verdict == "unknown"
+    assert {ask(f"-N1 --gres=gpu:1 {each}", site).verdict for each in others} == {"runs"}
+
+
+def test_tasks_and_tasks_per_gpu_give_the_gpus():
+    assert ask("-p a100 -n4 --ntasks-per-gpu=2 -c1").allocations["a100"].gpus == 2
+    with pytest.raises(InvalidInputError, match="--ntasks=5 is not a multiple of --ntasks-per-gpu=2"):
+        ask("-n5 --ntasks-per-gpu=2")
+
+
 def test_each_partition_of_a_list_has_its_allocation():
     routing = ask("-p a100,l40s,mig --exclusive")
     assert routing.allocations == {"a100": Allocation(1, 48, 4, 192000), "l40s": Allocation(1, 32, 4, 128000)}
@@ -105,6 +153,8 @@ def test_each_partition_of_a_list_has_its_allocation():
         "-n2 --gpus-per-task=1 --cpus-per-gpu=2",
         "--gres=gpu:1 --cpus-per-gpu=1 -n4",
         "-N2 --gres=gpu:1 --ntasks-per-gpu=2",
+        "-N1 --gres=gpu:2 --ntasks-per-gpu=1 -n8",
+        "--threads-per-core=2",
         "-N1 -w a100-[01-02]",
         "-w ./hosts",
         "-N3 -n4 -c25",
@@ -128,6 +178,7 @@ def test_a_request_outside_the_rules_is_unknown(line):
         ("Default=YES", "Default=YES AllowGroups=hpc", "AllowGroups", "", "-p cpu,l40s"),
         ("Default=YES", "Default=YES MinNodes=2", "MinNodes", "", "-N2"),
         ("Default=YES", "Default=YES State=DRAIN Alternate=l40s", "Alternate", "", "-p l40s"),
+        ("Default=YES", "Default=YES DefMemPerNode=UNLIMITED", "DefMemPerNode", "", "-p l40s"),
         ("Features=milan", "CoreSpecCount=2", "CoreSpecCount", "", "-c65"),
         (
             "Features=milan",

@@ -50,6 +50,7 @@ local function read_request(desc)
   -- What slurmctld would work out after this filter has run.
   local fixed = not r.max_nodes or r.max_nodes == r.min_nodes
   if not r.tasks and r.per_node and fixed then r.tasks = r.per_node * (r.min_nodes or 1) end
+  if r.per_gpu and r.tasks and r.job + r.node == 0 then r.job = ceil(r.tasks / r.per_gpu) end
   if r.task > 0 then
     r.tasks = r.tasks or (r.job > 0 and ceil(r.job / r.task)) or r.min_nodes
     r.per_node = r.per_node or (r.node > 0 and ceil(r.node / r.task) or nil)

@@ -117,13 +117,16 @@ def _settle_tasks(draft: SimpleNamespace) -> None:
 
 
 def _settle_gpus(draft: SimpleNamespace) -> None:
+    if draft.tasks_per_gpu and draft.tasks and not any(gpu_counts(draft)):
+        message = f"--ntasks={draft.tasks} is not a multiple of --ntasks-per-gpu={draft.tasks_per_gpu}"
+        draft.gpus_per_job = (Gpus(None, _quotient(draft.tasks, draft.tasks_per_gpu, message)),)
     job, node, task, socket = gpu_counts(draft)
     _require(draft.mem_per_gpu_mib is None or job or node or task or socket, "--mem-per-gpu needs GPUs")
     _require(not socket or draft.sockets_per_node, "--gpus-per-socket needs --sockets-per-node")
     if task and not draft.tasks and not draft.cpus_per_task and draft.min_nodes == draft.max_nodes:
         draft.tasks = draft.min_nodes
     if draft.tasks_per_gpu:
-        _require(job or node, "--ntasks-per-gpu needs --gpus, --gpus-per-node or --gres")
+        _require(job or node, "--ntasks-per-gpu needs --ntasks, --gpus, --gpus-per-node or --gres")
         draft.tasks = draft.tasks_per_gpu * (job or node * (draft.min_nodes or 1))
     _require(
         not 0 < job < max(node, task, socket), f"--gpus={job} is below the GPUs per node, task or socket"

@@ -95,6 +95,8 @@ def of_options(request: Request, options: Mapping[str, Option]) -> Iterator[Doub
         yield Doubt("--mem-per-cpu", "0 as the memory for each CPU or GPU is not modelled")
     if len(gpu_types(request)) > 1:
         yield Doubt("--gres", "GPUs of two types in one job are not modelled")
+    if "threads-per-core" in options and options["threads-per-core"].value != "1":
+        yield Doubt("--threads-per-core", "--threads-per-core above 1 is not modelled", "yes")
     entries = (options["gres"].value or "").split(",") if "gres" in options else ()
     if "other-tres" in options or any(
         each.partition(":")[0].lower() not in ("gpu", "none", "") for each in entries

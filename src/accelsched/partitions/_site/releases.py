@@ -2,11 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from accelsched.partitions._answer import Refusal
 from accelsched.partitions._fields import ceil_div
-from accelsched.partitions._sbatch.script import Option
 from accelsched.partitions._site.doubts import Doubt, Reach
 from accelsched.partitions._site.fit import Fit, Fitter, core_width
 from accelsched.partitions._site.site import Site
@@ -14,24 +13,28 @@ from accelsched.partitions._site.terms import SiteJob, Terms, asks_for_memory, t
 from accelsched.partitions._site.values import SitePartition
 from accelsched.partitions._site.verdict import Decision, ceiling, decide
 
+_TESTED_AFTER_NODES = ("PartitionDown", "PartitionTimeLimit", "MaxMemPerLimit")
+
 
 def _differ(name: str, what: str, partition: str | None = None, reach: Reach = "size") -> Doubt:
     return Doubt(name, f"Slurm's releases differ, or are erratic, on {what}", reach, partition)
 
 
-def of_options(job: SiteJob, options: Mapping[str, Option]) -> Iterator[Doubt]:
+def of_options(job: SiteJob) -> Iterator[Doubt]:
     """The pairs of options that are in doubt at any site."""
     request, gpus = job.request, job.gpus
     if request.cpus_per_gpu and not job.total_gpus:
         yield _differ("--cpus-per-gpu", "--cpus-per-gpu in a job with no GPUs", reach="yes")
     if gpus.per_task and request.cpus_per_gpu:
         yield _differ("--cpus-per-gpu", "--gpus-per-task with --cpus-per-gpu")
-    if gpus.per_task and request.tasks_per_node and not request.min_nodes and "ntasks" not in options:
+    if gpus.per_task and request.tasks_per_node and not request.min_nodes and not job.given_tasks:
         yield _differ("--gpus-per-task", "--gpus-per-task with --ntasks-per-node alone; give --nodes")
     if gpus.per_job and request.tasks_per_node and not request.min_nodes:
         yield _differ("--gpus", "--gpus with --ntasks-per-node but no --nodes")
     if (request.tasks or math.inf) < (request.tasks_per_node or 0):
         yield _differ("--ntasks", "--ntasks below --ntasks-per-node")
+    if request.tasks_per_gpu and job.given_tasks > (request.tasks or 0):
+        yield _differ("--ntasks", "more tasks in --ntasks than --ntasks-per-gpu gives the job's GPUs")
     if job.required.bit_count() > (request.max_nodes or math.inf):
         yield _differ("--nodelist", "more hosts in --nodelist than --nodes allows")
 
@@ -120,6 +123,11 @@ def _of_tasks(fitter: Fitter, fit: Fit | None) -> Iterator[tuple[str, str]]:
     for kind in fitter.kinds:
         if fit is None and shape.memory <= kind.memory < shape.memory * core_width(site, kind):
             yield "--mem-per-cpu", "memory for each CPU that a node can give to a thread but not to a core"
+    if fit and fitter.job.total_gpus and request.max_nodes == fitter.job.nodes:
+        # 22.05 refuses tasks that fill whole cores, if as many as a node could hold would end in half a core.
+        widths = [(each.cpus // cpus * cpus, core_width(site, each.kind)) for each in fit.pool]
+        if all(most % width and not shape.tasks * cpus % width for most, width in widths):
+            yield "--cpus-per-task", "GPU tasks that share cores; ask for whole cores for each task, or --mem"
     if terms.whole and request.tasks_per_node:
         # Slurm may then charge only for the CPUs of whole tasks.
         charged = [(each.cpus - each.cpus % cpus, each) for each in fitter.kinds if each.cpus % cpus]
@@ -155,31 +163,38 @@ def of_other_readings(
             return
 
 
-def may_be_refused(site: Site, job: SiteJob, all_terms: Sequence[Terms], decision: Decision) -> bool:
+def refusal_is_unsure(site: Site, job: SiteJob, all_terms: Sequence[Terms], decision: Decision) -> bool:
+    """Whether a job that cannot run is refused by some releases, and left to pend by others."""
+    if decision.verdict == "runs":
+        return False
+    verdicts = {decide(site, *each).verdict for each in _other_estimates(site, job, all_terms)}
+    if {"pends", "refused"} <= {decision.verdict, *verdicts}:
+        return True
+    return decision.verdict == "pends" and _may_be_found_unfit(site, job, all_terms, decision)
+
+
+def _may_be_found_unfit(site: Site, job: SiteJob, all_terms: Sequence[Terms], decision: Decision) -> bool:
     """Whether a job that pends is also too large for the nodes, which some releases test first."""
 
-    def would_be_unfit(terms: Terms) -> bool:
-        refusal = decision.refusals[terms.partition.name]
-        capped = (
-            refusal.code == "qos-limit" and refusal.figure == "nodes" and refusal.slurm_reason != "QOSMinNode"
-        )
-        if not capped and refusal.slurm_reason not in (
-            "PartitionDown",
-            "PartitionTimeLimit",
-            "MaxMemPerLimit",
-        ):
-            return False
+    def is_unfit(terms: Terms) -> bool:
         return isinstance(Fitter(site, job, terms._replace(qos_list=())).fit(), Refusal)
 
-    if decision.verdict != "pends":
-        return False
-    states = [each.state for each in decision.partitions.values()]
-    waiting = [terms for terms, state in zip(all_terms, states, strict=True) if state == "waits"]
-    return (
-        all(map(would_be_unfit, waiting))
-        if waiting
-        else "unfit" in states or any(map(would_be_unfit, all_terms))
-    )
+    def is_found_unfit(terms: Terms) -> bool:
+        refusal = decision.refusals[terms.partition.name]
+        over_node_cap = refusal.code == "qos-limit" and refusal.figure == "nodes"
+        return (over_node_cap or refusal.slurm_reason in _TESTED_AFTER_NODES) and is_unfit(terms)
+
+    # A list is tested in another order than one partition is, even if all but one of it take no jobs.
+    is_list = len(set(job.request.partitions)) > 1 or len(all_terms) > 1
+    if is_list and any(job.required & ~each.members.nodes for each in all_terms):
+        return True
+    if waiting := [each for each in all_terms if decision.partitions[each.partition.name].state == "waits"]:
+        return all(map(is_found_unfit, waiting))
+    shut_out = {
+        name for name, each in decision.refusals.items() if each.code in ("invalid-account", "invalid-qos")
+    }
+    admitted = (each for each in all_terms if each.partition.name not in shut_out)
+    return any(map(is_unfit if is_list else is_found_unfit, admitted))
 
 
 def _other_estimates(
@@ -198,10 +213,10 @@ def _other_estimates(
         for place in itertools.compress(itertools.count(), by_default):
             terms[place] = terms[place]._replace(estimated_memory=terms[place].memory_per_gpu * gpus)
         yield newer, terms
-    # 22.05 counts the CPUs of just one task for a range of nodes, and for --ntasks-per-gpu.
-    if request.tasks_per_gpu or (
-        not request.tasks and request.min_nodes != request.max_nodes and request.max_nodes
-    ):
+    # 22.05 counts the CPUs of just one task for a range of nodes, and for tasks that follow from the GPUs.
+    is_range = request.max_nodes not in (None, request.min_nodes)
+    by_gpus = job.gpus.per_job and job.gpus.per_task and not (job.given_tasks or request.min_nodes)
+    if request.tasks_per_gpu or by_gpus or (is_range and not request.tasks):
         older = job._replace(cpus=request.cpus_per_task or 1)
         yield older, [terms_in(site, older, each.partition) for each in all_terms]
 

@@ -8,7 +8,7 @@ from accelsched.partitions._answer import Refusal, Routing, Verdict
 from accelsched.partitions._fields import time_text
 from accelsched.partitions._sbatch.request import gpu_counts, gpu_types
 from accelsched.partitions._sbatch.script import Note
-from accelsched.partitions._sbatch.values import hosts_of
+from accelsched.partitions._sbatch.values import fields_of, hosts_of
 from accelsched.partitions._site import doubts, releases
 from accelsched.partitions._site.doubts import Doubt
 from accelsched.partitions._site.site import Site
@@ -37,7 +37,7 @@ class Submitted:
         self._doubts = list(doubts.of_option_names(self._options))
         self._closed: list[Refusal] = []
         self._terms: list[Terms] = []
-        self._may_be_refused = False
+        self._refusal_is_unsure = False
         self._names = tuple(dict.fromkeys(partitions or filter(None, [site.default_partition])))
         self.decision = self._decide(user)
 
@@ -71,7 +71,7 @@ class Submitted:
         self._terms = [terms_in(site, job, each) for each in partitions]
         decision = decide(site, job, self._terms)
         self._doubts += self._doubts_of(job, decision)
-        self._may_be_refused = releases.may_be_refused(site, job, self._terms, decision)
+        self._refusal_is_unsure = releases.refusal_is_unsure(site, job, self._terms, decision)
         return decision
 
     def _hosts(self, name: str) -> list[str]:
@@ -145,14 +145,26 @@ class Submitted:
             fault = Refusal("", "invalid-feature", unknown)
         elif matching is None:
             fault = Refusal("", "bad-constraint", constraint)
+        tasks = fields_of(self._options["ntasks"])["tasks"] if "ntasks" in self._options else 0
         return SiteJob(
-            request, gpus, nodes, cpus, total, association, qos, required, matching or 0, excluded, fault
+            request,
+            gpus,
+            nodes,
+            cpus,
+            total,
+            tasks,
+            association,
+            qos,
+            required,
+            matching or 0,
+            excluded,
+            fault,
         )
 
     def _doubts_of(self, job: SiteJob, decision: Decision) -> Iterator[Doubt]:
         site = self._site
         yield from doubts.of_options(job.request, self._options)
-        yield from releases.of_options(job, self._options)
+        yield from releases.of_options(job)
         for terms in self._terms:
             found = decision.partitions.get(terms.partition.name)
             yield from doubts.of_partition(site, terms, self._options, self._groups)
@@ -190,9 +202,13 @@ class Submitted:
                 name: [each for each in open_ if each.could_lift(cause)] for name, cause in causes.items()
             }
             unknown = any(found.values())
-        verdict: Verdict = "unknown" if unknown or self._may_be_refused else decision.verdict
+        # What could only stop a job that runs could also turn one that pends into one that is refused.
+        stoppers = open_ if decision.verdict == "pends" else []
+        verdict: Verdict = "unknown" if unknown or stoppers or self._refusal_is_unsure else decision.verdict
         undecided = tuple(name for name, each in found.items() if each and name)
-        messages = {each.message: each.name.lstrip("-") for some in found.values() for each in some}
+        messages = {
+            each.message: each.name.lstrip("-") for some in (*found.values(), stoppers) for each in some
+        }
         # sbatch shows a reason only for a QoS limit, and squeue shows that of the last partition tried.
         has_reason = len(self._terms) == 1 and (decision.verdict == "pends" or decision.code == "qos-limit")
         return Routing(

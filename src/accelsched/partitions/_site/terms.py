@@ -23,6 +23,7 @@ class SiteJob(NamedTuple):
 
     Attributes:
         nodes: The fewest nodes. This, `cpus` and `total_gpus` are slurmctld's estimates at submission.
+        given_tasks: The value of `--ntasks`, or 0. The request's `tasks` may follow from other options.
         association: None where the site has no accounting. The same goes for `qos`.
         required: The set of nodes that `--nodelist` names.
         matching: The set of nodes that meet `--constraint`.
@@ -35,6 +36,7 @@ class SiteJob(NamedTuple):
     nodes: int
     cpus: int
     total_gpus: int
+    given_tasks: int
     association: Association | None
     qos: Qos | None
     required: int
