@@ -18,6 +18,11 @@ from accelsched.partitions._sbatch.script import FOREIGN, Note, Option, Word, er
 from accelsched.partitions._sbatch.values import KEPT, fields_of, per_task
 
 
+def _hosts_named(options: Iterable[Option]) -> frozenset[tuple[str, str | None]]:
+    """These bear on where a job runs, and are not in its `Request`."""
+    return frozenset((each.name, each.value) for each in options if each.name in ("nodelist", "exclude"))
+
+
 @attrs.frozen
 class Submission:
     """What sbatch makes of a script and its command line.
@@ -32,7 +37,7 @@ class Submission:
     spread: Need | None = None
     notes: tuple[Note, ...] = ()
     # The last use of each option, with no value unless it bears on where the job runs.
-    _options: tuple[Option, ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
+    _options: tuple[Option, ...] = attrs.field(default=(), kw_only=True, repr=False, eq=_hosts_named)
 
     def job(
         self,

@@ -271,6 +271,11 @@ def test_a_settled_figure_is_in_the_refusal():
     assert str(routing).endswith("allows at most 125G of memory with 1 GPU; the job has 515000M of memory")
 
 
+def test_submissions_that_name_other_nodes_are_not_equal():
+    lines = (["-x", "cpu01"], ["--exclude=cpu01", "-J", "name"], ["-x", "cpu02"])
+    assert len({read_sbatch(None, each) for each in lines}) == 2
+
+
 def test_something_must_judge():
     with pytest.raises(InvalidInputError, match="give a site, a catalog, or both"):
         ask("", None)
