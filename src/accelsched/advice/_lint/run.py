@@ -25,8 +25,6 @@ from accelsched.manifests._internal import (
     Completeness,
     Documents,
     Object,
-    Objects,
-    Reading,
     Setup,
     Sources,
     nodes_with,
@@ -95,10 +93,14 @@ def lint(
         sources = Sources(nodes=tuple(given.nodes.values()))
         found = [*_of_cluster(inputs, sources.nodes), *check_jobs(inputs, waiting, True, sources)]
         return _report(found, silences, inputs.assumptions)
-    reading = Reading(ignore_keys)
-    objects = Objects(given, reading, namespace)  # type: ignore[arg-type]
-    setup = Setup(objects, namespace, assume_checks_active, complete or False)
-    inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active, as_given=True)
+    setup = Setup(
+        given,  # type: ignore[arg-type]
+        namespace=namespace,
+        ignore_keys=ignore_keys,
+        assume_checks_active=assume_checks_active,
+        complete=complete or False,
+    )
+    objects, inventory = setup.objects, take_inventory(setup, as_given=True)
     inputs = LintInput(
         inventory.cluster, chain(objects.others, *objects.by_kind.values()), complete=setup.complete
     )
@@ -112,7 +114,7 @@ def lint(
         *check_repeated_keys(inputs, objects),
         *check_manifests(inputs, inventory, objects, setup.context),
     ]
-    reading.finish()
+    setup.reading.finish()
     is_read = inventory.jobs or inventory.configuration or any(objects.by_kind.values())
     if not (is_read or any(map(uses_tpus, objects.others))):
         raise NothingToCheckError(

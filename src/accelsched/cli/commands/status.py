@@ -2,7 +2,6 @@
 
 import argparse
 
-from accelsched import manifests
 from accelsched.advice._internal import topics_of_status
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import REPEATED, add_output, add_reading, read_given, reading_options
@@ -10,6 +9,7 @@ from accelsched.cli.output.basis import basis_members, write_basis
 from accelsched.cli.output.json import show_json
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError
+from accelsched.manifests._internal import Setup, take_inventory
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print the state of every cohort and queue."""
-    inventory = manifests.read(read_given(options), **reading_options(options))
+    inventory = take_inventory(Setup(read_given(options), **reading_options(options)), for_advice=False)
     status = inventory.cluster.status()
     if not status.queues and not status.cohorts:
         raise InvalidInputError(

@@ -127,12 +127,16 @@ def read_changed(
     Raises:
         InvalidInputError: With every fault of every object, or if `changes` has no object that is read.
     """
-    reading = Reading(ignore_keys)
-    _, after = sides_of(documents, changes, prune=prune, namespace=namespace, ignore_keys=reading.ignore)
-    objects = Objects(after.everything, reading, namespace)
-    objects.by_kind["Workload"] = []
-    setup = Setup(objects, namespace, assume_checks_active, complete is True or _whole_kinds(complete, prune))
-    reading.finish()
+    ignore_keys = texts(ignore_keys)
+    _, after = sides_of(documents, changes, prune=prune, namespace=namespace, ignore_keys=ignore_keys)
+    setup = Setup(
+        (each for each in after.everything if each.data.get("kind") != "Workload"),
+        namespace=namespace,
+        ignore_keys=ignore_keys,
+        assume_checks_active=assume_checks_active,
+        complete=complete is True or _whole_kinds(complete, prune),
+    )
+    setup.reading.finish()
     return Evidence(setup, with_usage=False).cluster
 
 

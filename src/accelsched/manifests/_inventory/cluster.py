@@ -10,7 +10,7 @@ import attrs
 
 from accelsched import quota
 from accelsched.errors import Fault
-from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._documents import Documents, Object, Objects
 from accelsched.manifests._kueue import nodes as _nodes
 from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
@@ -19,7 +19,7 @@ from accelsched.manifests._kueue.records import is_dead_end, read_record
 from accelsched.manifests._kueue.workloads import Observed, read_workload
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.complete import Completeness, is_dump_record
-from accelsched.manifests._reading.fields import present
+from accelsched.manifests._reading.fields import Reading, present
 from accelsched.manifests._submission.outcome import unreadable
 from accelsched.manifests._submission.scope import Scopes
 
@@ -27,7 +27,10 @@ from accelsched.manifests._submission.scope import Scopes
 class Setup:
     """A cluster's queues, settings, nodes and Workloads. An object with a fault may be missing from them.
 
+    The arguments are those of `read`.
+
     Attributes:
+        reading: Has the faults, and is left for the caller to finish.
         is_live: Whether the queues come from a cluster, and not from a repository.
         unreadable: The Workloads that a cluster has stored and that have faults, with those faults.
         roots: For each cohort, the one at the top of its tree.
@@ -41,16 +44,20 @@ class Setup:
 
     def __init__(
         self,
-        objects: Objects,
-        namespace: str,
-        assume_checks_active: bool,
+        documents: Documents,
+        *,
+        namespace: str = "default",
+        ignore_keys: Iterable[str] = (),
+        assume_checks_active: bool = True,
         complete: bool | Iterable[str] = False,
         quota_only: bool = False,
     ) -> None:
-        kinds = objects.by_kind
+        self.reading = Reading(ignore_keys)
+        self.objects = objects = Objects(documents, self.reading, namespace)
+        self.assume_checks_active, kinds = assume_checks_active, objects.by_kind
         dumps = [each for each in objects.others if is_dump_record(each.version, each.kind)]
         if dumps:
-            objects.others = [each for each in objects.others if each not in dumps]
+            objects.others = [each for each in objects.others if not is_dump_record(each.version, each.kind)]
         self.complete = Completeness(complete, (each.manifest for each in dumps))
         self.is_live = any(each.is_stored for each in (*kinds["ClusterQueue"], *kinds["LocalQueue"]))
         self._changed = {
@@ -102,7 +109,7 @@ class Setup:
 
     def read_workload(self, source: Object) -> Observed | None:
         """One that the cluster has accepted is never an error: a fault makes just its own answer unknown."""
-        faults = source.manifest.reading.faults
+        faults = self.reading.faults
         before = len(faults)
         observed = read_workload(source, self.context, self.configuration)
         # A uid alone proves nothing: people write one to fix the order of equal Workloads.

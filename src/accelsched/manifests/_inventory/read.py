@@ -18,7 +18,7 @@ from accelsched.manifests._inventory.read_sources import read_sources
 from accelsched.manifests._inventory.unsubmitted import Unsubmitted
 from accelsched.manifests._kueue.nodes import ready_condition
 from accelsched.manifests._kueue.queues import has_status
-from accelsched.manifests._reading.fields import Reading, present
+from accelsched.manifests._reading.fields import present
 from accelsched.manifests._submission.outcome import unreadable
 from accelsched.quota._internal import NAME_LABEL
 
@@ -47,17 +47,19 @@ def read(
     Raises:
         InvalidInputError: With every fault of every object.
     """
-    reading = Reading(ignore_keys)
-    objects = Objects(documents, reading, namespace)
-    setup = Setup(objects, namespace, assume_checks_active, complete, quota_only)
-    inventory = take_inventory(reading, objects, setup, namespace, assume_checks_active)
+    setup = Setup(
+        documents,
+        namespace=namespace,
+        ignore_keys=ignore_keys,
+        assume_checks_active=assume_checks_active,
+        complete=complete,
+        quota_only=quota_only,
+    )
+    inventory = take_inventory(setup)
     undecided = {
         job.key.partition("/")[0] for job in inventory.jobs if job.state in ("new", "waiting", "refused")
     }
-    others = tuple(
-        take_inventory(reading, objects, each, namespace, assume_checks_active)
-        for each in setup.alternatives(undecided)
-    )
+    others = tuple(map(take_inventory, setup.alternatives(undecided)))
     is_random = any(each.jobs != inventory.jobs for each in others)
     return attrs.evolve(inventory, alternatives=others) if is_random else inventory
 
@@ -76,27 +78,26 @@ def read_cluster(
     Raises:
         InvalidInputError: With every fault of every object.
     """
-    reading = Reading(ignore_keys)
     setup = Setup(
-        Objects(documents, reading, namespace), namespace, assume_checks_active, complete, quota_only
+        documents,
+        namespace=namespace,
+        ignore_keys=ignore_keys,
+        assume_checks_active=assume_checks_active,
+        complete=complete,
+        quota_only=quota_only,
     )
-    reading.finish()
+    setup.reading.finish()
     return Evidence(setup).cluster
 
 
-def take_inventory(
-    reading: Reading,
-    objects: Objects,
-    setup: Setup,
-    namespace: str,
-    assume_checks_active: bool,
-    *,
-    as_given: bool = False,
-) -> Inventory:
+def take_inventory(setup: Setup, *, as_given: bool = False, for_advice: bool = True) -> Inventory:
     """The rest of `read`, for a caller that keeps the objects. It finishes the reading.
 
-    With `as_given`, the cluster and the jobs are as the objects give them, whatever may be absent.
+    Args:
+        as_given: Leave the cluster and the jobs as the objects give them, whatever may be absent.
+        for_advice: Whether to take from the jobs' manifests what warnings and remedies need.
     """
+    reading, objects, namespace = setup.reading, setup.objects, setup.reading.namespace
     owners = Owners(objects.others, objects.by_kind["Workload"])
     rest = Unsubmitted(setup, owners)
     jobs: list[FoundJob] = []
@@ -123,7 +124,7 @@ def take_inventory(
 
     assumed = [
         *about(_about_settings(setup), "sharing", "management", "charging"),
-        *about(_about_checks(objects, assume_checks_active), "checks"),
+        *about(_about_checks(objects, setup.assume_checks_active), "checks"),
         *about(_about_namespaces(setup, jobs), "namespace-labels"),
         *about(_about_nodes(setup, objects), "nodes"),
         *([repeats_in_words(chain(*objects.repeated_keys.values()))] if objects.repeated_keys else ()),
@@ -149,7 +150,7 @@ def take_inventory(
         settings=FrozenMap(setup.configuration.in_words()),
         priority_classes=FrozenMap(_priority_classes(setup, objects)),
         passed_over=FrozenMap(sorted((rest.passed_over + unread_nodes).items())),
-        sources=read_sources(reading, objects, setup, jobs),
+        sources=read_sources(setup, jobs if for_advice else ()),
         topics=FrozenMap(topics | {text: tuple(keys) for text, keys in about_jobs.items()}),
         discrepancies=tuple(evidence.discrepancies),
         listed_at=setup.complete.listed_at,

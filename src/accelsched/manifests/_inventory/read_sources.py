@@ -13,7 +13,7 @@ from accelsched._checks import counted
 from accelsched._frozen import FrozenMap
 from accelsched.findings import Finding
 from accelsched.gang import Node
-from accelsched.manifests._documents import Object, Objects
+from accelsched.manifests._documents import Object
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
@@ -25,14 +25,15 @@ from accelsched.manifests._kueue.near_misses import near_misses
 from accelsched.manifests._kueue.nodes import nodes_with
 from accelsched.manifests._kueue.resource_quotas import ResourceQuota, read_resource_quota
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL, descend
-from accelsched.manifests._reading.fields import Fields, Reading
+from accelsched.manifests._reading.fields import Fields
 from accelsched.resources import PodResources
 
 _TPU = "google.com/tpu"
 
 
-def read_sources(reading: Reading, objects: Objects, setup: Setup, jobs: Sequence[FoundJob]) -> Sources:
+def read_sources(setup: Setup, jobs: Sequence[FoundJob]) -> Sources:
     """Read the manifests of the jobs that have not started, and what could keep their pods from running."""
+    reading, objects = setup.reading, setup.objects
     quotas: dict[str, tuple[ResourceQuota, ...]] = {}
     for each in objects.by_kind["ResourceQuota"]:
         quotas[each.namespace] = (*quotas.get(each.namespace, ()), read_resource_quota(each))

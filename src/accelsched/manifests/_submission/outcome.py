@@ -7,7 +7,7 @@ from accelsched import quota
 from accelsched._checks import is_dns_label, shown
 from accelsched.errors import Fault
 from accelsched.manifests._documents import Object
-from accelsched.manifests._jobs import KUEUE_REFUSALS, Job, job_from, read_pod
+from accelsched.manifests._jobs import KUEUE_REFUSALS, Job, charged_shape, job_from, read_pod
 from accelsched.manifests._kinds.pod import is_pod
 from accelsched.manifests._kinds.record import JobKind, JobShape
 from accelsched.manifests._kinds.registry import JOB_KINDS
@@ -48,7 +48,7 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
     if (each.is_stored or is_bound) and not scope.is_managed:
         return Submission(rejections=rejections(scope.faults, kind))
     with set_aside(manifest) as faults:
-        shape = kind.charged(manifest)
+        shape = charged_shape(kind, manifest)
         job = job_from(manifest, kind, shape, context, keep_labels=False)
         _check_workload(manifest, shape)
         if not each.is_stored:

@@ -30,7 +30,11 @@ def check_marks(job: Fields, kind: JobKind, *, changed_gates: Collection[str], h
         cause = f"{shown(limit)} is not a whole number of seconds above 0"
         job.fault(f"metadata.labels[{_TIME_LIMIT}]", WEBHOOK, cause)
     if "not-elastic" in kind.checks and is_elastic(job) and "elastic" not in changed_gates:
-        job.fault(f"metadata.annotations[{KUEUE}elastic-job]", WEBHOOK, f"Kueue has no elastic {kind.name}")
+        job.fault(
+            f"metadata.annotations[{KUEUE}elastic-job]",
+            WEBHOOK,
+            f"Kueue cannot scale a {kind.name} elastically",
+        )
     if "gated" not in changed_gates and (gates := annotation(job, GATED_BY)):
         names = [each.strip() for each in gates.split(",")]
         if len(set(names)) < len(names) or not all(map(_is_gate, names)):
