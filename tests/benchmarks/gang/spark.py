@@ -1,4 +1,4 @@
-"""From a manifest to its task groups: `python -m tests.benchmarks.gang`."""
+"""From a SparkApplication to its task groups."""
 
 import contextlib
 import copy

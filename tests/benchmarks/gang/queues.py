@@ -3,7 +3,7 @@
 import json
 
 from tests.benchmarks._timing import best_of, yardstick
-from tests.benchmarks.gang import typical
+from tests.benchmarks.gang.spark import typical
 from tests.running import accelsched
 
 
