@@ -1,4 +1,4 @@
-"""`simulate` against Kueue v0.19.2 on recorded traces, then on richer and longer ones.
+"""`simulate` against Kueue v0.19.2 on recorded traces, then on a short and a long one.
 
 `traces/reference.json` has what Kueue's own queue manager, cache and scheduler did with each trace, in one
 process and with no API server: its CPU time in yardsticks, and a digest of every job's last start.
@@ -35,47 +35,25 @@ def digest(replay):
     return hashlib.sha256("".join(f"{start}\n" for start in starts).encode()).hexdigest()[:16]
 
 
-def generated(days, *, rich, load, fair=False):
-    """24 teams of unequal appetite. `rich` has three resources, flavors and levels of cohorts, not one."""
+def generated(days, load=0.85):
+    """24 teams of unequal appetite in one cohort."""
     rng = random.Random(7)
-    per_gpu = {"gpu": 1, "cpu": 12, "memory": 96 * 2**30} if rich else {"gpu": 1}
-    flavors = ("h100", "a100", "l4") if rich else ("h100",)
     policy = quota.Preemption(within_queue="LowerPriority", reclaim_within_cohort="Any")
-    cohorts = [quota.Cohort(f"group-{i}", parent=f"division-{i % 2}") for i in range(6)]
-    cohorts += [quota.Cohort(f"division-{i}", parent="company") for i in range(2)]
-    gangs = {
-        (gpus, pods, cpus): Gang.of(
-            {name: each * gpus * (cpus if name == "cpu" else 1) for name, each in per_gpu.items()}, pods
-        )
-        for gpus in (1, 2, 4, 8)
-        for pods in (1, 2)
-        for cpus in (0.5, 1)
-    }
+    gangs = {(gpus, pods): Gang.of({"gpu": gpus}, pods) for gpus in (1, 2, 4, 8) for pods in (1, 2)}
     queues, arrivals = [], []
     for index in range(24):
-        gpus = rng.choice((48, 96)) // len(flavors)
-        limits = {
-            name: quota.Quota(gpus * each, borrowing_limit=2 * gpus * each) for name, each in per_gpu.items()
-        }
-        cohort = f"group-{index % 6}" if rich else "company"
-        queues.append(
-            quota.ClusterQueue(
-                f"team-{index}", dict.fromkeys(flavors, limits), cohort=cohort, preemption=policy
-            )
-        )
-        gpu_seconds = gpus * len(flavors) * load * (0.5, 1.5, 0.7, 1.3)[index // 6] * days * DAY
+        name, gpus = f"team-{index}", rng.choice((48, 96))
+        quotas = {"h100": {"gpu": quota.Quota(gpus, borrowing_limit=2 * gpus)}}
+        queues.append(quota.ClusterQueue(name, quotas, cohort="company", preemption=policy))
+        gpu_seconds = gpus * load * (0.5, 1.5, 0.7, 1.3)[index // 6] * days * DAY
         while gpu_seconds > 0:
             size, run = rng.choice(list(gangs)), 60 + int(40_000 * rng.random() ** 2)
             gpu_seconds -= size[0] * size[1] * run
             workload = quota.Workload(
-                f"job-{len(arrivals)}", gangs[size], f"team-{index}", priority=rng.choice((0, 0, 1, 2))
+                f"job-{len(arrivals)}", gangs[size], name, priority=rng.choice((0, 0, 1, 2))
             )
             arrivals.append(quota.Arrival(workload, rng.randrange(days * DAY), run))
-    return (
-        quota.Cluster(queues, cohorts=cohorts if rich else (), settings=quota.Settings(fair_sharing=fair)),
-        arrivals,
-        600,
-    )
+    return quota.Cluster(queues), arrivals, 600
 
 
 def measure(*makers, repeats=3):
@@ -101,26 +79,9 @@ def against_kueue():
         print(f"{name}: {time:.1f} yardsticks, {reference['kueue_yardsticks'] / time:.1f}x Kueue, {same}")
 
 
-def richer():
-    for label, days, busy, fair in (
-        ("light", 6, 0.85, False),
-        ("backlog", 1, 1.05, False),
-        ("light, fair", 2, 0.85, True),
-        ("churning, fair", 2, 0.92, True),
-    ):
-        results = measure(
-            *(partial(generated, days, rich=rich, fair=fair, load=busy) for rich in (False, True))
-        )
-        plain, rich = (1000 * time / heads for time, _, heads, _ in results)
-        heads = " and ".join(str(each[2]) for each in results)
-        print(
-            f"{label}: {heads} heads, {plain:.3f} and {rich:.3f} yardsticks a thousand: {rich / plain:.1f}x"
-        )
-
-
 def repeated(times, days=6):
     """The same days over and over, so that the load is the same however long the trace."""
-    cluster, arrivals, delay = generated(days, rich=False, load=0.85)
+    cluster, arrivals, delay = generated(days)
     copies = [
         quota.Arrival(
             attrs.evolve(each.workload, name=f"{each.workload.name}-{n}"), each.at + n * days * DAY, each.run
@@ -132,11 +93,11 @@ def repeated(times, days=6):
 
 
 def longer():
-    short, long = measure(partial(repeated, 1), partial(repeated, 10), repeats=5)
+    short, long = measure(partial(repeated, 1), partial(repeated, 10), repeats=3)
     print(f"{short[1]} jobs: {short[0]:.1f} yardsticks; {long[1]}: {long[0]:.1f}, {long[0] / short[0]:.1f}x")
 
 
 if __name__ == "__main__":
-    for part in (against_kueue, richer, longer):
+    for part in (against_kueue, longer):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
