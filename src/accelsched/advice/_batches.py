@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from accelsched import quota
-from accelsched.manifests import FoundJob, Inventory, JobChange
+from accelsched.manifests import FoundJob, Inventory, JobUpdate
 from accelsched.quota._internal import predict_each
 
 
@@ -13,7 +13,7 @@ class Batch(NamedTuple):
     """The workloads that one job submits, and what it first changes."""
 
     workloads: Sequence[quota.Workload]
-    change: JobChange | None
+    change: JobUpdate | None
 
     @property
     def is_single(self) -> bool:

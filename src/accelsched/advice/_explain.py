@@ -14,7 +14,7 @@ from accelsched.advice._explanation import Explanation, Outcome
 from accelsched.advice._warnings.checks import PodChecks, queue_elsewhere
 from accelsched.gang import Domain, Placement
 from accelsched.gang._internal import HOSTNAME
-from accelsched.manifests import FoundJob, Inventory, JobChange
+from accelsched.manifests import FoundJob, Inventory, JobUpdate
 from accelsched.manifests._internal import choose
 from accelsched.quota._internal import Position, positions
 
@@ -144,10 +144,10 @@ def _remedied(
     return attrs.evolve(plain, remedies=tuple(manifest.with_edits(each, case) for each in found))
 
 
-def _with_change(plain: Explanation, change: JobChange, cluster: quota.Cluster) -> Explanation:
+def _with_change(plain: Explanation, change: JobUpdate, cluster: quota.Cluster) -> Explanation:
     """Add what a change ends and, if it only gives up quota, who starts with that."""
     summary = change.summary
-    if plain.decision is None and (change.stopped or change.shrunk) and cluster.waiting:
+    if plain.decision is None and (change.stopped or change.reservation) and cluster.waiting:
         before, after = (
             {key for key, each in quota.forecast(state).items() if isinstance(each, quota.Admit)}
             for state in (cluster, change.apply(cluster))

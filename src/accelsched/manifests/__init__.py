@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from accelsched._lazy import on_demand
 from accelsched.manifests._documents import Document
-from accelsched.manifests._inventory.found import FoundJob, Inventory
-from accelsched.manifests._inventory.job_change import JobChange
+from accelsched.manifests._inventory.found import FoundJob, Inventory, JobUpdate
 from accelsched.manifests._inventory.read import read, read_cluster
 from accelsched.manifests._jobs import Job, read_job
 from accelsched.manifests._kueue.context import PriorityClassRef
@@ -65,7 +64,7 @@ __all__ = [
     "GangPlan",
     "Inventory",
     "Job",
-    "JobChange",
+    "JobUpdate",
     "PodSettings",
     "PriorityClassRef",
     "SliceUse",

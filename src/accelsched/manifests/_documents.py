@@ -27,7 +27,13 @@ _NO_NAMESPACE = frozenset(
     }
 )
 _GENERAL = frozenset(key for key, kind in JOB_KINDS.items() if kind.is_general)
-_TEMPLATES = ((), ("spec", "template"), ("spec", "jobTemplate"), ("spec", "jobTemplate", "spec", "template"))
+LABEL_HOLDERS = (
+    (),
+    ("spec", "template"),
+    ("spec", "jobTemplate"),
+    ("spec", "jobTemplate", "spec", "template"),
+)
+"""The paths of the objects and templates whose labels may name a job's queue, in order."""
 _SETUP = frozenset((known_kinds.group_of(version), kind) for version, kind in known_kinds.SETUP_KINDS)
 
 
@@ -141,7 +147,7 @@ class Objects:
             manifest.report(known.faults if manifest else ())
             return None
         metadata = manifest.child("metadata")
-        is_read = known.is_read and not is_bystander(version, kind, manifest)
+        is_read = known.is_read and not is_unqueued_general(version, kind, manifest)
         if is_read:
             metadata.no_typos(METADATA)
             is_closed = known.group == known_kinds.KUEUE_GROUP and kind != "WorkloadPriorityClass"
@@ -157,7 +163,7 @@ class Objects:
     def _add(self, found: Object) -> None:
         kind, namespace, name, metadata = found.kind, found.namespace, found.name, found.metadata
         group, is_setup, is_read, _ = self._kinds[found.version, kind]
-        is_known, is_read = is_read, is_read and not is_bystander(found.version, kind, found.manifest)
+        is_known, is_read = is_read, is_read and not is_unqueued_general(found.version, kind, found.manifest)
         if name:
             first = self._seen.setdefault((group, kind, namespace, name), found)
             if first is not found:
@@ -203,7 +209,7 @@ class Objects:
 
 def queue_label(manifest: Fields) -> tuple[str, str] | None:
     """The path and value of the queue label on an object of any kind or, failing that, on its template."""
-    for steps in _TEMPLATES:
+    for steps in LABEL_HOLDERS:
         found = manifest.data  # Not through `Fields`: any shape is legal in a kind that is not read.
         for key in (*steps, "metadata", "labels"):
             found = value if isinstance(value := found.get(key), Mapping) else {}
@@ -214,7 +220,7 @@ def queue_label(manifest: Fields) -> tuple[str, str] | None:
     return None
 
 
-def is_bystander(version: str, kind: str, manifest: Fields) -> bool:
+def is_unqueued_general(version: str, kind: str, manifest: Fields) -> bool:
     """Whether an object is of a general kind, such as Deployment, and names no queue."""
     return (version, kind) in _GENERAL and queue_label(manifest) is None
 

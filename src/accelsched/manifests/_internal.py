@@ -14,7 +14,7 @@ from accelsched.manifests._kinds.record import Size, Steps
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.near_misses import near_misses
 from accelsched.manifests._kueue.nodes import nodes_with
-from accelsched.manifests._kueue.records import is_dead_end, read_record
+from accelsched.manifests._kueue.records import lacks_cluster_queue, read_record
 from accelsched.manifests._kueue.resource_quotas import ResourceQuota
 from accelsched.manifests._kueue.topology_annotations import topology_annotations
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL

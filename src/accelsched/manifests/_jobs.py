@@ -1,7 +1,7 @@
 """Jobs of every kind as gangs, with the queue and priority that Kueue gives them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import attrs
 
@@ -16,12 +16,13 @@ from accelsched.manifests._kueue.topology_annotations import check_groups, check
 from accelsched.manifests._pods.spec import Pod
 from accelsched.manifests._pods.templates import read_template
 from accelsched.manifests._reading import common_fields
-from accelsched.manifests._reading.common_fields import PRIORITY_LABEL
+from accelsched.manifests._reading.common_fields import PREBUILT, PRIORITY_LABEL
 from accelsched.manifests._reading.fields import Fields, Reading, present
 from accelsched.manifests._reading.known_kinds import open_objects
 from accelsched.quota import Obstacle
 
-_PREBUILT = f"{common_fields.KUEUE}prebuilt-workload-name"
+T = TypeVar("T")
+
 KUEUE_REFUSALS = (
     "ray-cluster-selector",
     "bad-topology-annotation",
@@ -127,15 +128,19 @@ def _rank(fault: Fault) -> int:
     return KUEUE_REFUSALS.index(fault.code) if fault.code in KUEUE_REFUSALS else -1
 
 
-def charged_shape(kind: JobKind, manifest: Fields) -> JobShape:
-    """A job's roles as Kueue counts them. One that has no fault is read only once."""
-    reading, key = manifest.reading, ("charged", manifest)
-    shape: JobShape | None = reading.memo.get(key)
-    if shape is None:
-        before, shape = len(reading.faults), kind.charged(manifest)
+def _once(reading: Reading, key: object, read: Callable[[], T]) -> T:
+    """Read something only once, unless it has faults: those are noted each time."""
+    value: T | None = reading.memo.get(key)
+    if value is None:
+        before, value = len(reading.faults), read()
         if len(reading.faults) == before:
-            reading.memo[key] = shape
-    return shape
+            reading.memo[key] = value
+    return value
+
+
+def charged_shape(kind: JobKind, manifest: Fields) -> JobShape:
+    """A job's roles as Kueue counts them."""
+    return _once(manifest.reading, ("charged", manifest), lambda: kind.charged(manifest))
 
 
 def job_from(
@@ -196,6 +201,11 @@ def read_pod(role: Role, *, keep_labels: bool = True) -> Pod:
     """A role's pod, with what its operator adds."""
     if role.pod is not None:
         return role.pod
+    key = "role", role.template, role.amend, keep_labels
+    return _once(role.template.reading, key, lambda: _read_pod(role, keep_labels))
+
+
+def _read_pod(role: Role, keep_labels: bool) -> Pod:
     spec = common_fields.required_child(role.template, "spec").require("containers")
     if spec.data.get("containers") in ([], ()):
         spec.fault("containers", "required", "needs at least one container")
@@ -292,5 +302,5 @@ def _choose_priority_class(
 
 
 def _unmodelled(manifest: Fields) -> list[str]:
-    is_prebuilt = common_fields.label(manifest, _PREBUILT) or common_fields.annotation(manifest, _PREBUILT)
+    is_prebuilt = common_fields.label(manifest, PREBUILT) or common_fields.annotation(manifest, PREBUILT)
     return ["prebuilt Workloads"] if is_prebuilt else []

@@ -214,7 +214,7 @@ def _read_number(data: Any) -> Any:
 
 
 def _choice(choices: tuple[str, ...], data: Any) -> Any:
-    if data not in choices:
+    if _checked(str, data) not in choices:
         raise _refusal("not-supported", f"{shown(data)} is not one of {', '.join(choices[:12])}")
     return data
 

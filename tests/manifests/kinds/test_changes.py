@@ -308,8 +308,8 @@ def test_a_recorded_job_applied_again_as_the_cluster_holds_it_changes_nothing():
                 }
                 jobs = manifests.read([*cluster, {**each, "metadata": metadata, "status": None}]).jobs
                 assert not [job for job in jobs if job.state in ("new", "refused")], case["id"]
-                assert not any(job.change.stopped or job.change.shrunk for job in jobs if job.change), case[
-                    "id"
-                ]
+                assert not any(job.change.stopped or job.change.reservation for job in jobs if job.change), (
+                    case["id"]
+                )
                 kinds.add(each["kind"])
     assert len(kinds) > 6

@@ -10,7 +10,7 @@ import attrs
 from accelsched import quota
 from accelsched._checks import first_few, suggestion
 from accelsched.findings import Finding, Severity
-from accelsched.manifests._internal import Completeness, Object, is_dead_end, read_record
+from accelsched.manifests._internal import Completeness, Object, lacks_cluster_queue, read_record
 from accelsched.quota._internal import QuotaFigures, quota_holders
 from accelsched.resources import Quantity
 
@@ -130,7 +130,9 @@ class LintInput:
         if ref.kind not in ("ClusterQueue", "LocalQueue") or ref not in self.objects:
             return False
         queue = self.objects[ref]
-        return is_dead_end(queue) if ref.kind == "LocalQueue" else read_record(queue).misses(absent.name)
+        return (
+            lacks_cluster_queue(queue) if ref.kind == "LocalQueue" else read_record(queue).misses(absent.name)
+        )
 
 
 class ListedQuota(NamedTuple):

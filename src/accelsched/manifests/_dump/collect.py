@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests._dump.trim import configuration_texts, trimmed
+from accelsched.manifests._kinds.pod import ENDED_PHASES
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL
 from accelsched.manifests._reading.complete import DUMP, QUEUED_POD
@@ -89,7 +90,7 @@ def _needed(items: Iterable[Item]) -> list[Item]:
             key in (item["metadata"].get("labels") or ()) for key in _KUEUE_POD_LABELS
         ):
             return True
-        return bool(_spec(item).get("nodeName")) and status.get("phase") not in ("Succeeded", "Failed")
+        return bool(_spec(item).get("nodeName")) and status.get("phase") not in ENDED_PHASES
 
     items = list(items)
     owners = {owner["uid"] for each in items for owner in each["metadata"].get("ownerReferences") or ()}

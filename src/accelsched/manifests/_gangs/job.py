@@ -139,9 +139,7 @@ class GangJob:
         if self._context is None and not pod.runtime_class:
             return pod.shape
         context = self._context or JobContext()
-        # The API server lets limits stand in for requests before any LimitRange is applied.
-        shape = attrs.evolve(pod.shape, resources=pod.shape.resources.with_api_defaults())
-        adjusted = context.adjust(attrs.evolve(pod, shape=shape), context.namespace_of(self.manifest))
+        adjusted = context.as_created(pod, context.namespace_of(self.manifest))
         self.notes += (text for text in adjusted.assumptions if text not in self.notes)
         return adjusted.shape
 

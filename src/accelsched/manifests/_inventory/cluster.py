@@ -15,7 +15,7 @@ from accelsched.manifests._kueue import nodes as _nodes
 from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
-from accelsched.manifests._kueue.records import is_dead_end, read_record
+from accelsched.manifests._kueue.records import lacks_cluster_queue, read_record
 from accelsched.manifests._kueue.workloads import Observed, read_workload
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.complete import Completeness, is_dump_record
@@ -36,7 +36,7 @@ class Setup:
         roots: For each cohort, the one at the top of its tree.
         records: The status of each ClusterQueue that has one.
         local_records: The status of each LocalQueue whose ClusterQueue has none.
-        dead_ends: The LocalQueues that report that their ClusterQueue does not exist.
+        without_cluster_queue: The LocalQueues that report that their ClusterQueue does not exist.
         lacks_pods: Whether the Nodes come from a cluster, and the Pods on them were left out.
         uses_nodes: Whether some flavor has a topology. If none has, Nodes and their Pods are not read.
         bound: The Pods that take room on the Nodes.
@@ -100,7 +100,7 @@ class Setup:
             if each.manifest.has("status")
             and each.manifest.child("spec").text("clusterQueue", "") not in self.records
         }
-        self.dead_ends = {each.key for each in kinds["LocalQueue"] if is_dead_end(each)}
+        self.without_cluster_queue = {each.key for each in kinds["LocalQueue"] if lacks_cluster_queue(each)}
         self.settings = self._settings(quota_only)
         self.local_queues = present(map(_queues.read_local_queue, kinds["LocalQueue"]))
         self.scopes = self._scopes(kinds["Namespace"])

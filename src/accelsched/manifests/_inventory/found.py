@@ -4,9 +4,35 @@ import attrs
 
 from accelsched import quota
 from accelsched._frozen import EMPTY, FrozenMap
-from accelsched.manifests._inventory.job_change import JobChange
 from accelsched.manifests._inventory.sources import Sources
 from accelsched.manifests._kueue.workloads import State
+
+
+@attrs.frozen
+class JobUpdate:
+    """What becomes of a job's present Workloads when its manifest is applied.
+
+    Attributes:
+        summary: What changes, in words.
+        stopped: The keys of the Workloads that are deleted, whether they run or wait.
+        reservation: What takes the place of the job's own: that of an elastic job that is scaled down,
+            or the same one at another priority.
+        joined: The quota that a new pod's group holds already, so that the pod needs no more.
+    """
+
+    summary: str
+    stopped: tuple[str, ...] = ()
+    reservation: quota.Reservation | None = None
+    joined: quota.Assignment | None = None
+
+    def apply(self, cluster: quota.Cluster) -> quota.Cluster:
+        """The cluster just before the job's new Workloads, if it gets any, are submitted."""
+        if self.reservation is not None:
+            workload, assignment = self.reservation.workload, self.reservation.assignment
+            cluster = cluster.cancel(workload.key).reserve(workload, assignment, now=self.reservation.since)
+        # A Workload that is on hold is in no queue, and so not in the cluster.
+        queued = [key for key in self.stopped if key in cluster.running or key in cluster.waiting]
+        return cluster.cancel(*queued) if queued else cluster
 
 
 @attrs.frozen
@@ -36,7 +62,7 @@ class FoundJob:
     note: str = ""
     aliases: tuple[str, ...] = ()
     replica_of: str | None = None
-    change: JobChange | None = None
+    change: JobUpdate | None = None
 
 
 @attrs.frozen(kw_only=True, repr=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from accelsched.manifests._documents import Object
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
-from accelsched.manifests._reading.common_fields import KUEUE
+from accelsched.manifests._reading.common_fields import IS_GROUP, KUEUE, PREBUILT
 
 _CHILD_LABELS = {kind.child_label: name for name, kind in KINDS_BY_NAME.items() if kind.child_label}
 _GENERATED = re.compile(r"(.+)-[bcdfghjklmnpqrstvwxz2456789]{5,10}")
@@ -43,7 +43,7 @@ class Owners:
         self._named: defaultdict[str, list[Object]] = defaultdict(list)
         self._by_uid: dict[str, Object] = {}
         for each in self._objects.values():
-            if name := each.marked(f"{KUEUE}prebuilt-workload-name") or each.marked(POD_GROUP):
+            if name := each.marked(PREBUILT) or each.marked(POD_GROUP):
                 self._named[f"{each.namespace}/{name}"].append(each)
             if uid := (each.applied_to or each).metadata.text("uid", ""):
                 self._by_uid[uid] = each
@@ -153,7 +153,7 @@ def _annotated(
     workload: Object, annotations: Mapping[str, str], owners: list[tuple[Ref, str]]
 ) -> list[tuple[Ref, str]]:
     """A Workload's owners, narrowed to the job that its annotations name."""
-    if annotations.get(f"{KUEUE}is-group-workload") == "true":
+    if annotations.get(IS_GROUP) == "true":
         owners = [each for each in owners if not is_pod(each[0].kind)]
     if name := annotations.get(f"{KUEUE}job-owner-name"):
         kind = annotations.get(f"{KUEUE}job-owner-gvk", "").rpartition("Kind=")[2]

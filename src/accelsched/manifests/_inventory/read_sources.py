@@ -13,7 +13,7 @@ from accelsched._checks import counted
 from accelsched._frozen import FrozenMap
 from accelsched.findings import Finding
 from accelsched.gang import Node
-from accelsched.manifests._documents import Object
+from accelsched.manifests._documents import LABEL_HOLDERS, Object
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
@@ -95,12 +95,7 @@ def _job(each: Object, job: FoundJob, replicas: int, setup: Setup) -> JobSource:
 
 def _queue_labels(manifest: Fields) -> Steps:
     """The labels that name the job's queue: its own or, failing that, those of its one template."""
-    for steps in (
-        (),
-        ("spec", "jobTemplate"),
-        ("spec", "template"),
-        ("spec", "jobTemplate", "spec", "template"),
-    ):
+    for steps in LABEL_HOLDERS:
         if QUEUE_LABEL in descend(manifest, (*steps, "metadata")).mapping("labels"):
             return (*steps, "metadata", "labels")
     return ("metadata", "labels")

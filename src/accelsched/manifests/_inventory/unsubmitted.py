@@ -6,20 +6,17 @@ import attrs
 
 from accelsched import quota
 from accelsched._checks import shown
-from accelsched.manifests._documents import Object, is_bystander, queue_label
+from accelsched.manifests._documents import Object, is_unqueued_general, queue_label
 from accelsched.manifests._inventory import updates
 from accelsched.manifests._inventory.cluster import Setup
-from accelsched.manifests._inventory.found import FoundJob
-from accelsched.manifests._inventory.job_change import JobChange
+from accelsched.manifests._inventory.found import FoundJob, JobUpdate
 from accelsched.manifests._inventory.new_jobs import NewJobs
 from accelsched.manifests._inventory.owners import Owners, Ref
 from accelsched.manifests._inventory.submitted import Submitted, submitted_jobs
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
-from accelsched.manifests._reading.common_fields import KUEUE
-
-_PREBUILT = f"{KUEUE}prebuilt-workload-name"
+from accelsched.manifests._reading.common_fields import IS_GROUP, PREBUILT
 
 
 class Unsubmitted:
@@ -80,12 +77,12 @@ class Unsubmitted:
         if owner := self._owners.absent_owner(each):
             return [_unknown(each, quota.Obstacle("depends-on", f"its owner, {owner.kind} {owner.key}"))]
         if (
-            (name := each.marked(_PREBUILT))
+            (name := each.marked(PREBUILT))
             and not JOB_KINDS[each.version, each.kind].is_general
             and self._setup.complete.has("Workload", each.namespace)
             and self._setup.scopes.of(each).is_managed
         ):
-            return [_stuck(each, f"metadata.labels[{_PREBUILT}]", f"there is no Workload {shown(name)}")]
+            return [_stuck(each, f"metadata.labels[{PREBUILT}]", f"there is no Workload {shown(name)}")]
         return self._new_jobs.of(each) or [
             FoundJob(each.key, each.kind, "unmanaged", note="it makes no pods")
         ]
@@ -93,7 +90,7 @@ class Unsubmitted:
     def _is_left_alone(self, each: Object) -> bool:
         """Whether it is a Deployment or the like that neither names a queue nor gets one by default."""
         return (
-            is_bystander(each.version, each.kind, each.manifest)
+            is_unqueued_general(each.version, each.kind, each.manifest)
             and Ref.to(each) not in self._by_job
             and not (each.applied_to and each.applied_to.has_queue)
             and not self._setup.configuration.manage_all
@@ -104,7 +101,7 @@ class Unsubmitted:
         """What a manifest does to the Workloads that the cluster has for it; None if there is no such job."""
         family = self._by_job.get(Ref.to(each), [])
         if not each.applied_to and (
-            named := self._workloads.get(f"{each.namespace}/{each.marked(_PREBUILT)}")
+            named := self._workloads.get(f"{each.namespace}/{each.marked(PREBUILT)}")
         ):
             self._superseded.add(named[0].source.key)
             reason = quota.Obstacle("not-modelled", "a new job's match with a prebuilt Workload", each.key)
@@ -124,7 +121,7 @@ class Unsubmitted:
         job, observed = group
         if observed.source.key in self._superseded:
             return []
-        if observed.source.marked(f"{KUEUE}is-group-workload") != "true":
+        if observed.source.marked(IS_GROUP) != "true":
             self._superseded.add(observed.source.key)
             cause = f"Workload {observed.source.key} has the group's name, but does not belong to a pod group"
             pods = tuple(each.key for each in self._owners.users(observed.source))
@@ -133,7 +130,7 @@ class Unsubmitted:
         if observed.reservation is None:
             return []
         self._superseded.add(observed.source.key)
-        change = JobChange(
+        change = JobUpdate(
             "a pod joins its group, which holds its quota already", joined=observed.reservation.assignment
         )
         return [attrs.evolve(job, change=change)]

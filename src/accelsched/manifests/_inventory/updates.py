@@ -9,25 +9,23 @@ from accelsched._checks import counted
 from accelsched.errors import Fault
 from accelsched.gang import Gang
 from accelsched.manifests._documents import Object
-from accelsched.manifests._inventory.found import FoundJob
-from accelsched.manifests._inventory.job_change import JobChange
+from accelsched.manifests._inventory.found import FoundJob, JobUpdate
 from accelsched.manifests._inventory.new_jobs import NewJobs
 from accelsched.manifests._inventory.submitted import Submitted, replica_index
-from accelsched.manifests._kinds.record import Rollout, Update, is_elastic, is_suspended
+from accelsched.manifests._jobs import charged_shape
+from accelsched.manifests._kinds.record import JobShape, Rollout, Update, is_elastic, is_suspended
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.workloads import GATED_BY, Observed
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.common_fields import (
     API_SERVER,
-    KUEUE,
+    ELASTIC,
     PRIORITY_LABEL,
     QUEUE_LABEL,
+    TIME_LIMIT_LABEL,
     WEBHOOK,
     label,
 )
-from accelsched.manifests._reading.fields import Reading
-
-_TIME_LIMIT = f"{KUEUE}max-exec-time-seconds"
 
 
 def applied(each: Object, family: Sequence[Submitted], new_jobs: NewJobs) -> list[FoundJob]:
@@ -44,15 +42,20 @@ def applied(each: Object, family: Sequence[Submitted], new_jobs: NewJobs) -> lis
     if refusals := [*update.refusals, *(_refusals(stored, each, present, update) if stored else ())]:
         return [_refused(each, refusals), *_unnamed(each, family)]
     if not present and not kind.workload_per_replica and (state == "finished" or finished):
-        change = JobChange("a job of this name has ended, and applying its manifest does not run it again")
+        change = JobUpdate("a job of this name has ended, and applying its manifest does not run it again")
         return [FoundJob(each.key, each.kind, "finished", change=change), *_unnamed(each, family)]
     return [*_changed(each, present, update, new_jobs), *_unnamed(each, finished)]
 
 
 def rollout_of(each: Object) -> Rollout | None:
-    """How a job's replicas would be replaced, if that needs quota. Its faults are not noted again."""
-    kind = JOB_KINDS[each.version, each.kind]
-    return kind.charged(Reading().open(each.manifest.data)).rollout if kind.workload_per_replica else None
+    """How a job's replicas would be replaced, if that needs quota."""
+    return _shape(each).rollout if JOB_KINDS[each.version, each.kind].workload_per_replica else None
+
+
+def _shape(each: Object) -> JobShape:
+    """A job as Kueue counts it. Its faults are not noted again."""
+    with each.manifest.reading.quietly():
+        return charged_shape(JOB_KINDS[each.version, each.kind], each.manifest)
 
 
 def is_rolled_out(each: Object) -> bool:
@@ -88,7 +91,7 @@ def _changed(each: Object, present: Sequence[Submitted], update: Update, new_job
 def _refusals(stored: Object, new: Object, present: Sequence[Submitted], update: Update) -> Iterator[Fault]:
     """The changes that Kueue refuses in a job of any kind."""
     if is_elastic(stored.manifest) != is_elastic(new.manifest):
-        yield Fault(WEBHOOK, "cannot be added or removed", f"metadata.annotations[{KUEUE}elastic-job]")
+        yield Fault(WEBHOOK, "cannot be added or removed", f"metadata.annotations[{ELASTIC}]")
     if update.keeps_workload or JOB_KINDS[new.version, new.kind].workload_per_replica or not present:
         return
     runs = any(each.job.state == "running" for each in present)
@@ -96,7 +99,7 @@ def _refusals(stored: Object, new: Object, present: Sequence[Submitted], update:
     goes_on = runs and not any(
         map(is_suspended, (spec, spec.child("runPolicy"), spec.child("rayClusterConfig")))
     )
-    for key, is_fixed in ((QUEUE_LABEL, goes_on), (PRIORITY_LABEL, goes_on), (_TIME_LIMIT, runs)):
+    for key, is_fixed in ((QUEUE_LABEL, goes_on), (PRIORITY_LABEL, goes_on), (TIME_LIMIT_LABEL, runs)):
         before, after = (label(each.manifest, key) or "" for each in (stored, new))
         if key == PRIORITY_LABEL and before:
             if not after:
@@ -132,24 +135,24 @@ def _keys(present: Sequence[Submitted]) -> tuple[str, ...]:
 
 
 def _ended(each: Object, present: Sequence[Submitted], summary: str) -> list[FoundJob]:
-    change = JobChange(summary, _keys(present))
+    change = JobUpdate(summary, _keys(present))
     return [FoundJob(each.key, each.kind, "unmanaged", change=change), *_unnamed(each, present)]
 
 
 def _replaced(
-    each: Object, present: Sequence[Submitted], job: FoundJob, change: JobChange, **fields: object
+    each: Object, present: Sequence[Submitted], job: FoundJob, change: JobUpdate, **fields: object
 ) -> list[FoundJob]:
     """The job with one new Workload, which has these fields."""
     workload = job.workload and attrs.evolve(job.workload, **fields)  # type: ignore[arg-type]
     return [attrs.evolve(job, workload=workload, change=change), *_unnamed(each, present)]
 
 
-def _in_place(present: Sequence[Submitted], change: JobChange) -> list[FoundJob]:
+def _in_place(present: Sequence[Submitted], change: JobUpdate) -> list[FoundJob]:
     return [*(each.job for each in present[:-1]), attrs.evolve(present[-1].job, change=change)]
 
 
 def _unchanged(present: Sequence[Submitted]) -> list[FoundJob]:
-    return _in_place(present, JobChange("nothing changes for Kueue"))
+    return _in_place(present, JobUpdate("nothing changes for Kueue"))
 
 
 def _counts(gang: Gang) -> dict[str, int]:
@@ -177,11 +180,13 @@ def _requeued(each: Object, present: Sequence[Submitted], job: FoundJob) -> list
     )
     if old.reservation and is_reranked:
         held = attrs.evolve(old.reservation, workload=attrs.evolve(old.workload, priority=new.priority))
-        return _in_place(present, JobChange(f"it keeps its quota, at priority {new.priority}", shrunk=held))
+        return _in_place(
+            present, JobUpdate(f"it keeps its quota, at priority {new.priority}", reservation=held)
+        )
     is_let_go = bool(old.source.marked(GATED_BY)) and job.state == "new"
     if old.reservation or not (is_reranked or is_let_go or old.workload.queue != new.queue):
         return _unchanged(present)
-    change = JobChange(f"its Workload now waits in {new.queue} at priority {new.priority}", _keys(present))
+    change = JobUpdate(f"its Workload now waits in {new.queue} at priority {new.priority}", _keys(present))
     return _replaced(each, present, job, change, gang=old.workload.gang, created=old.workload.created)
 
 
@@ -193,10 +198,10 @@ def _restarted(each: Object, present: Sequence[Submitted], job: FoundJob) -> lis
     if _counts(before) == _counts(after) and not _has_other_pods(each, old, after):
         return _requeued(each, present, job)
     if old.reservation is None:
-        change = JobChange(f"{_in_words(before, after)}, in the Workload that waits", _keys(present))
+        change = JobUpdate(f"{_in_words(before, after)}, in the Workload that waits", _keys(present))
         return _replaced(each, present, job, change, created=old.workload.created)
     summary = f"{_in_words(before, after)}. It is stopped, gives up its quota, and is queued as a new job"
-    return _replaced(each, present, job, JobChange(summary, _keys(present)))
+    return _replaced(each, present, job, JobUpdate(summary, _keys(present)))
 
 
 def _has_other_pods(each: Object, old: Observed, after: Gang) -> bool:
@@ -206,10 +211,10 @@ def _has_other_pods(each: Object, old: Observed, after: Gang) -> bool:
     if is_resized or each.applied_to is None:
         return is_resized
     keys = ["containers", "initContainers", *([] if old.state == "running" else ["tolerations"])]
-    roles = JOB_KINDS[each.version, each.kind].charged(Reading().open(each.manifest.data)).roles
     return any(
         differs(each.applied_to.manifest, each.manifest, (*role.template.steps, "spec", key))
-        for role in roles
+        for role in _shape(each).roles
+        if role.is_written
         for key in keys
     )
 
@@ -225,7 +230,7 @@ def _kept_workload(each: Object, present: Sequence[Submitted], job: FoundJob) ->
         cause = f"its Workload keeps its count of {before}, and ends if there are more; create the job anew"
         reason = quota.Rejection("no-workload", "spec.replicas", cause)
         return [FoundJob(each.key, each.kind, "refused", reasons=(reason,)), *_unnamed(each, present)]
-    change = JobChange(f"it is scaled up from 0, and its Workload keeps its count of {before}")
+    change = JobUpdate(f"it is scaled up from 0, and its Workload keeps its count of {before}")
     return _replaced(each, present, job, change, gang=old.gang, created=old.created)
 
 
@@ -241,18 +246,18 @@ def _resized(each: Object, present: Sequence[Submitted], job: FoundJob) -> list[
     words = _in_words(newest.workload.gang, job.workload.gang)
     gang = Gang(attrs.evolve(group, count=after[group.name]) for group in newest.workload.gang.groups)
     if newest.reservation is None:
-        change = JobChange(f"{words}, in the Workload that waits", _keys(present[-1:]))
+        change = JobUpdate(f"{words}, in the Workload that waits", _keys(present[-1:]))
         old = newest.workload
         return _replaced(each, present, job, change, gang=gang, created=old.created, replaces=old.replaces)
     if all(after[name] <= before[name] for name in before):
         shrunk = attrs.evolve(
             newest.reservation, workload=attrs.evolve(newest.workload, gang=gang, reclaimable={})
         )
-        change = JobChange(
-            f"{words}. It keeps running, and frees the rest of its quota at once", shrunk=shrunk
+        change = JobUpdate(
+            f"{words}. It keeps running, and frees the rest of its quota at once", reservation=shrunk
         )
         return _in_place(present, change)
-    change = JobChange(f"{words}. It needs quota only for the difference, and keeps what it has meanwhile")
+    change = JobUpdate(f"{words}. It needs quota only for the difference, and keeps what it has meanwhile")
     return _replaced(each, present, job, change, replaces=newest.source.key)
 
 
@@ -291,7 +296,7 @@ def _scaled(
         models += [*wanted[:1]] * surge
     else:
         summary = _scaling_words(len(present), total, kept)
-    change = JobChange(summary, _keys(ended))
+    change = JobUpdate(summary, _keys(ended))
     new_jobs.forget(wanted)
     if added := [
         job for index, model in enumerate(models, len(kept)) for job in new_jobs.replicas(model, [index])
@@ -316,7 +321,7 @@ def _not_modelled(each: Object, present: Sequence[Submitted], what: str) -> list
 
 def _size(each: Object) -> list[int]:
     """How many pods of each role a manifest asks for."""
-    shape = JOB_KINDS[each.version, each.kind].charged(Reading().open(each.manifest.data))
+    shape = _shape(each)
     return [role.count * shape.replicas for role in shape.roles]
 
 

@@ -23,6 +23,7 @@ from accelsched.manifests._reading.walk import plain_copy
 from accelsched.resources import PodResources
 from accelsched.resources._internal import with_plain_pod_defaults
 
+ENDED_PHASES = ("Succeeded", "Failed")
 SUSPENDING_PARENT = f"{KUEUE}pod-suspending-parent"
 _ROLE_FIELDS = ("nodeSelector", "tolerations", "affinity", "runtimeClassName", "overhead", "resourceClaims")
 TOTAL_COUNT = f"{KUEUE}pod-group-total-count"
@@ -56,7 +57,7 @@ def is_pod(kind: str) -> bool:
 def _progress(pod: Fields) -> record.Progress:
     phase = pod.child("status").text("phase", "")
     gates = [gate.text("name", "") for gate in pod.child("spec").children("schedulingGates")]
-    return record.Progress(phase in ("Succeeded", "Failed"), bool(phase) and f"{KUEUE}admission" not in gates)
+    return record.Progress(phase in ENDED_PHASES, bool(phase) and f"{KUEUE}admission" not in gates)
 
 
 def pods_of(

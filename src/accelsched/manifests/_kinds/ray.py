@@ -9,7 +9,7 @@ from accelsched.errors import Fault
 from accelsched.manifests._kinds import record
 from accelsched.manifests._pods.spec import read_resources
 from accelsched.manifests._reading.common_fields import (
-    KUEUE,
+    ELASTIC,
     WEBHOOK,
     annotation,
     descend,
@@ -191,7 +191,7 @@ def _service_progress(service: Fields) -> record.Progress:
 
 def _cluster_update(old: Fields, new: Fields) -> record.Update:
     """Kueue gates an elastic cluster's pods only at creation, and a change replaces the list of groups."""
-    gate, refusals = f"{KUEUE}elastic-job", []
+    gate, refusals = ELASTIC, []
     for group in new.child("spec").children("workerGroupSpecs") if record.is_elastic(old) else ():
         spec = descend(group, ("template", "spec"))
         if gate not in [each.text("name", "") for each in spec.children("schedulingGates")]:

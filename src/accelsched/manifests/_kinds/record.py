@@ -8,7 +8,7 @@ import attrs
 from accelsched._frozen import EMPTY
 from accelsched.errors import Fault
 from accelsched.manifests._pods.spec import Pod
-from accelsched.manifests._reading.common_fields import KUEUE, annotation
+from accelsched.manifests._reading.common_fields import ELASTIC, annotation
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, is_true
 from accelsched.resources import Container, PodResources, ResourceMap
@@ -297,4 +297,4 @@ def is_suspended(switches: Fields) -> bool:
 
 def is_elastic(job: Fields) -> bool:
     """Whether the job asks Kueue to let it grow and shrink while it runs."""
-    return annotation(job, f"{KUEUE}elastic-job") == "true"
+    return annotation(job, ELASTIC) == "true"

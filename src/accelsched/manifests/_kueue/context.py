@@ -15,6 +15,7 @@ from accelsched.manifests._pods.spec import Pod, read_tolerations
 from accelsched.manifests._reading.common_fields import QUEUE_LABEL
 from accelsched.manifests._reading.complete import Completeness
 from accelsched.manifests._reading.fields import Fields
+from accelsched.manifests._reading.known_kinds import group_of
 from accelsched.manifests._reading.schema import keys, read_namespace_name
 from accelsched.quota import Obstacle
 from accelsched.resources import Container, PodResources
@@ -180,9 +181,7 @@ class JobContext:
             kind = manifest.text("kind", "")
             if kind not in found:
                 continue
-            read = CONTEXT_KINDS.get(
-                (manifest.require("apiVersion").text("apiVersion", "").rpartition("/")[0], kind)
-            )
+            read = CONTEXT_KINDS.get((group_of(manifest.require("apiVersion").text("apiVersion", "")), kind))
             if read is not None:
                 name = manifest.child("metadata").require("name").text("name", "")
                 space = self.namespace_of(manifest) if kind in _NAMESPACED else ""

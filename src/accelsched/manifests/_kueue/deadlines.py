@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 
 from accelsched._checks import MAX_COUNT
-from accelsched.manifests._reading.common_fields import KUEUE, read_count
+from accelsched.manifests._reading.common_fields import TIME_LIMIT_LABEL, parse_integer, read_count
 from accelsched.manifests._reading.duration import read_duration
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import is_false, is_true
 from accelsched.quota import PodsReadyTimeouts, Timers
-
-MAX_EXEC_TIME = f"{KUEUE}max-exec-time-seconds"
 
 _NO_TIMERS = Timers()
 
@@ -22,9 +20,9 @@ def read_time_limit(spec: Fields) -> int | None:
 
 def time_limit_of_job(metadata: Fields) -> int | None:
     """The time limit that a job's label asks for. Kueue accepts one beyond 32 bits, and then sets none."""
-    text = metadata.mapping("labels").get(MAX_EXEC_TIME)
-    is_number = isinstance(text, str) and text.isascii() and text.isdigit() and len(text) < 64
-    return int(str(text)) if is_number and 0 < int(str(text)) <= MAX_COUNT else None
+    text = metadata.mapping("labels").get(TIME_LIMIT_LABEL)
+    seconds = parse_integer(text) if isinstance(text, str) else None
+    return seconds if seconds and 0 < seconds <= MAX_COUNT else None
 
 
 def read_timers(status: Fields, found: Mapping[str, Fields]) -> Timers:

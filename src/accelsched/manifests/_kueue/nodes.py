@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from accelsched.gang import Node, Topology
 from accelsched.gang._internal import MAX_LEVELS
 from accelsched.manifests._documents import Documents, Object, Objects
-from accelsched.manifests._kinds.pod import is_pod
+from accelsched.manifests._kinds.pod import ENDED_PHASES, is_pod
 from accelsched.manifests._kueue.topology_annotations import PLACEMENT_ANNOTATIONS
 from accelsched.manifests._pods.spec import read_labels, read_taints
 from accelsched.manifests._pods.templates import read_requests
@@ -51,7 +51,7 @@ def bound_pods(objects: Objects) -> Iterator[Object]:
     for each in objects.others:
         if each.is_job and is_pod(each.kind):
             node = each.manifest.child("spec").text("nodeName", "")
-            if node and each.manifest.child("status").text("phase", "") not in ("Succeeded", "Failed"):
+            if node and each.manifest.child("status").text("phase", "") not in ENDED_PHASES:
                 yield each
 
 

@@ -60,7 +60,7 @@ def read_record(queue: Object) -> QueueRecord:
     )
 
 
-def is_dead_end(local_queue: Object) -> bool:
+def lacks_cluster_queue(local_queue: Object) -> bool:
     """Whether a LocalQueue's status says that its ClusterQueue does not exist."""
     active = _active(local_queue)
     return active is not None and is_false(active) and active.text("reason", "") == "ClusterQueueDoesNotExist"

@@ -15,7 +15,7 @@ from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.deadlines import read_time_limit, read_timers
 from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
-from accelsched.manifests._reading.common_fields import KUEUE, MAX_POD_SETS
+from accelsched.manifests._reading.common_fields import IS_GROUP, KUEUE, MAX_POD_SETS
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference
 from accelsched.manifests._reading.spelling import hint, is_near_any
@@ -134,11 +134,7 @@ def _is_turned_down(reserved: Fields | None) -> bool:
 
 def _is_of_one_pod(workload: Object) -> bool:
     owners = workload.metadata.children("ownerReferences")
-    return (
-        len(owners) == 1
-        and is_pod(owners[0].text("kind", ""))
-        and workload.marked(f"{KUEUE}is-group-workload") != "true"
-    )
+    return len(owners) == 1 and is_pod(owners[0].text("kind", "")) and workload.marked(IS_GROUP) != "true"
 
 
 def _is_kept(metadata: Fields) -> bool:

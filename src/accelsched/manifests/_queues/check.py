@@ -13,7 +13,7 @@ from accelsched.manifests._gangs.job import GangJob, Manifest, Member
 from accelsched.manifests._gangs.plan import GangPlan
 from accelsched.manifests._gangs.pod_groups import VOLCANO, VOLCANO_GROUP
 from accelsched.manifests._inventory.owners import top_level
-from accelsched.manifests._kinds.pod import is_pod
+from accelsched.manifests._kinds.pod import ENDED_PHASES, is_pod
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.nodes import bound_pods, nodes_with, ready_condition
 from accelsched.manifests._queues import volcano_job
@@ -205,7 +205,7 @@ class GangQueues:
 
 
 def _has_ended(pod: Object) -> bool:
-    return pod.manifest.child("status").text("phase", "") in ("Succeeded", "Failed")
+    return pod.manifest.child("status").text("phase", "") in ENDED_PHASES
 
 
 def _with_plan(members: Iterable[Member], plan: GangPlan) -> Iterator[Member]:

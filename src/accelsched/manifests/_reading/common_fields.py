@@ -11,6 +11,10 @@ from accelsched.manifests._reading.fields import Fields
 KUEUE = "kueue.x-k8s.io/"
 QUEUE_LABEL = f"{KUEUE}queue-name"
 PRIORITY_LABEL = f"{KUEUE}priority-class"
+TIME_LIMIT_LABEL = f"{KUEUE}max-exec-time-seconds"
+PREBUILT = f"{KUEUE}prebuilt-workload-name"
+ELASTIC = f"{KUEUE}elastic-job"
+IS_GROUP = f"{KUEUE}is-group-workload"
 MAX_POD_SETS = 18
 BOOLEANS = {
     **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),

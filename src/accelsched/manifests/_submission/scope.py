@@ -1,5 +1,6 @@
 """Whether Kueue takes charge of a job, by its queue, its kind and its namespace."""
 
+import functools
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -58,6 +59,7 @@ class Scopes:
     ) -> None:
         self._configuration, self._context = configuration, context
         self._namespaces, self._deleted, self._existing = namespaces, deleted, existing
+        self._selects = functools.cache(self._is_selected)
 
     def of(self, job: Object) -> Scope:
         """The scope of a job of a known kind."""
@@ -87,7 +89,7 @@ class Scopes:
             faults.append(Fault(NO_WORKLOAD, note, f"metadata.labels[{QUEUE_LABEL}]"))
         return Scope(note, tuple(faults), tuple(doubts), has_webhook, configuration.gates)
 
-    def _selects(self, name: str) -> bool | None:
+    def _is_selected(self, name: str) -> bool | None:
         """Whether a namespace is managed; `None` if that depends on labels that are not given."""
         tests, namespace = self._configuration.managed_namespaces.requirements, self._namespaces.get(name)
         testable = [test for test in tests if namespace or test.key == NAME_LABEL]

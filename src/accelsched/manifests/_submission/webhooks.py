@@ -6,10 +6,16 @@ from collections.abc import Collection
 from accelsched._checks import is_dns_subdomain, shown
 from accelsched.manifests._kinds.record import JobKind, is_elastic
 from accelsched.manifests._kueue.workloads import GATED_BY
-from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL, WEBHOOK, annotation, parse_integer
+from accelsched.manifests._reading.common_fields import (
+    ELASTIC,
+    QUEUE_LABEL,
+    TIME_LIMIT_LABEL,
+    WEBHOOK,
+    annotation,
+    parse_integer,
+)
 from accelsched.manifests._reading.fields import Fields
 
-_TIME_LIMIT = f"{KUEUE}max-exec-time-seconds"
 _GATE_PATH = re.compile(r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+")
 
 
@@ -25,13 +31,13 @@ def check_marks(job: Fields, kind: JobKind, *, changed_gates: Collection[str], h
         job.fault(
             f"metadata.labels[{QUEUE_LABEL}]", WEBHOOK, "is empty; name a LocalQueue, or remove the label"
         )
-    limit = labels.get(_TIME_LIMIT)
+    limit = labels.get(TIME_LIMIT_LABEL)
     if limit is not None and "max-exec-time" in kind.checks and not 0 < (parse_integer(limit) or 0) < 2**63:
         cause = f"{shown(limit)} is not a whole number of seconds above 0"
-        job.fault(f"metadata.labels[{_TIME_LIMIT}]", WEBHOOK, cause)
+        job.fault(f"metadata.labels[{TIME_LIMIT_LABEL}]", WEBHOOK, cause)
     if "not-elastic" in kind.checks and is_elastic(job) and "elastic" not in changed_gates:
         job.fault(
-            f"metadata.annotations[{KUEUE}elastic-job]",
+            f"metadata.annotations[{ELASTIC}]",
             WEBHOOK,
             f"Kueue cannot scale a {kind.name} elastically",
         )

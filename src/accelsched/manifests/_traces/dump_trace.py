@@ -11,7 +11,7 @@ from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.workloads import read_workload
 from accelsched.manifests._reading.fields import Reading
-from accelsched.manifests._reading.known_kinds import KUEUE_GROUP
+from accelsched.manifests._reading.known_kinds import KUEUE_GROUP, group_of
 from accelsched.manifests._reading.schema import conditions, is_true
 from accelsched.manifests._traces.trace import Trace
 from accelsched.quota import Arrival, Workload
@@ -24,7 +24,7 @@ class _Dumps(Objects):
     """The Workloads, LimitRanges and RuntimeClasses of several dumps. A name may occur in each dump."""
 
     def _add(self, found: Object) -> None:
-        kind = found.version.rpartition("/")[0], found.kind
+        kind = group_of(found.version), found.kind
         if kind == (KUEUE_GROUP, "Workload"):
             self.by_kind["Workload"].append(found)
         elif kind in _SIZING:
