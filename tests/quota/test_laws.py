@@ -1,24 +1,23 @@
+"""The laws of quota.
+
+Drawing a cluster costs more than checking a law on it, so several laws share each cluster.
+A law returns whether the cluster met its premise.
+"""
+
 import pickle
-from functools import partial
+from collections import Counter
 
 import attrs
-from hypothesis import assume, example, given
+import pytest
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from accelsched import quota
 from accelsched.resources import Quantity
-from accelsched.strategies import clusters as clusters_on
-from accelsched.strategies import cohort_trees, workloads
+from accelsched.strategies import clusters, cohort_trees, workloads
 from tests.quota.building import steered
 
 ZERO = Quantity(0)
-clusters = partial(clusters_on, cohort_trees() | cohort_trees(usage_order=True))
-
-
-@st.composite
-def cases(draw, **options):
-    cluster = draw(clusters(**options))
-    return cluster, draw(workloads(cluster))
 
 
 def quotas(cluster):
@@ -43,20 +42,20 @@ def rebuilt(cluster, arrange=list):
     )
 
 
-@given(cases())
-def test_reserve_then_release_restores_the_state(case):
-    cluster, workload = case
+def reserve_then_release_restores_the_state(cluster, data):
+    workload = data.draw(workloads(cluster))
     before = cluster.status()
     assignment = quota.decide(cluster.emptied(), workload).assignment
-    assume(assignment is not None)
+    if assignment is None:
+        return False
     after = cluster.reserve(workload, assignment)
     assert after != cluster
     assert after.release(workload.key) == cluster
     assert after.release(workload.key).status() == before == cluster.status()
+    return True
 
 
-@given(clusters(max_waiting=6))
-def test_admissions_never_break_a_borrowing_or_lending_limit(cluster):
+def admissions_never_break_a_borrowing_or_lending_limit(cluster, data):
     cluster = quota.settle(cluster).cluster
     status = cluster.status()
     for queue, row, given_quota in quotas(cluster):
@@ -68,6 +67,7 @@ def test_admissions_never_break_a_borrowing_or_lending_limit(cluster):
         assert row.available >= row.guaranteed - row.reserved
     for cohort in status.cohorts.values():
         assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
+    return True
 
 
 def rivals(cluster):
@@ -76,11 +76,9 @@ def rivals(cluster):
         yield attrs.evolve(each, name="new", priority=4, created=None)
 
 
-@given(clusters())
-def test_a_preemptor_fits_once_its_victims_are_gone(cluster):
+def a_preemptor_fits_once_its_victims_are_gone(cluster, data):
     decisions = {workload: quota.decide(cluster, workload) for workload in set(rivals(cluster))}
     preemptors = [each for each in decisions.items() if isinstance(each[1], quota.Preempt)]
-    assume(preemptors)
     for workload, decision in preemptors:
         cleared = cluster.release(*(victim.workload for victim in decision.victims))
         after = cleared.reserve(workload, decision.assignment)
@@ -88,10 +86,12 @@ def test_a_preemptor_fits_once_its_victims_are_gone(cluster):
             assert row.reserved <= row.potential
         for cohort in after.status().cohorts.values():
             assert cohort.parent or all(row.used <= row.quota for row in cohort.usage)
+    return bool(preemptors)
 
 
-@given(clusters_on(cohort_trees(max_cohorts=1)))
-def test_room_in_a_flat_cohort(cluster):
+def room_in_a_flat_cohort(cluster, data):
+    if len(cluster.cohorts) > 1:
+        return False
     rows = [each for each in quotas(cluster) if each[0].cohort]
     for _, row, given_quota in rows:
         peers = [peer for _, peer, _ in rows if (peer.flavor, peer.resource) == (row.flavor, row.resource)]
@@ -108,51 +108,50 @@ def test_room_in_a_flat_cohort(cluster):
         if given_quota.borrowing_limit is not None:
             room = min(room, row.nominal + given_quota.borrowing_limit - row.reserved)
         assert row.available == max(ZERO, room)
+    return True
 
 
-@given(cases(), st.randoms(use_true_random=False))
-def test_input_order_changes_nothing(case, random):
-    cluster, workload = case
+def input_order_changes_nothing(cluster, data):
+    workload, random = data.draw(workloads(cluster)), data.draw(st.randoms(use_true_random=True))
     shuffled = rebuilt(cluster, lambda items: random.sample(list(items), len(list(items))))
     assert shuffled == cluster
     assert quota.decide(shuffled, workload) == quota.decide(cluster, workload)
     assert quota.settle(shuffled, 100).steps == quota.settle(cluster, 100).steps
+    return True
 
 
-@given(clusters(max_waiting=6))
-def test_never_means_not_even_on_the_emptied_cluster(cluster):
+def never_means_not_even_on_the_emptied_cluster(cluster, data):
     decisions = {each: quota.decide(cluster, each) for each in cluster.waiting.values()}
     refused = [each for each in decisions.items() if isinstance(each[1], quota.Wait | quota.Never)]
-    assume(refused)
     for workload, decision in refused:
         alone = quota.decide(cluster.emptied(), workload)
         assert isinstance(decision, quota.Wait) == isinstance(alone, quota.Admit)
         assert decision.reasons
         assert all(map(str, decision.reasons))
+    return bool(refused)
 
 
-@given(clusters_on(cohort_trees() | cohort_trees(topology=True), max_waiting=6))
-@example(steered())
-def test_never_is_not_said_of_what_is_admitted_as_the_cluster_stands(cluster):
+def never_is_not_said_of_what_is_admitted_as_the_cluster_stands(cluster, data=None):
     fits = [
         key for key, each in cluster.waiting.items() if isinstance(quota.decide(cluster, each), quota.Admit)
     ]
-    assume(fits)
+    if not fits:
+        return False
     for decisions in quota.forecast(cluster), quota.schedule(cluster).decisions:
         assert not [key for key in fits if isinstance(decisions.get(key), quota.Never)]
+    return True
 
 
-@given(clusters(max_waiting=6), st.integers(0, 3))
-def test_a_pickled_cluster_goes_on_in_the_same_way(cluster, cycles):
-    for _ in range(cycles):
+def a_pickled_cluster_goes_on_in_the_same_way(cluster, data):
+    for _ in range(data.draw(st.integers(0, 3))):
         cluster = quota.schedule(cluster).cluster
     copy = pickle.loads(pickle.dumps(cluster))
     assert (copy, hash(copy)) == (cluster, hash(cluster))
     assert quota.settle(copy, 100).steps == quota.settle(cluster, 100).steps
+    return True
 
 
-@given(clusters(), st.data())
-def test_reconfiguring_equals_building_afresh(cluster, data):
+def reconfiguring_equals_building_afresh(cluster, data):
     queue = data.draw(st.sampled_from(list(cluster.queues.values())))
     # The queue gets other quotas, perhaps on other flavors or on one that is missing, and may move.
     flavor = data.draw(st.sampled_from([*cluster.flavors, "missing"]))
@@ -162,18 +161,19 @@ def test_reconfiguring_equals_building_afresh(cluster, data):
     assert quota.settle(changed, 100).steps == quota.settle(rebuilt(changed), 100).steps
     assert changed.running == cluster.running
     assert cluster.remove(queue).add(queue).status() == cluster.status()
+    return True
 
 
-@given(clusters(max_waiting=6))
-def test_a_forecast_is_each_prediction(cluster):
+def a_forecast_is_each_prediction(cluster, data):
     for key, decision in quota.forecast(cluster).items():
         assert quota.predict(cluster, cluster.waiting[key]) == decision
+    return True
 
 
-@given(clusters(max_waiting=6))
-def test_settling_is_scheduling_until_no_cycle_is_due(cluster):
+def settling_is_scheduling_until_no_cycle_is_due(cluster, data):
     settled = quota.settle(cluster, 100)
-    assume(not settled.endless)
+    if settled.endless:
+        return False
     now, due = 100, True
     while due:
         cycle = quota.schedule(cluster, now)
@@ -181,3 +181,42 @@ def test_settling_is_scheduling_until_no_cycle_is_due(cluster):
         cluster, now, due = cycle.cluster.requeue(*victims), now + 1, cycle.due or bool(victims)
     assert cluster.running == settled.cluster.running
     assert cluster.waiting == settled.cluster.waiting
+    return True
+
+
+USUALLY_MET = [
+    reserve_then_release_restores_the_state,
+    admissions_never_break_a_borrowing_or_lending_limit,
+    input_order_changes_nothing,
+    a_pickled_cluster_goes_on_in_the_same_way,
+    reconfiguring_equals_building_afresh,
+    a_forecast_is_each_prediction,
+    settling_is_scheduling_until_no_cycle_is_due,
+]
+SOMETIMES_MET = [
+    a_preemptor_fits_once_its_victims_are_gone,
+    room_in_a_flat_cohort,
+    never_means_not_even_on_the_emptied_cluster,
+    never_is_not_said_of_what_is_admitted_as_the_cluster_stands,
+]
+
+
+@pytest.mark.parametrize(("laws", "factor"), [(USUALLY_MET, 1.2), (SOMETIMES_MET, 3)], ids=["usual", "rarer"])
+def test_the_laws_hold(laws, factor):
+    """`factor` makes up for the clusters that do not meet a premise."""
+    wanted, met = settings().max_examples, Counter()
+
+    @settings(max_examples=int(factor * wanted))
+    @given(clusters(cohort_trees() | cohort_trees(usage_order=True), max_waiting=6), st.data())
+    def check(cluster, data):
+        met.update(law for law in laws if law(cluster, data))
+
+    check()
+    assert [law.__name__ for law in laws if met[law] < wanted // 2] == []
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(clusters(cohort_trees(topology=True), max_waiting=6))
+@example(steered())
+def test_never_is_not_said_of_what_is_admitted_on_nodes(cluster):
+    assume(never_is_not_said_of_what_is_admitted_as_the_cluster_stands(cluster))

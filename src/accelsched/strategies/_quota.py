@@ -1,7 +1,7 @@
 """Clusters, and workloads and traces for them. Quotas are a few units, so that a few workloads fill them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -200,10 +200,17 @@ def _gangs(
 ) -> st.SearchStrategy[Gang]:
     flavors = [cluster.flavors[name] for name in queue.flavor_names if name in cluster.flavors]
     topologies = [each for each in cluster.topologies.values() if each.name in {f.topology for f in flavors}]
-    room = {name: largest[name] for group in queue.resource_groups for name in group.covered_resources}
-    requests = requests_within(room)
+    room = tuple((name, largest[name]) for group in queue.resource_groups for name in group.covered_resources)
+    return _gangs_within(room, tuple(topologies), any(each.node_taints for each in flavors))
+
+
+@lru_cache(maxsize=256)  # Hypothesis validates each new strategy, which costs more than a draw from it.
+def _gangs_within(
+    room: tuple[tuple[str, Quantity], ...], topologies: tuple[Topology, ...], has_taints: bool
+) -> st.SearchStrategy[Gang]:
+    requests = requests_within(dict(room))
     pods = requests.map(PodShape)
-    if any(each.node_taints for each in flavors):
+    if has_taints:
         pods |= requests.map(partial(PodShape, tolerations=[Toleration(operator="Exists")]))
     return st.one_of(
         [gangs_of(pods, _COUNTS, levels) for levels in [(), *(each.levels for each in topologies)]]
