@@ -196,6 +196,20 @@ def test_a_job_that_was_admitted_in_part_cannot_be_applied_at_its_full_size():
     assert [each.path for each in found.decision.reasons] == ["spec.parallelism"]
 
 
+@pytest.mark.parametrize(("least", "outcome"), [("2", "running"), ("3", "never")])
+def test_a_job_that_was_cut_to_its_minimum_is_refused_only_for_a_new_minimum(least, outcome):
+    before, after = (
+        o.job("a", suspend=False, annotations={f"{o.KUEUE}job-min-parallelism": text})
+        for text in ("2", least)
+    )
+    for each in (before, after):
+        each["spec"]["parallelism"] = 2
+    asked = {"podSets": [{"template": o.template(), "count": 4, "minCount": 2}]}
+    held = o.workload("job-a", spec=asked, status=o.holding(2), **o.owned_by("Job", "a"))
+    held["status"]["admission"]["podSetAssignments"][0]["count"] = 2
+    assert outcomes(explain(stored(before), held, after, name="a")) == [outcome]
+
+
 def test_two_different_manifests_of_one_name_are_still_an_error():
     with pytest.raises(InvalidInputError, match="another, different Deployment"):
         explain(deployment(1), deployment(2))

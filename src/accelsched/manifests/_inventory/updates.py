@@ -195,7 +195,10 @@ def _restarted(each: Object, present: Sequence[Submitted], job: FoundJob) -> lis
     assert job.workload is not None
     old = present[-1].observed
     before, after = old.workload.gang, job.workload.gang
-    if _counts(before) == _counts(after) and not _has_other_pods(each, old, after):
+    sizes = [_counts(before)]
+    if old.reservation and any(group.min_count for group in before.groups):  # It may be admitted in part.
+        sizes.append({group.name: group.count for group in old.reservation.assignment.groups})
+    if _counts(after) in sizes and not _has_other_pods(each, old, after):
         return _requeued(each, present, job)
     if old.reservation is None:
         change = JobUpdate(f"{_in_words(before, after)}, in the Workload that waits", _keys(present))

@@ -120,15 +120,17 @@ def _update(old: Fields, new: Fields) -> record.Update:
     if is_fixed and after.has("completions") and differs(old, new, ("spec", "completions")):
         cause = "can change only in an Indexed Job, and together with an equal parallelism"
         refusals.append(Fault(API_SERVER, cause, "spec.completions"))
-    is_partial = common_fields.annotation(old, _MIN_PARALLELISM) is not None
+    least = common_fields.annotation(old, _MIN_PARALLELISM)
     if (
-        is_partial
+        least is not None
         and not record.is_suspended(old.child("spec"))
         and differs(old, new, ("spec", "parallelism"))
     ):
         cause = f"cannot change while a Job with {_MIN_PARALLELISM} runs"
         refusals.append(Fault(WEBHOOK, cause, "spec.parallelism"))
-    return record.Update(tuple(refusals))
+    # Kueue itself may have cut the parallelism to this value, so it checks the value only if that changes.
+    is_same = common_fields.annotation(new, _MIN_PARALLELISM) == least
+    return record.Update(tuple(refusals), unchecked=("bad-min-parallelism",) if is_same else ())
 
 
 def _next_run(cron_job: Fields, queue: str | None = None) -> record.Children:

@@ -173,11 +173,13 @@ class Update(NamedTuple):
         refusals: Why the cluster refuses the change.
         rollout: How its replicas are replaced, if they are.
         keeps_workload: Whether its Workloads stay as they are, whatever becomes of its pods.
+        unchecked: The codes of the job's own `refusals` that this change is not checked for.
     """
 
     refusals: tuple[Fault, ...] = ()
     rollout: Rollout | None = None
     keeps_workload: bool = False
+    unchecked: tuple[str, ...] = ()
 
 
 class Progress(NamedTuple):

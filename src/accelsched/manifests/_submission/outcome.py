@@ -9,7 +9,7 @@ from accelsched.errors import Fault
 from accelsched.manifests._documents import Object
 from accelsched.manifests._jobs import KUEUE_REFUSALS, Job, charged_shape, job_from, read_pod
 from accelsched.manifests._kinds.pod import is_pod
-from accelsched.manifests._kinds.record import JobKind, JobShape
+from accelsched.manifests._kinds.record import JobKind, JobShape, Update
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._reading.common_fields import API_SERVER, NO_WORKLOAD, WEBHOOK, set_aside
@@ -49,11 +49,11 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
         return Submission(rejections=rejections(scope.faults, kind))
     with set_aside(manifest) as faults:
         shape = charged_shape(kind, manifest)
+        if each.applied_to:
+            shape = _as_update(shape, kind.update(each.applied_to.manifest, manifest))
         job = job_from(manifest, kind, shape, context, keep_labels=False)
         _check_workload(manifest, shape)
         if not each.is_stored:
-            if each.applied_to:  # It exists, and may repeat what the cluster has added to it.
-                shape = shape._replace(at_creation=())
             job = _create(manifest, kind, shape, job, context)
             check_marks(
                 manifest,
@@ -81,6 +81,12 @@ def submit(each: Object, scope: Scope, context: JobContext) -> Submission:
     return (
         Submission(doubts=unreadable(odd, each.key)) if odd else Submission(job if scope.is_managed else None)
     )
+
+
+def _as_update(shape: JobShape, update: Update) -> JobShape:
+    """A job that exists has passed the checks at creation, and may repeat what the cluster set in it."""
+    refusals = tuple(fault for fault in shape.refusals if fault.code not in update.unchecked)
+    return shape._replace(refusals=refusals, at_creation=())
 
 
 def _without_runtime(each: Object, fault: Fault, scope: Scope, context: JobContext) -> Submission:
