@@ -17,11 +17,16 @@ def dump():
         "nodeSelector": {"zone": "a"},
         "tolerations": [{"operator": "Exists"}],
         "runtimeClassName": "kata",
+        "resourceClaims": [{"name": "c", "resourceClaimTemplateName": "gpu"}],
     }
     created = {"creationTimestamp": "1970-01-01T00:00:00Z"}
     checks = [{"name": "a", "state": "Pending"}]
     ready = {"allocatable": {"cpu": 8, "pods": 8}, "conditions": [o.condition("Ready")]}
+    devices = {"requests": [{"name": "r", "exactly": {"deviceClassName": "gpu", "count": 2}}]}
+    listed = {"complete": ["Cohort"], "completeIn": {"default": ["LocalQueue"]}, "forbidden": ["Secret"]}
+    mappings = [{"name": "cpu", "deviceClassNames": ["gpu"]}]
     documents = [
+        {"apiVersion": "accelsched/v1", "kind": "Dump", "metadata": created, **listed},
         *o.queues(8, cohortName="org"),
         o.manifest("Cohort", "org", {"fairSharing": {"weight": 2}}),
         o.manifest("AdmissionCheck", "a", {"controllerName": "a"}),
@@ -33,8 +38,19 @@ def dump():
         o.manifest("LimitRange", "l", {"limits": [{"type": "Container", "max": {"cpu": 4}}]}, version="v1"),
         o.manifest("RuntimeClass", "kata", version="node.k8s.io/v1") | {"overhead": {"podFixed": {"cpu": 1}}},
         o.manifest("WorkloadPriorityClass", "high") | {"value": 1},
+        o.manifest("DeviceClass", "gpu", {"extendedResourceName": "a.io/gpu"}, version="resource.k8s.io/v1"),
+        o.manifest(
+            "ResourceClaimTemplate", "gpu", {"spec": {"devices": devices}}, version="resource.k8s.io/v1"
+        ),
+        o.manifest(
+            "ComputeDomain",
+            "rack",
+            {"channel": {"resourceClaimTemplate": {"name": "rack"}}},
+            version="resource.nvidia.com/v1beta1",
+        ),
         o.configuration(
-            featureGates={"PriorityBoost": True}, resources={"transformations": [{"input": "a"}]}
+            featureGates={"PriorityBoost": True},
+            resources={"transformations": [{"input": "a"}], "deviceClassMappings": mappings},
         ),
         o.job("secret", pod=pod),
         o.workload(

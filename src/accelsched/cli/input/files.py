@@ -39,13 +39,14 @@ def _unreadable(path: str, error: OSError) -> InvalidInputError:
     return _refusal(path, "unreadable", f"cannot be read: {error.strerror}{hint}")
 
 
-def _read_bytes(stream: IO[bytes] | gzip.GzipFile, path: str) -> bytearray:
-    data = bytearray()
-    size = os.path.getsize(path) if path != _STDIN else 0
-    while max(size, len(data)) <= MAX_BYTES:
-        if not (chunk := stream.read(2**20)):
-            return data
-        data += chunk
+def _read_bytes(stream: IO[bytes] | gzip.GzipFile, path: str) -> bytes:
+    """A plain file comes in one piece, which is then not copied."""
+    size, chunks, length = os.path.getsize(path) if path != _STDIN else 0, list[bytes](), 0
+    while max(size, length) <= MAX_BYTES:
+        if not (chunk := stream.read(max(size - length, 2**20))):
+            return b"".join(chunks)
+        chunks.append(chunk)
+        length += len(chunk)
     raise _refusal(path, "too-large", f"is larger than the limit, {MAX_BYTES // 2**20} MiB")
 
 

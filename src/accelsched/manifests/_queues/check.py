@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import attrs
+
 from accelsched._frozen import texts
 from accelsched.errors import Fault
 from accelsched.gang import Gang, QueueFit
@@ -72,9 +74,8 @@ def with_bare_files(documents: Documents) -> Iterator[Document]:
         keys = each.data.keys() if isinstance(each.data, Mapping) and "kind" not in each.data else set()
         if file := _QUEUES_FILE if "partitions" in keys else "tiers" in keys and _SCHEDULER_FILE:
             metadata, data = {"name": _CONFIG_MAPS[file][0]}, {file: each.data}
-            each = Document(
-                {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}, each.source
-            )
+            config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+            each = attrs.evolve(each, data=config_map)
         yield each
 
 

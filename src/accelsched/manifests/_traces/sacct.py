@@ -137,10 +137,12 @@ def _filled(job: Mapping[str, str]) -> int:
 def _jobs(
     records: Iterable[_Record], kept: list[str], kinds: list[str], skipped: Counter[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    wanted = [each.lower() for each in kept]
+    wanted, shares = [each.lower() for each in kept], dict[str, list[str]]()
     for number, job in records:
         if tres := job.get("alloctres", job.get("reqtres")):
-            yield number, [job[name] for name in wanted] + _per_node(tres, kinds, number)
+            if tres not in shares:
+                shares[tres] = _per_node(tres, kinds, number)
+            yield number, [job[name] for name in wanted] + shares[tres]
         else:
             skipped["never started"] += 1
 
