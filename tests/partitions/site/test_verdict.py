@@ -155,6 +155,8 @@ def test_each_partition_of_a_list_has_its_allocation():
         "-N2 --gres=gpu:1 --ntasks-per-gpu=2",
         "-N1 --gres=gpu:2 --ntasks-per-gpu=1 -n8",
         "--threads-per-core=2",
+        "-N1-3 -w a100-01 --ntasks-per-node=1",
+        "-N1-3 --gpus=8 --ntasks-per-node=1",
         "-N1 -w a100-[01-02]",
         "-w ./hosts",
         "-N3 -n4 -c25",
@@ -274,6 +276,22 @@ def test_a_settled_figure_is_in_the_refusal():
 def test_submissions_that_name_other_nodes_are_not_equal():
     lines = (["-x", "cpu01"], ["--exclude=cpu01", "-J", "name"], ["-x", "cpu02"])
     assert len({read_sbatch(None, each) for each in lines}) == 2
+
+
+def test_a_list_with_too_many_different_defaults_is_not_tried_in_every_order():
+    lines = (f"PartitionName=p{number} Nodes=n DefaultTime={number + 1}" for number in range(33))
+    site = read_site({"slurm.conf": "\n".join(["NodeName=n", *lines])})
+    names = [each.name for each in site.partitions]
+    assert [ask(f"-p {','.join(names[:count])}", site).verdict for count in (32, 33)] == ["runs", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("field", "verdict", "reason"), [("max_per_job", "runs", None), ("min_per_job", "pends", "QOSMinMemory")]
+)
+def test_memory_that_is_not_tracked_counts_as_none_against_a_qos(field, verdict, reason):
+    normal = attrs.evolve(SITE.qos[0], **{field: {"mem": 1000}})
+    routing = ask("--mem=2G", attrs.evolve(SITE, qos=[normal], tracks_memory=False))
+    assert (routing.verdict, routing.slurm_reason) == (verdict, reason)
 
 
 def test_something_must_judge():

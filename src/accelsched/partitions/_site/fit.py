@@ -298,13 +298,11 @@ class Fitter:
             "gres/gpu": gpus,
             **{f"gres/gpu:{each}": n for each, n in types.items() if each},
         }
-        least, most = self._cpus(kind, nodes, tasks, gpus)
-        low = {
-            **shared,
-            "cpu": least,
-            "mem": self._memory(kind, nodes, least, gpus) * self.site.tracks_memory,
-        }
-        return low, {**shared, "cpu": most, "mem": self._memory(kind, nodes, most, gpus)}
+        least, most = (
+            {**shared, "cpu": cpus, "mem": self._memory(kind, nodes, cpus, gpus)}
+            for cpus in self._cpus(kind, nodes, tasks, gpus)
+        )
+        return least, most
 
     def _cpus(self, kind: Kind, nodes: int, tasks: int, gpus: int) -> tuple[int, int]:
         terms, shape, width = self.terms, self.shape, core_width(self.site, kind)

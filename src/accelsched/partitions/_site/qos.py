@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from accelsched.partitions._answer import Refusal
+from accelsched.partitions._site.site import Site
 from accelsched.partitions._site.terms import SiteJob, Terms
 
 _AT_SUBMISSION = ("max_per_user", "max_time", "max_per_job", "max_per_node", "min_per_job")
@@ -115,6 +116,6 @@ def node_cap(terms: Terms) -> Limit | None:
     return min(caps, key=lambda each: (each.bound, each.kind), default=None)
 
 
-def broken_at_start(terms: Terms, amounts: Mapping[str, int]) -> Refusal | None:
-    """The first limit that an allocation breaks."""
-    return _first_broken(terms, _AT_START, amounts)
+def broken_at_start(site: Site, terms: Terms, amounts: Mapping[str, int]) -> Refusal | None:
+    """The first limit that an allocation breaks. Memory that the site does not track counts as none."""
+    return _first_broken(terms, _AT_START, amounts if site.tracks_memory else {**amounts, "mem": 0})

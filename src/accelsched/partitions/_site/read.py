@@ -159,7 +159,7 @@ def _with_defaults(records: list[Record]) -> Iterator[Record]:
     defaults: dict[str, str] = {}
     for record in records:
         if record.values[record.kind].upper() == "DEFAULT":
-            defaults = defaults | record.values
+            defaults |= record.values
         else:
             yield record._replace(values=defaults | record.values) if defaults else record
 

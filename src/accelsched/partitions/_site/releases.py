@@ -13,6 +13,8 @@ from accelsched.partitions._site.terms import SiteJob, Terms, asks_for_memory, t
 from accelsched.partitions._site.values import SitePartition
 from accelsched.partitions._site.verdict import Decision, ceiling, decide
 
+_MAX_LEAKS = 32
+"""The most sets of defaults that are each tried in all the partitions of a list."""
 _TESTED_AFTER_NODES = ("PartitionDown", "PartitionTimeLimit", "MaxMemPerLimit")
 
 
@@ -35,6 +37,9 @@ def of_options(job: SiteJob) -> Iterator[Doubt]:
         yield _differ("--ntasks", "--ntasks below --ntasks-per-node")
     if request.tasks_per_gpu and job.given_tasks > (request.tasks or 0):
         yield _differ("--ntasks", "more tasks in --ntasks than --ntasks-per-gpu gives the job's GPUs")
+    if request.tasks_per_node == 1 and not request.tasks and job.required.bit_count() == job.nodes:
+        what = "--ntasks-per-node=1 with a range of nodes that starts at those of --nodelist; give --ntasks"
+        yield _differ("--nodelist", what, reach="yes")
     if job.required.bit_count() > (request.max_nodes or math.inf):
         yield _differ("--nodelist", "more hosts in --nodelist than --nodes allows")
 
@@ -79,7 +84,9 @@ def _of_gpus(fitter: Fitter, fit: Fit | None) -> Iterator[tuple[str, str]]:
             yield "--ntasks-per-gpu", "--ntasks-per-gpu with several nodes, or with CPUs for each task or GPU"
     if not gpus or fit is None or fit.nodes == 1:
         return
-    if fit.nodes > min(request.tasks or gpus, gpus):
+    # With a range of nodes, 22.05 counts the tasks of only the fewest.
+    tasks = request.tasks or fitter.job.nodes * (request.tasks_per_node or 0)
+    if fit.nodes > min(tasks or gpus, gpus):
         yield "--gpus", "--gpus that needs more nodes than the job has tasks or GPUs; give --nodes"
     elif fitter.total(fit.nodes, lambda each: each.gpus, best=False) < gpus:
         yield "--gpus", "--gpus over nodes of which only some have enough GPUs; give --gpus-per-node"
@@ -153,7 +160,12 @@ def of_other_readings(
         return
     if job.required and decision.refusals:
         yield _differ("--nodelist", "--nodelist in a list of partitions that do not all take the job")
-    for source in {_leaking(each): each for each in all_terms}.values():
+    sources = {_leaking(each): each for each in all_terms}.values()
+    if len(sources) > _MAX_LEAKS:
+        message = f"the job's partitions have over {_MAX_LEAKS} different sets of defaults; name fewer"
+        yield Doubt("--partition", message)
+        return
+    for source in sources:
         leaked = [_with_leak(each, source) for each in all_terms]
         if leaked != all_terms and decide(site, job, leaked).verdict != "runs":
             leak = (

@@ -32,11 +32,10 @@ class InPartition(NamedTuple):
 
     def allocation(self) -> Allocation:
         """The figures that are the same in every outcome."""
-        if not (self.fit and self.fit.settled):
+        if not (self.fitter and self.fit and self.fit.settled):
             return Allocation()
-        values = (
-            {each[resource] for each in self.outcomes} for resource in ("node", "cpu", "gres/gpu", "mem")
-        )
+        resources = ["node", "cpu", "gres/gpu"] + ["mem"] * self.fitter.site.tracks_memory
+        values = ({each[resource] for each in self.outcomes} for resource in resources)
         return Allocation(*(each.pop() if len(each) == 1 else None for each in values))
 
 
@@ -241,7 +240,7 @@ def _in_partition(site: Site, job: SiteJob, terms: Terms) -> InPartition:
     if isinstance(fit := fitter.fit(), Refusal):
         return InPartition("unfit", fit, fitter)
     outcomes = fitter.outcomes(fit)
-    broken = [qos.broken_at_start(terms, each) for each in outcomes] if terms.qos_list else [None]
+    broken = [qos.broken_at_start(site, terms, each) for each in outcomes] if terms.qos_list else [None]
     if all(broken):
         return InPartition("waits", broken[0], fitter, fit, outcomes)
     return InPartition("runs", None, fitter, fit, outcomes, next(filter(None, broken), None))
