@@ -14,6 +14,7 @@ from accelsched.quota import (
     Obstacle,
     Preempt,
     Preemption,
+    Settings,
     Unknown,
     Wait,
     Workload,
@@ -190,3 +191,12 @@ def test_a_group_leaves_its_first_flavor_only_if_its_leader_asks_for_what_kueue_
     if verdict is Never:
         assert decisions["gang"].reasons[-1] == Obstacle("first-flavor-only", "x", "lead")
         assert decisions["small"].reasons[0] == Obstacle("behind", "gang", "a")
+
+
+@pytest.mark.parametrize("before", ["unknown", "quota-only", "no-room"])
+@pytest.mark.parametrize(
+    ("after", "verdict"), [("unknown", Unknown), ("quota-only", Admit), ("no-room", Never)]
+)
+def test_a_change_of_what_no_nodes_means_takes_effect(before, after, verdict):
+    cluster = racks(queue("a", 8), nodes=(), settings=Settings(without_nodes=before))
+    assert isinstance(decide(cluster.replace(Settings(without_nodes=after)), in_a_rack("w", "a", 1)), verdict)

@@ -1,6 +1,7 @@
 """A cluster's whole configuration, its division into trees, and the way from a workload to its queue."""
 
 from collections.abc import Collection, Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -44,6 +45,11 @@ class Config:
         flavors = [(flavor, topology) for flavor, topology in known if topology]
         are_known = self.nodes or self.settings.without_nodes == "no-room"
         return FlavorNodes(flavors, self.nodes.values()) if flavors and are_known else None
+
+    def has_same_nodes(self, other: "Config") -> bool:
+        """Whether `flavor_nodes` would come out the same for both."""
+        read = attrgetter("flavors", "topologies", "nodes", "settings.without_nodes")
+        return read(self) == read(other)
 
     def blueprints(
         self, flavor_nodes: FlavorNodes | None, running: Iterable[tuple[Workload, Assignment]]

@@ -157,10 +157,7 @@ def reconfigure(old: State, config: Config) -> State:
     """
     before = old.hierarchy.config
     same_routes = (config.local_queues, config.namespaces) == (before.local_queues, before.namespaces)
-    same_nodes = all(
-        getattr(config, each) == getattr(before, each) for each in ("flavors", "topologies", "nodes")
-    )
-    flavor_nodes = old.hierarchy.flavor_nodes if same_nodes else config.flavor_nodes()
+    flavor_nodes = old.hierarchy.flavor_nodes if config.has_same_nodes(before) else config.flavor_nodes()
     by_root = {(tree.blueprint.cohorts or tree.blueprint.queues)[0]: tree for tree in old.trees}
     holders = ((r.workload, assignment) for _, r in old.index.items() if (assignment := _assignment(r)))
     wanted = config.blueprints(flavor_nodes, holders)
