@@ -19,6 +19,7 @@ from accelsched.quota._config import (
     ResourceGroup,
 )
 from accelsched.quota._decisions import Admit, Decision, Never, Preempt, Unknown, Victim, Wait
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._predict import forecast, predict
 from accelsched.quota._reasons import (
     Holder,
@@ -26,7 +27,6 @@ from accelsched.quota._reasons import (
     Limit,
     NoRoom,
     NotCovered,
-    Obstacle,
     Protection,
     Reason,
     Rejection,

@@ -15,8 +15,9 @@ from accelsched.quota._engine.entry import Entry, Run, Unqueued, outstanding_che
 from accelsched.quota._engine.hierarchy import Config
 from accelsched.quota._engine.rebuild import build, memories, park, reconfigure, scan_progress
 from accelsched.quota._engine.state import State, afresh
+from accelsched.quota._engine.status import status_of
 from accelsched.quota._settings import Settings
-from accelsched.quota._status import Status, status_of
+from accelsched.quota._status import Status
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
 ConfigItem: TypeAlias = (

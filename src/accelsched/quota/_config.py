@@ -12,7 +12,7 @@ from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import LabelSelector, Taint, Toleration
 from accelsched.gang._internal import taints, tolerations
 from accelsched.quota._arguments import OPTIONAL_TEXT, expect, listed, wrong_type
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle, obstacles
 from accelsched.resources import Quantity, QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, check_not_negative, resource_map
 
@@ -224,11 +224,6 @@ class CheckRule:
 
     name: str
     on_flavors: tuple[str, ...] = attrs.field(default=(), converter=texts)
-
-
-def obstacles(items: Iterable[Obstacle]) -> tuple[Obstacle, ...]:
-    """The converter for attributes that hold obstacles."""
-    return tuple(items)
 
 
 def _check_rules(items: Iterable[CheckRule | str]) -> tuple[CheckRule, ...]:

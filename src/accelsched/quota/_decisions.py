@@ -9,7 +9,8 @@ from accelsched._checks import counted
 from accelsched._frozen import EMPTY, short_repr
 from accelsched._text import Paragraph, as_text
 from accelsched.gang import Placement
-from accelsched.quota._reasons import Obstacle, Reason
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import Reason
 from accelsched.quota._wording import assigned, causes
 from accelsched.quota._workload import Assignment
 
@@ -192,15 +193,16 @@ class Unknown(_Worded):
     reasons: tuple[Reason, ...] = attrs.field(repr=short_repr)
     otherwise: Admit | Preempt | Wait | Never | None = attrs.field(default=None, kw_only=True)
 
+    def _lacks_only_nodes(self) -> bool:
+        return all(isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in self.reasons)
+
     def _paragraphs(self, verbose: bool, placements: Mapping[str, Placement]) -> Iterator[Paragraph]:
         yield from causes(self.reasons, verbose)
         if self.otherwise is not None:
-            only_nodes = all(
-                isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in self.reasons
-            )
-            proviso = "On quota alone" if only_nodes else "If that made no difference"
+            proviso = "On quota alone" if self._lacks_only_nodes() else "If that made no difference"
             yield Paragraph(f"{proviso}, the outcome would be {type(self.otherwise).__name__.lower()}:")
             yield from (each.indented() for each in self.otherwise._paragraphs(verbose, placements))
 
 
-Decision: TypeAlias = Admit | Preempt | Wait | Never | Unknown
+Known: TypeAlias = Admit | Preempt | Wait | Never
+Decision: TypeAlias = Known | Unknown

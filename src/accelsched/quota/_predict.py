@@ -6,14 +6,25 @@ from accelsched._checks import first_few
 from accelsched._frozen import FrozenMap
 from accelsched.quota._arguments import expect
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._decisions import Admit, Decision, KueueCode, Never, Preempt, Unknown, Victim, Wait
+from accelsched.quota._decisions import (
+    Admit,
+    Decision,
+    Known,
+    KueueCode,
+    Never,
+    Preempt,
+    Unknown,
+    Victim,
+    Wait,
+)
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.entry import Entry, Unqueued
-from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.state import State
 from accelsched.quota._engine.tree import Tree
-from accelsched.quota._explain.decisions import Explainer, Known, doubted, granted, unqueued
+from accelsched.quota._engine.tree_state import TreeState
+from accelsched.quota._explain.decisions import Explainer, doubted, granted, unqueued
 from accelsched.quota._explain.gaps import is_stand_in
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
 
@@ -83,31 +94,25 @@ def _essentials(decision: Known) -> object:
 def _run(start: State, tree: Tree, entries: list[Entry], *, despite_doubts: bool) -> dict[str, Known]:
     state = start.only(tree)
     endless: list[str] = []
-    admitted, heads = run_until_admitted(state, tree, [each.key for each in entries], endless, despite_doubts)
+    each_cycle = cycles(state, tree, state.now + 1, endless, despite_doubts=despite_doubts)
+    admitted, heads = admissions(each_cycle, [each.key for each in entries])
     rest = [each for each in entries if each.key not in admitted]
     return {**admitted, **left_waiting(state.trees[tree], rest, heads, endless, start.trees[tree])}
 
 
-def run_until_admitted(
-    state: State, tree: Tree, keys: Iterable[str], endless: list[str], despite_doubts: bool
+def admissions(
+    each_cycle: Iterable[list[Head]], keys: Iterable[str]
 ) -> tuple[dict[str, Admit | Preempt], list[Head]]:
-    """Run cycles until these workloads hold quota or nothing changes, and also return the last heads.
+    """Follow cycles until these workloads hold quota. Return how they got it, and the last heads.
 
     Preempting is not enough: the victim may take the quota back first, or never give it up.
     """
-    return admissions(cycles(state, tree, state.now + 1, endless, despite_doubts=despite_doubts), keys)
-
-
-def admissions(
-    run: Iterable[list[Head]], keys: Iterable[str]
-) -> tuple[dict[str, Admit | Preempt], list[Head]]:
-    """Follow a run of cycles until these workloads hold quota. Return how they got it, and the last heads."""
     undecided = set(keys)
     preempted: dict[str, Preempt] = {}
     decisions: dict[str, Admit | Preempt] = {}
     heads: list[Head] = []
     stand_ins: dict[Victim, None] = {}
-    for heads in run:
+    for heads in each_cycle:
         for head in heads:
             if head.outcome == "Preempting":
                 victims = (Victim(run.key, run.queue.name, reason) for run, reason in head.victims)

@@ -22,6 +22,7 @@ from accelsched.quota._explain.decisions import Explainer, doubted, granted, unq
 from accelsched.quota._workload import Reservation, Workload
 
 _PATIENCE = 200
+"""How often a workload is preempted before a loop that never repeats exactly is called endless."""
 
 
 def decide(cluster: Cluster, workload: Workload, *, max_attempts: int | None = None) -> Decision:
@@ -141,7 +142,7 @@ def cycles(
     followed: Container[Entry] = (),
     stop_evicted: bool = False,
 ) -> Iterator[list[Head]]:
-    """Run a tree's cycles until nothing changes, and yield the heads of each, but for hopeless ones.
+    """Run a tree's cycles until nothing changes, and yield the heads that each one tried.
 
     If workloads preempt each other for ever, their keys are added to `endless` and the cycles stop.
     No cycle is skipped in which one of `followed` is a head. Workloads that are evicted already keep their

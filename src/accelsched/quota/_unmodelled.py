@@ -5,7 +5,7 @@ Any other entry of an `unmodelled` list could change every answer.
 
 from typing import Literal, TypeAlias
 
-Reach: TypeAlias = Literal["order", "stricter", "placement"]
+Effect: TypeAlias = Literal["order", "stricter", "placement"]
 """`order`: which heads and victims go first. `stricter`: it can keep a workload out, but never let one in.
 `placement`: which flavors and nodes are tried, but not how much quota there is."""
 
@@ -18,7 +18,7 @@ def changed_gate(name: str, is_on: bool) -> str:
     return f"the feature gate {name}={str(is_on).lower()}"
 
 
-_GATES: dict[Reach, str] = {
+_GATES: dict[Effect, str] = {
     "order": "FairSharingPreemptWithinNominal FairSharingPrioritizeNonBorrowing PrioritizePreemptorWorkloads "
     "PriorityBoost PrioritySortingWithinCohort RecomputeAssignmentUponPreemptionTargetsOverlap "
     "SchedulerTimestampPreemptionBuffer SchedulingEquivalenceHashing WorkloadPriorityClassDefaulting "
@@ -28,12 +28,12 @@ _GATES: dict[Reach, str] = {
     "SchedulerLibraryIntegration TASBalancedPlacement TASHandleOverlappingFlavors TASMultiLayerTopology "
     "TASProfileMixed TASRespectNodeAffinityPreferred TopologyAwareScheduling",
 }
-REACH: dict[str, Reach] = {
+EFFECTS: dict[str, Effect] = {
     DEVICE_SELECTORS: "stricter",
     DEVICE_COUNTERS: "stricter",
     **{
-        changed_gate(name, is_on): reach
-        for reach, names in _GATES.items()
+        changed_gate(name, is_on): effect
+        for effect, names in _GATES.items()
         for name in names.split()
         for is_on in (True, False)
     },

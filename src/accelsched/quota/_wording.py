@@ -7,7 +7,8 @@ from accelsched._checks import counted, first_few
 from accelsched._text import Paragraph
 from accelsched.gang import Placement
 from accelsched.gang._internal import HOSTNAME
-from accelsched.quota._reasons import NoRoom, Obstacle, Reason, SelectorConflict, Shortage, Untolerated
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import NoRoom, Reason, SelectorConflict, Shortage, Untolerated
 from accelsched.quota._workload import Assignment
 
 _DOMAINS_NAMED = 6

@@ -10,8 +10,7 @@ from accelsched._frozen import EMPTY, FrozenMap, text_map, texts
 from accelsched.errors import Fault, refuse
 from accelsched.gang import Gang, Placement
 from accelsched.quota._arguments import OPTIONAL_TEXT, expect, expect_time, wrong_type
-from accelsched.quota._config import obstacles
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle, obstacles
 from accelsched.resources import QuantityLike, ResourceMap
 from accelsched.resources._internal import NO_RESOURCES, resource_map
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from accelsched import advice, quota, strategies
 from accelsched.gang import Gang, Taint
 from accelsched.quota._config import each_quota
-from accelsched.quota._whatif.raises import Place, Sandbox
+from accelsched.quota._whatif.sandbox import Place, Sandbox
 from accelsched.quota._whatif.trial import Trials
 from accelsched.resources import Quantity
 

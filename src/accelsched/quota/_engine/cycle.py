@@ -9,7 +9,8 @@ from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.resolve import resolve
-from accelsched.quota._engine.state import State, TreeState, afresh
+from accelsched.quota._engine.state import State, afresh
+from accelsched.quota._engine.tree_state import TreeState
 
 
 def run_cycle(
@@ -156,9 +157,7 @@ def _put_back(state: State, tree: TreeState, head: Head) -> bool:
         queued.set_aside(entry)
     else:
         return False
-    tree.sleeping.add(queue.slot)
-    if not queued.ready:
-        tree.offering.discard(queue.slot)
+    tree.note_parked(queue.slot)
     return True
 
 

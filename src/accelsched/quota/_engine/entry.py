@@ -8,7 +8,7 @@ from accelsched.quota._engine.hierarchy import Block, Route
 from accelsched.quota._engine.plans.booking import Booking, remaining_counts
 from accelsched.quota._engine.plans.plan import Plan, plan_for
 from accelsched.quota._engine.tree import Queue
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
 by_order = attrgetter("order")

@@ -14,7 +14,7 @@ from accelsched.quota._config import AdmissionCheck, ClusterQueue, Cohort, Flavo
 from accelsched.quota._decisions import Cause
 from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._engine.tree import MAX_DEPTH, Blueprint, Queue, Tree
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._settings import Settings
 from accelsched.quota._workload import Assignment, Workload
 
@@ -238,7 +238,7 @@ class Hierarchy:
         doubts = [Obstacle("not-modelled", each, "Kueue") for each in self.config.settings.unmodelled]
         doubts += (Obstacle("not-modelled", each, f"cluster queue {name}") for each in queue.spec.unmodelled)
         selector = queue.spec.namespace_selector
-        selected = selector is not None and self._selects(selector, namespace)
+        selected = selector is not None and self.selects(selector, namespace)
         if selected is None:
             doubts.append(Obstacle("namespace-unknown", namespace or "", name))
         elif not selected:
@@ -248,7 +248,7 @@ class Hierarchy:
             return Route(queue, Block("NamespaceMismatch", (obstacle,)), unselected=True)
         return Route(queue, doubts=tuple(doubts))
 
-    def _selects(self, selector: LabelSelector, namespace: str | None) -> bool | None:
+    def selects(self, selector: LabelSelector, namespace: str | None) -> bool | None:
         """Whether a selector matches a namespace; `None` if that depends on labels that are not given."""
         if namespace is None:
             return selector.matches({})

@@ -16,8 +16,8 @@ from accelsched.quota._engine.plans.plan import Option
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.preemption.reach import reach
 from accelsched.quota._engine.queue_state import QueueState
-from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, Queue
+from accelsched.quota._engine.tree_state import TreeState
 
 _ALL = -1
 """The mask of every pair."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.rebuild import memories
-from accelsched.quota._engine.state import TreeState
+from accelsched.quota._engine.tree_state import TreeState
 
 SUSPICIOUS = 3
 """How often a workload is preempted before a loop is looked for."""

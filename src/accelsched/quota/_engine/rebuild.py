@@ -9,8 +9,9 @@ from accelsched.quota._engine.hierarchy import Config, Hierarchy
 from accelsched.quota._engine.plans.booking import booking_for
 from accelsched.quota._engine.plans.plan import RESTARTS
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
-from accelsched.quota._engine.state import Index, Record, State, TreeState
+from accelsched.quota._engine.state import Index, Record, State
 from accelsched.quota._engine.tree import Pair, Tree
+from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._engine.usage_order import LocalName, UsageOrderedQueue, UsageRecord
 from accelsched.quota._workload import Assignment, Reservation, Workload
 
@@ -82,9 +83,7 @@ def recall(state: State, memory: Memory) -> None:
             )
     if not queue.strict and memory.sticky not in queued.aside:
         queued.sticky = entries.get(memory.sticky or "")
-    tree.sleeping.add(queue.slot)
-    if not queued.ready:
-        tree.offering.discard(queue.slot)
+    tree.note_parked(queue.slot)
     tree.mark_changed()
 
 
@@ -99,9 +98,7 @@ def park(state: State, entry: Entry) -> None:
         if not head.is_granted and RESTARTS in head.resume:
             return
     queued.park_shape(entry.shape)
-    tree.sleeping.add(queue.slot)
-    if not queued.ready:
-        tree.offering.discard(queue.slot)
+    tree.note_parked(queue.slot)
     tree.mark_changed()
 
 

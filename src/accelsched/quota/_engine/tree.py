@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from accelsched.gang import Topology
 from accelsched.quota._config import ClusterQueue, Cohort, Flavor, LocalQueue, Quota, each_quota
 from accelsched.quota._engine.topology import FlavorNodes
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._settings import Settings
 
 Pair: TypeAlias = tuple[str, str]
@@ -120,16 +120,17 @@ class Queue(ResourceNode):
 class Tree:
     """The queues under one root cohort, or one queue that has none. Trees do not affect each other.
 
-    Families that share machines, or between which a victim would move, are therefore kept as one joint tree
-    with several roots. Under blockAdmission, all are.
+    Those that would share machines, or between which a victim would move, are therefore kept as one joint
+    tree with several roots. Under blockAdmission, all are.
 
     Attributes:
+        nodes: The cohorts, parents first, and then the queues.
         by_usage: The slots of the queues that are ordered by the usage of their local queues.
     """
 
     __slots__ = (
         "_bits", "blocks_admission", "blueprint", "by_usage", "cohorts", "fair", "flavor_nodes", "is_joint",
-        "queues", "size",
+        "nodes", "queues", "size",
     )  # fmt: skip
 
     def __init__(self, blueprint: Blueprint, used: Mapping[str, Iterable[Pair]]) -> None:
@@ -152,7 +153,7 @@ class Tree:
             Queue(spec, self.cohorts.get(spec.cohort or ""), problems, self, slot)
             for slot, (spec, problems) in enumerate(zip(blueprint.queues, blueprint.problems, strict=True))
         ]
-        nodes = [*self.cohorts.values(), *self.queues]
+        self.nodes = nodes = [*self.cohorts.values(), *self.queues]
         self.is_joint = sum(node.parent is None for node in nodes) > 1
         specs: list[Cohort | ClusterQueue] = [*blueprint.cohorts, *blueprint.queues]
         for node, spec in zip(nodes, specs, strict=True):
@@ -164,7 +165,7 @@ class Tree:
                 self._cell(queue, pair)
         for node in reversed(nodes):
             _lend_upward(node)
-        _reach_downward(nodes)
+        work_out_potentials(nodes)
 
     def _cell(self, node: ResourceNode, pair: Pair) -> Cell:
         if pair not in node.cells:
@@ -188,11 +189,11 @@ def _lend_upward(node: ResourceNode) -> None:
             cell.parent.named |= cell.named
 
 
-def _reach_downward(nodes: list[ResourceNode]) -> None:
+def work_out_potentials(nodes: list[ResourceNode]) -> None:
     """Work out, from the root down, what each node could ever get and what its share is measured by."""
-    reach: dict[ResourceNode | None, dict[str, int]] = {None: {}}
+    most: dict[ResourceNode | None, dict[str, int]] = {None: {}}
     for node in nodes:
-        above = reach[node.parent]
+        above = most[node.parent]
         own = dict(above)
         named: dict[str, list[tuple[int, int]]] = {}
         for (_, resource), cell in node.cells.items():
@@ -203,5 +204,5 @@ def _reach_downward(nodes: list[ResourceNode]) -> None:
             own[resource] = own.get(resource, 0) + cell.potential - inherited
             if cell.named and cell.parent:
                 named.setdefault(resource, []).append((cell.index, cell.quota))
-        reach[node] = own
+        most[node] = own
         node.lendable = tuple((name, float(above[name]), tuple(named[name])) for name in sorted(named))

@@ -7,21 +7,22 @@ from typing import TypeVar
 import attrs
 
 from accelsched._checks import first_few
-from accelsched.quota._decisions import Admit, Cause, KueueCode, Never, Preempt, Unknown, Victim, Wait
+from accelsched.quota._decisions import Admit, Cause, Known, KueueCode, Never, Preempt, Unknown, Victim, Wait
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Unqueued, outstanding_checks
 from accelsched.quota._engine.hierarchy import Block
 from accelsched.quota._engine.ledger import fits
 from accelsched.quota._engine.preemption.candidates import Snapshot
-from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.state import State
+from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._explain.diagnosis import Diagnosis
 from accelsched.quota._explain.gaps import COULD_CHANGE, absent_victims
-from accelsched.quota._reasons import NotCovered, Obstacle, Reason, Shortage
-from accelsched.quota._unmodelled import REACH, Reach
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import NotCovered, Reason, Shortage
+from accelsched.quota._unmodelled import EFFECTS, Effect
 from accelsched.quota._workload import Assignment
 
-Known = Admit | Preempt | Wait | Never
 K = TypeVar("K", bound=Known)
 
 _MISSING = ("local-queue-missing", "queue-missing", "topology-missing")
@@ -31,7 +32,7 @@ _BLOCK_CODES: dict[Cause, KueueCode] = {
     "NamespaceMismatch": "Misconfigured",
     "RequestsAboveLimits": "Misconfigured",
 }
-_REACH_OF_ABSENT: dict[str, Reach] = {
+_EFFECT_OF_ABSENT: dict[str, Effect] = {
     "nodes-unknown": "stricter",
     "namespace-unknown": "stricter",
     "usage-settings-absent": "order",
@@ -97,11 +98,11 @@ def doubted(entry: Entry, decision: K, *, has_rivals: bool = True) -> K | Unknow
 def _could_change(doubt: Obstacle, entry: Entry, decision: Known, has_rivals: bool) -> bool:
     if doubt.kind in COULD_CHANGE:
         return COULD_CHANGE[doubt.kind](doubt, entry.queue.spec, decision)
-    reach = REACH.get(doubt.subject) if doubt.kind == "not-modelled" else _REACH_OF_ABSENT.get(doubt.kind)
+    effect = EFFECTS.get(doubt.subject) if doubt.kind == "not-modelled" else _EFFECT_OF_ABSENT.get(doubt.kind)
     if isinstance(decision, Never):
         on_quota = all(isinstance(each, Shortage | NotCovered) for each in decision.reasons)
-        return reach is None or (reach == "placement" and not on_quota)
-    if reach == "order" and not has_rivals:
+        return effect is None or (effect == "placement" and not on_quota)
+    if effect == "order" and not has_rivals:
         policy = entry.queue.preemption
         may_preempt = policy.within_queue != "Never" or policy.reclaim_within_cohort != "Never"
         return may_preempt and not isinstance(decision, Admit)
@@ -198,9 +199,8 @@ class Explainer:
         nodes = empty.tree.flavor_nodes
         if nodes is None or entry.queue.topology_flavors.isdisjoint(nodes.with_unready):
             return False
-        return try_alone(Snapshot(empty.tree, empty.by_queue, empty.usage, nodes.restored()), entry)[
-            0
-        ].is_granted
+        restored = Snapshot(empty.tree, empty.by_queue, empty.usage, nodes.restored())
+        return try_alone(restored, entry)[0].is_granted
 
 
 def _waiting_for_pods(unready: Sequence[str], assignment: Assignment | None) -> Wait:

@@ -15,7 +15,8 @@ from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.tree import Cell
 from accelsched.quota._explain.protection import protections
 from accelsched.quota._explain.shortage import Shortages
-from accelsched.quota._reasons import NoPreemption, Obstacle, Reason, Shortage
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import NoPreemption, Reason, Shortage
 from accelsched.resources import Quantity
 
 _BY_SEVERITY: tuple[KueueCode, ...] = ("WaitingForQuota", "ExceedsMaxQuota", "NoMatchingFlavor")

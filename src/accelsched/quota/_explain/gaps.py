@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 
 from accelsched.quota._config import ClusterQueue, each_quota
-from accelsched.quota._decisions import Admit, Never, Preempt, Victim, Wait
-from accelsched.quota._reasons import NoRoom, Obstacle, Reason, Shortage, Untolerated
+from accelsched.quota._decisions import Admit, Known, Never, Preempt, Victim, Wait
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import NoRoom, Reason, Shortage, Untolerated
 
-_Known = Admit | Preempt | Wait | Never
 _NEEDS_TOPOLOGY = ("no-topology", "topology-not-asked", "not-one-topology")
 
 
@@ -20,7 +20,7 @@ def is_stand_in(victim: Victim) -> bool:
     return victim.workload == stand_in_name(victim.queue)
 
 
-def absent_victims(decision: _Known) -> list[Obstacle]:
+def absent_victims(decision: Known) -> list[Obstacle]:
     """A stand-in has the lowest priority. If it is preempted, the real Workloads may or may not be."""
     victims = decision.victims if isinstance(decision, Preempt) else ()
     return [Obstacle("victims-absent", owner=each.queue) for each in victims if is_stand_in(each)]
@@ -31,15 +31,15 @@ def lacks_pending(queue: ClusterQueue) -> bool:
     return any(gap.kind == "pending-absent" and gap.owner == queue.name for gap in queue.gaps)
 
 
-def _reasons(decision: _Known) -> tuple[Reason, ...]:
+def _reasons(decision: Known) -> tuple[Reason, ...]:
     return decision.reasons if isinstance(decision, Wait | Never) else ()
 
 
-def _starts(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _starts(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     return isinstance(decision, Admit | Preempt)
 
 
-def _starts_in_order(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _starts_in_order(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     """The head of a StrictFIFO queue blocks its own queue, and keeps others from borrowing what it waits for.
 
     Under BestEffortFIFO, the Workloads that wait have been set aside and keep nobody out.
@@ -49,33 +49,33 @@ def _starts_in_order(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bo
     return queue.strategy == "StrictFIFO" if gap.owner == queue.name else decision.assignment.borrowing > 0
 
 
-def _is_possible(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _is_possible(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     return not isinstance(decision, Never)
 
 
-def _lacks_quota_now(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _lacks_quota_now(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     is_short = any(isinstance(each, Shortage) for each in _reasons(decision))
     return isinstance(decision, Preempt) or (isinstance(decision, Wait) and is_short)
 
 
-def _runtime_class(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _runtime_class(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     """Overhead only keeps a pod out. A plain Pod, which is then the `owner`, may also gain tolerations."""
     is_kept_off = any(isinstance(each, Untolerated | NoRoom) for each in _reasons(decision))
     return isinstance(decision, Admit | Preempt) or (bool(gap.owner) and is_kept_off)
 
 
-def _flavor(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _flavor(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     """The flavor was taken to have no labels, taints or topology."""
     if isinstance(decision, Admit | Preempt):
         return any(gap.subject in group.flavors.values() for group in decision.assignment.groups)
     return any(isinstance(each, Obstacle) and each.kind in _NEEDS_TOPOLOGY for each in decision.reasons)
 
 
-def _is_placed(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _is_placed(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     return isinstance(decision, Admit | Preempt) and any(g.placement for g in decision.assignment.groups)
 
 
-def _could_borrow(gap: Obstacle, queue: ClusterQueue, decision: _Known) -> bool:
+def _could_borrow(gap: Obstacle, queue: ClusterQueue, decision: Known) -> bool:
     """More members could lend, up to the queue's own borrowing limits."""
     if isinstance(decision, Preempt):
         limits = (quota.borrowing_limit for _, _, quota in each_quota(queue.resource_groups))
@@ -92,7 +92,7 @@ def _is_capped(short: Shortage, queue: ClusterQueue) -> bool:
     return short.limit.kind == "borrowing-limit" or short.asked > own.nominal + own.borrowing_limit
 
 
-COULD_CHANGE: Mapping[str, Callable[[Obstacle, ClusterQueue, _Known], bool]] = {
+COULD_CHANGE: Mapping[str, Callable[[Obstacle, ClusterQueue, Known], bool]] = {
     "absent": _is_possible,
     "claims-absent": _is_possible,
     "priority-class-absent": _is_possible,

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 
 from accelsched.quota._engine.entry import Entry
-from accelsched.quota._engine.preemption.candidates import Snapshot, reclaims_below
+from accelsched.quota._engine.preemption.candidates import (
+    Snapshot,
+    preempts_while_borrowing_below,
+    reclaims_below,
+)
 from accelsched.quota._engine.tree import Cell, Queue
 from accelsched.quota._reasons import Protection, Shortage
 
@@ -47,9 +51,8 @@ def _of_borrowers(
         yield Protection("reclaim-priority", names, entry.priority)
     if snapshot.fair or snapshot.usage[cell.index] + asked <= cell.quota:
         return
-    threshold = policy.max_priority_threshold
-    below = entry.priority if threshold is None else min(entry.priority, threshold + 1)
+    below = preempts_while_borrowing_below(entry)
     if policy.borrow_within_cohort == "Never":
         yield Protection("borrow-never", names)
     elif has_any(reclaims_below(entry)) and not has_any(below):
-        yield Protection("borrow-priority", names, below)
+        yield Protection("borrow-priority", names, int(below))

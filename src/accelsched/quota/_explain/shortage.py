@@ -57,8 +57,7 @@ class Shortages:
         """The quota that lending limits keep idle, the most first."""
         if (root, ever) not in self._keepers:
             usage = self._nothing if ever else self._usage
-            nodes = (*self._tree.cohorts.values(), *self._tree.queues)
-            cells = (node.cells.get(root.pair) for node in nodes if node.lineage[0] is root.node)
+            cells = (node.cells.get(root.pair) for node in self._tree.nodes if node.lineage[0] is root.node)
             unused = ((cell.kept - usage[cell.index], cell) for cell in cells if cell)
             idle = [each for each in unused if each[0] > 0]
             self._keepers[root, ever] = sorted(idle, key=lambda each: -each[0])

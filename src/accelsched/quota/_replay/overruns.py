@@ -10,8 +10,8 @@ import attrs
 
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.ledger import charge, room
-from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, Pair, Queue, Tree
+from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._replay.timeline import Holdings
 from accelsched.resources import Quantity
 

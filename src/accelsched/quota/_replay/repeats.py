@@ -8,7 +8,7 @@ from typing import NamedTuple
 from accelsched._checks import first_few
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.quota._engine.loops import SUSPICIOUS, fingerprint
-from accelsched.quota._engine.state import TreeState
+from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._replay.job import Job
 from accelsched.quota._replay.values import Stint
 

@@ -15,7 +15,7 @@ from accelsched.quota._cluster import Cluster
 from accelsched.quota._decisions import Admit, Preempt
 from accelsched.quota._engine.tree import Pair
 from accelsched.quota._explain.gaps import COULD_CHANGE
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._replay import timeline
 from accelsched.quota._replay.storms import Storm, storms
 from accelsched.quota._replay.values import JobHistory, Replay

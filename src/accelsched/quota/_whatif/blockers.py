@@ -8,8 +8,8 @@ from typing import TypeAlias
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.plans.booking import Booking
-from accelsched.quota._engine.state import TreeState
-from accelsched.quota._whatif.trial import Demand, Start, Trials, demands, least, shortfall, submitted
+from accelsched.quota._engine.tree_state import TreeState
+from accelsched.quota._whatif.trial import Amounts, Start, Trials, demands, least, shortfall, submitted
 from accelsched.quota._workload import Workload
 
 _Keys: TypeAlias = tuple[str, ...]
@@ -54,7 +54,7 @@ def _fewest(works: Callable[[_Keys], bool], enough: _Keys) -> _Keys:
     return keys
 
 
-def _candidates(tree: TreeState, entry: Entry, demand: Demand) -> tuple[str, ...]:
+def _candidates(tree: TreeState, entry: Entry, demand: Amounts) -> tuple[str, ...]:
     """Running workloads, by how much of the shortfall they free or, if only nodes are full, by node."""
     short = {cell.pair: lack for cell, amount in demand.items() if (lack := shortfall(tree, cell, amount))}
     wanted = short or {cell.pair: amount for cell, amount in demand.items()}

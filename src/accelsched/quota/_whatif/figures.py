@@ -8,8 +8,8 @@ from typing import NamedTuple
 from accelsched.gang import LabelSelector
 from accelsched.quota._cluster import Cluster
 from accelsched.quota._config import ClusterQueue, Cohort
-from accelsched.quota._engine.state import TreeState
 from accelsched.quota._engine.tree import Cell, Queue, ResourceNode
+from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._whatif.trial import upward
 from accelsched.quota._workload import Workload
 
@@ -106,7 +106,7 @@ def _holders(state: TreeState, open_queues: Collection[str]) -> Iterator[QuotaHo
 
 def selects(cluster: Cluster, selector: LabelSelector, namespace: str) -> bool | None:
     """Whether a namespace selector matches; `None` if that depends on labels that the cluster lacks."""
-    return cluster._state.hierarchy._selects(selector, namespace)
+    return cluster._state.hierarchy.selects(selector, namespace)
 
 
 def queue_name_of(cluster: Cluster, workload: Workload) -> str:

@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from accelsched.quota._cluster import Cluster
-from accelsched.quota._decisions import Decision
+from accelsched.quota._decisions import Decision, Known
 from accelsched.quota._engine.assignment.assign import Head
 from accelsched.quota._engine.entry import Entry
-from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.state import State
 from accelsched.quota._engine.tree import Tree
-from accelsched.quota._explain.decisions import Known, doubted
+from accelsched.quota._engine.tree_state import TreeState
+from accelsched.quota._explain.decisions import doubted
 from accelsched.quota._predict import admissions, forecast_of, left_waiting, predict
 from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload

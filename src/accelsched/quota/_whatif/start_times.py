@@ -19,7 +19,7 @@ from accelsched.quota._deadlines import admitted_at, deadline
 from accelsched.quota._decisions import Never, Unknown
 from accelsched.quota._explain.gaps import stand_in_name
 from accelsched.quota._explain.position import positions
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._replay.model import Model, ReplayOptions
 from accelsched.quota._replay.simulate import by_tree, own_jobs, play, remaining_by_key
 from accelsched.quota._replay.summary import gaps_of

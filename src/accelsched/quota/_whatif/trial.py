@@ -10,17 +10,19 @@ from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Unqueued
 from accelsched.quota._engine.ledger import room
 from accelsched.quota._engine.plans.plan import totals
-from accelsched.quota._engine.state import State, TreeState
+from accelsched.quota._engine.state import State
 from accelsched.quota._engine.tree import Cell, Tree
+from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._explain.decisions import doubted
 from accelsched.quota._predict import admissions, predict
-from accelsched.quota._reasons import Obstacle, Reason
+from accelsched.quota._reasons import Reason
 from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
 
 Start: TypeAlias = Admit | Preempt | Unknown
 """A decision that lets a workload in. It is `Unknown` only for want of nodes."""
-Demand: TypeAlias = Mapping[Cell, int]
+Amounts: TypeAlias = Mapping[Cell, int]
+"""What a workload needs of each cell, for one choice of flavors."""
 _FEW = 8
 
 BUDGET = 300_000
@@ -31,10 +33,8 @@ _HEAD, _HEAD_ON_NODES = 10, 80
 
 def on_quota(decision: Decision) -> Decision:
     """For a decision that is unknown only because no nodes are given, the decision on quota alone."""
-    if isinstance(decision, Unknown) and all(
-        isinstance(each, Obstacle) and each.kind == "nodes-unknown" for each in decision.reasons
-    ):
-        return decision if decision.otherwise is None else decision.otherwise
+    if isinstance(decision, Unknown) and decision.otherwise is not None and decision._lacks_only_nodes():
+        return decision.otherwise
     return decision
 
 
@@ -74,7 +74,9 @@ class Trials:
         admitted, _ = admissions(self._counted(state.fork(), tree.tree), [entry.key])
         if not admitted:
             return None
-        waiting = (each for slot in tree.offering | tree.sleeping for each in tree.by_queue[slot].waiting())
+        waiting = (
+            each for slot in tree.offering | tree.with_parked for each in tree.by_queue[slot].waiting()
+        )
         if not entry.doubts and not any(each.doubts for each in waiting):
             return None if isinstance(doubted(entry, admitted[entry.key]), Unknown) else admitted[entry.key]
         decision = predict(cluster, workload)
@@ -122,13 +124,13 @@ def least(works: Callable[[int], bool], high: int, *, hint: int | None = None) -
     return high
 
 
-def demands(tree: TreeState, entry: Entry) -> list[Demand]:
+def demands(tree: TreeState, entry: Entry) -> list[Amounts]:
     """What the workload needs at its minimum size, for each flavor that it may use; nearest fit first."""
     plan = entry.plan.smallest()
     if not all(scan.options for scan in plan.scans):
         return []
 
-    def lack(demand: Demand) -> float:
+    def lack(demand: Amounts) -> float:
         return sum(shortfall(tree, cell, amount) / amount for cell, amount in demand.items() if amount)
 
     choices = dict.fromkeys(

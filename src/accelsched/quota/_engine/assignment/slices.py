@@ -10,7 +10,7 @@ from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.plans.booking import held_amounts
 from accelsched.quota._engine.plans.plan import Option, Plan, Scan
 from accelsched.quota._engine.preemption.candidates import Snapshot
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._workload import Assignment
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from accelsched.gang import Gang, PodShape
-from accelsched.quota._reasons import Obstacle
+from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._settings import Settings
 from accelsched.resources import Quantity, ResourceMap
 

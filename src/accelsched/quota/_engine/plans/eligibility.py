@@ -4,7 +4,8 @@ from accelsched.gang import TaskGroup
 from accelsched.gang._internal import label_requirements, untolerated
 from accelsched.quota._config import Flavor, ResourceGroup
 from accelsched.quota._engine.tree import Queue
-from accelsched.quota._reasons import Obstacle, Reason, SelectorConflict, Untolerated
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import Reason, SelectorConflict, Untolerated
 
 
 def is_placed(group: TaskGroup, queue: Queue) -> bool:

@@ -19,7 +19,8 @@ from accelsched.quota._engine.plans.demand import Counts, Demand, PodSetGroup, d
 from accelsched.quota._engine.plans.eligibility import is_placed, mismatch
 from accelsched.quota._engine.topology import Want
 from accelsched.quota._engine.tree import Cell, Queue
-from accelsched.quota._reasons import NotCovered, Obstacle, Reason
+from accelsched.quota._obstacles import Obstacle
+from accelsched.quota._reasons import NotCovered, Reason
 from accelsched.quota._workload import Assignment, GroupAssignment
 from accelsched.resources import ResourceMap
 

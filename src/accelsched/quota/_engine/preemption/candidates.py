@@ -24,7 +24,15 @@ class Found(NamedTuple):
 
 
 class Snapshot:
-    """A view of a tree, valid until a workload starts or stops, with memos that all heads share."""
+    """A view of a tree, valid until a workload starts or stops, with memos that all heads share.
+
+    Attributes:
+        fair: The strategies of fair sharing; empty for classical preemption.
+        found: The result of each search for victims.
+        pools: The candidates of classical searches.
+        shares, final_shares: Fair shares as they are, and without one running workload.
+        fair_borrowing: How much of a cell may be borrowed fairly, for `reach`.
+    """
 
     __slots__ = (
         "_over", "_rivals", "by_queue", "fair", "fair_borrowing", "final_shares", "found", "free", "pools",
@@ -102,6 +110,15 @@ class Snapshot:
 def reclaims_below(entry: Entry) -> float:
     """The priority under which other queues' workloads are candidates."""
     return math.inf if entry.queue.preemption.reclaim_within_cohort == "Any" else entry.priority
+
+
+def preempts_while_borrowing_below(entry: Entry) -> float:
+    """The priority under which other queues' workloads may be preempted by one that itself borrows."""
+    policy = entry.queue.preemption
+    if policy.borrow_within_cohort == "Never":
+        return -math.inf
+    threshold = policy.max_priority_threshold
+    return entry.priority if threshold is None else min(entry.priority, threshold + 1)
 
 
 def within_nominal(usage: Usage, demand: Charges) -> bool:

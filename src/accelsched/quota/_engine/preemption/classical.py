@@ -21,6 +21,7 @@ from accelsched.quota._engine.preemption.candidates import (
     Snapshot,
     Victims,
     give_back,
+    preempts_while_borrowing_below,
     reclaims_below,
     within_nominal,
 )
@@ -39,7 +40,7 @@ def search_classical(
     if queue.parent is None or queue.preemption.reclaim_within_cohort == "Never":
         return _attempt(usage, queue, [(own, _OWN)], needed, demand, nodes, -math.inf, True) if own else None
 
-    below = _preempts_while_borrowing_below(entry)
+    below = preempts_while_borrowing_below(entry)
     restricted = below == -math.inf
     depth = _advantage_depth(usage, queue, demand)
     far = _pool(snapshot, entry, needed, mask, 0, depth) if depth else []
@@ -64,15 +65,6 @@ def search_classical(
         if found := _attempt(usage, queue, classes, needed, demand, nodes, below, may_borrow):
             return found
     return None
-
-
-def _preempts_while_borrowing_below(entry: Entry) -> float:
-    """The priority under which candidates without the advantage may go even if the preemptor borrows."""
-    policy = entry.queue.preemption
-    if policy.borrow_within_cohort == "Never":
-        return -math.inf
-    threshold = policy.max_priority_threshold
-    return entry.priority if threshold is None else min(entry.priority, threshold + 1)
 
 
 def _at_nominal(usage: Usage, needed: Needed) -> bool:
