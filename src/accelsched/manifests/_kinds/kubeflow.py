@@ -10,6 +10,7 @@ from accelsched.manifests._kinds import record
 from accelsched.manifests._reading.common_fields import API_SERVER, read_count, required_child
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import keys
+from accelsched.manifests._reading.walk import key_text
 from accelsched.resources import Container
 
 _OVERWRITTEN = (
@@ -46,12 +47,12 @@ def _shape(job: Fields, key: str, names: tuple[str, ...]) -> record.JobShape:
     traps = (
         record.Trap(
             "role-not-charged",
-            f"{replica_specs.path}.{str(other)[:80]}",
+            f"{replica_specs.path}.{other[:80]}",
             f"Kueue charges only {', '.join(names)}, in exactly that spelling, "
             f"and gives the pods of {shown(other)} no quota",
-            f"rename the role{suggestion(str(other), names)}",
+            f"rename the role{suggestion(other, names)}",
         )
-        for other in replica_specs.data
+        for other in map(key_text, replica_specs.data)
         if other not in names
     )
     return record.JobShape(
