@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import pkgutil
@@ -18,6 +19,11 @@ common = {"deadline": None, "database": None, "suppress_health_check": [HealthCh
 settings.register_profile("quick", derandomize=True, max_examples=60, **common)
 settings.register_profile("thorough", derandomize=False, max_examples=3000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_collection_finish():
+    """Collect garbage less often. By default that takes a tenth of a run."""
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

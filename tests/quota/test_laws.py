@@ -4,6 +4,7 @@ Drawing a cluster costs more than checking a law on it, so several laws share ea
 A law returns whether the cluster met its premise.
 """
 
+import functools
 import pickle
 from collections import Counter
 
@@ -18,6 +19,12 @@ from accelsched.strategies import clusters, cohort_trees, workloads
 from tests.quota.building import steered
 
 ZERO = Quantity(0)
+
+
+def once(law):
+    """For a law that draws nothing more. Hypothesis often gives the same cluster again, with other draws."""
+    cached = functools.cache(law)
+    return functools.wraps(law)(lambda cluster, data=None: cached(cluster))
 
 
 def quotas(cluster):
@@ -55,7 +62,8 @@ def reserve_then_release_restores_the_state(cluster, data):
     return True
 
 
-def admissions_never_break_a_borrowing_or_lending_limit(cluster, data):
+@once
+def admissions_never_break_a_borrowing_or_lending_limit(cluster):
     cluster = quota.settle(cluster).cluster
     status = cluster.status()
     for queue, row, given_quota in quotas(cluster):
@@ -76,7 +84,8 @@ def rivals(cluster):
         yield attrs.evolve(each, name="new", priority=4, created=None)
 
 
-def a_preemptor_fits_once_its_victims_are_gone(cluster, data):
+@once
+def a_preemptor_fits_once_its_victims_are_gone(cluster):
     decisions = {workload: quota.decide(cluster, workload) for workload in set(rivals(cluster))}
     preemptors = [each for each in decisions.items() if isinstance(each[1], quota.Preempt)]
     for workload, decision in preemptors:
@@ -89,7 +98,8 @@ def a_preemptor_fits_once_its_victims_are_gone(cluster, data):
     return bool(preemptors)
 
 
-def room_in_a_flat_cohort(cluster, data):
+@once
+def room_in_a_flat_cohort(cluster):
     if len(cluster.cohorts) > 1:
         return False
     rows = [each for each in quotas(cluster) if each[0].cohort]
@@ -120,7 +130,8 @@ def input_order_changes_nothing(cluster, data):
     return True
 
 
-def never_means_not_even_on_the_emptied_cluster(cluster, data):
+@once
+def never_means_not_even_on_the_emptied_cluster(cluster):
     decisions = {each: quota.decide(cluster, each) for each in cluster.waiting.values()}
     refused = [each for each in decisions.items() if isinstance(each[1], quota.Wait | quota.Never)]
     for workload, decision in refused:
@@ -131,7 +142,8 @@ def never_means_not_even_on_the_emptied_cluster(cluster, data):
     return bool(refused)
 
 
-def never_is_not_said_of_what_is_admitted_as_the_cluster_stands(cluster, data=None):
+@once
+def never_is_not_said_of_what_is_admitted_as_the_cluster_stands(cluster):
     fits = [
         key for key, each in cluster.waiting.items() if isinstance(quota.decide(cluster, each), quota.Admit)
     ]
@@ -164,13 +176,15 @@ def reconfiguring_equals_building_afresh(cluster, data):
     return True
 
 
-def a_forecast_is_each_prediction(cluster, data):
+@once
+def a_forecast_is_each_prediction(cluster):
     for key, decision in quota.forecast(cluster).items():
         assert quota.predict(cluster, cluster.waiting[key]) == decision
     return True
 
 
-def settling_is_scheduling_until_no_cycle_is_due(cluster, data):
+@once
+def settling_is_scheduling_until_no_cycle_is_due(cluster):
     settled = quota.settle(cluster, 100)
     if settled.endless:
         return False
