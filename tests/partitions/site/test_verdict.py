@@ -155,6 +155,7 @@ def test_each_partition_of_a_list_has_its_allocation():
         "-N2 --gres=gpu:1 --ntasks-per-gpu=2",
         "-N1 --gres=gpu:2 --ntasks-per-gpu=1 -n8",
         "--threads-per-core=2",
+        "--cpus-per-gpu=2 --mem=900G",
         "-N1-3 -w a100-01 --ntasks-per-node=1",
         "-N1-3 --gpus=8 --ntasks-per-node=1",
         "-N1 -w a100-[01-02]",
@@ -292,6 +293,12 @@ def test_memory_that_is_not_tracked_counts_as_none_against_a_qos(field, verdict,
     normal = attrs.evolve(SITE.qos[0], **{field: {"mem": 1000}})
     routing = ask("--mem=2G", attrs.evolve(SITE, qos=[normal], tracks_memory=False))
     assert (routing.verdict, routing.slurm_reason) == (verdict, reason)
+
+
+def test_more_named_nodes_than_max_nodes_cannot_run_and_may_be_accepted():
+    site = read_site({"slurm.conf": "NodeName=n[1-2]\nPartitionName=p Nodes=ALL MaxNodes=1"})
+    routing = ask("-p p -w n1,n2", site)
+    assert (routing.outcome, routing.verdict) == ("invalid", "unknown")
 
 
 def test_something_must_judge():

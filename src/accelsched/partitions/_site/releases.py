@@ -26,7 +26,7 @@ def of_options(job: SiteJob) -> Iterator[Doubt]:
     """The pairs of options that are in doubt at any site."""
     request, gpus = job.request, job.gpus
     if request.cpus_per_gpu and not job.total_gpus:
-        yield _differ("--cpus-per-gpu", "--cpus-per-gpu in a job with no GPUs", reach="yes")
+        yield _differ("--cpus-per-gpu", "--cpus-per-gpu in a job with no GPUs")
     if gpus.per_task and request.cpus_per_gpu:
         yield _differ("--cpus-per-gpu", "--gpus-per-task with --cpus-per-gpu")
     if gpus.per_task and request.tasks_per_node and not request.min_nodes and not job.given_tasks:
@@ -182,6 +182,9 @@ def refusal_is_unsure(site: Site, job: SiteJob, all_terms: Sequence[Terms], deci
     verdicts = {decide(site, *each).verdict for each in _other_estimates(site, job, all_terms)}
     if {"pends", "refused"} <= {decision.verdict, *verdicts}:
         return True
+    # 22.05 accepts more hosts in --nodelist than MaxNodes allows, where the rules find no nodes for them.
+    if decision.code == "node-config" and site.enforce_part_limits == "NO":
+        return any(job.nodes > (each.partition.max_nodes or math.inf) for each in all_terms)
     return decision.verdict == "pends" and _may_be_found_unfit(site, job, all_terms, decision)
 
 
