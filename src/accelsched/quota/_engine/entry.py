@@ -68,8 +68,11 @@ class Entry:
         if self.block:
             self.doubts = ()
         elif workload.unmodelled or workload.gaps or self.plan.doubts:
-            self.doubts += tuple(Obstacle("not-modelled", each, key) for each in workload.unmodelled)
-            self.doubts += workload.gaps + self.plan.doubts
+            self.doubts += _not_modelled(workload) + workload.gaps + self.plan.doubts
+
+
+def _not_modelled(workload: Workload) -> tuple[Obstacle, ...]:
+    return tuple(Obstacle("not-modelled", each, workload.key) for each in workload.unmodelled)
 
 
 def _first_block(workload: Workload, route: Route, above_limits: tuple[Obstacle, ...]) -> Block | None:

@@ -16,10 +16,11 @@ def charge(usage: Usage, charges: Charges, sign: int = 1) -> None:
     for cell, amount in charges:
         amount *= sign
         while cell is not None:
-            before = usage[cell.index]
-            usage[cell.index] = before + amount
-            if kept := cell.kept:
-                amount = max(before + amount, kept) - max(before, kept)
+            usage[cell.index] += amount
+            if cell.kept:
+                after, kept = usage[cell.index], cell.kept
+                before = after - amount
+                amount = (after if after > kept else kept) - (before if before > kept else kept)
             cell = cell.parent
 
 
@@ -33,8 +34,8 @@ def room(usage: Usage, cell: Cell) -> int:
             free += cell.kept - used
         cell = parent
         used = usage[cell.index]
-        if free + cell.potential - used < least:
-            least = free + cell.potential - used
+        if (there := free + cell.potential - used) < least:
+            least = there
     return least
 
 

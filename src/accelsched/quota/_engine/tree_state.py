@@ -178,14 +178,9 @@ class TreeState:
     def wake(self, gone: Run) -> None:
         """Offer again what was parked in the queues that share quota or nodes with a workload now gone."""
         self.freed |= gone.booking.mask
-        slots = self.with_parked
-        if slots and self.tree.is_joint:
-            root, queues, nodes = gone.queue.lineage[0], self.tree.queues, self.tree.flavor_nodes
-            freed = {name for pods in gone.booking.on_nodes if nodes for name in nodes.touched(pods)}
-            slots = {
-                at for at in slots if queues[at].lineage[0] is root or freed & queues[at].topology_flavors
-            }
-        if slots:
+        if slots := self.with_parked:
+            if self.tree.is_joint:
+                slots = self._sharing_with(gone, slots)
             for slot in slots:
                 queued = self.edit(slot)
                 queued.wake()
@@ -193,3 +188,9 @@ class TreeState:
                     self.offering.add(slot)
             self.with_parked = self.with_parked - slots
         self.mark_changed()
+
+    def _sharing_with(self, run: Run, slots: set[int]) -> set[int]:
+        """Those of the queues that are under a workload's root cohort, or have a flavor on its nodes."""
+        root, queues, nodes = run.queue.lineage[0], self.tree.queues, self.tree.flavor_nodes
+        touched = {name for pods in run.booking.on_nodes if nodes for name in nodes.touched(pods)}
+        return {at for at in slots if queues[at].lineage[0] is root or touched & queues[at].topology_flavors}

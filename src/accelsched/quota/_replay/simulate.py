@@ -127,7 +127,7 @@ def by_tree(
     for job in jobs:
         workload = job.workload
         record = state.find(workload.key) if present else None
-        if isinstance(record, Run | Reservation):
+        if record is not None and isinstance(record, Run | Reservation):
             queue = record.queue if isinstance(record, Run) else None
         else:
             queue = state.hierarchy.route(workload.namespace, workload.queue).queue
