@@ -1,6 +1,6 @@
 import attrs
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from accelsched import advice, quota, strategies
@@ -19,7 +19,9 @@ def figures(found):
 def test_what_is_offered_is_admitted_and_one_step_more_is_not(cluster, data):
     plain = [each for each in cluster.flavors.values() if not each.topology]
     cluster = cluster.replace(*(attrs.evolve(e, node_labels={"example.com/pool": e.name}) for e in plain))
-    for fit in advice.fits(cluster, data.draw(strategies.workloads(cluster))):
+    like = data.draw(strategies.workloads(cluster))
+    assume(all(any(group.pod.requests.values()) for group in like.gang.groups))
+    for fit in advice.fits(cluster, like):
 
         def gets(where, pods, outcomes, fit=fit):
             decision = quota.predict(where, fit.workload(pods))
@@ -76,3 +78,11 @@ def test_the_workers_grow_in_whole_sub_groups_and_the_leader_stays():
     like = Workload("mine", Gang([TaskGroup("leader", 1, {"gpu": 1}), workers]), "a")
     [fit] = advice.fits(Cluster([queue("a", 16)]), like)
     assert (fit.group, fit.step, fit.ever) == ("workers", 2, 6)
+
+
+def test_pods_that_ask_for_nothing_are_limited_only_by_a_quota_of_pods():
+    idle = Workload("idle", {}, "ml")
+    counted = Cluster([ClusterQueue("ml", {"a100": {"gpu": 8, "pods": 5}})])
+    assert [(each.flavor, each.ever) for each in advice.fits(counted, idle)] == [("a100", 5)]
+    with pytest.raises(InvalidInputError, match="ask for nothing that ml counts"):
+        advice.fits(Cluster([ClusterQueue("ml", {"a100": {"gpu": 8}})]), idle)

@@ -9,7 +9,7 @@ from accelsched._checks import MAX_COUNT, check_choice
 from accelsched._frozen import texts
 from accelsched.advice._planning.quotas import devices, without_workloads
 from accelsched.advice._remedies.find import step_of
-from accelsched.errors import refuse
+from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Gang, TaskGroup
 from accelsched.quota import (
     Admit,
@@ -84,6 +84,9 @@ def fits(
         like: Gives the pods, the namespace and the priority. A new job is tried, even if this one exists.
         queues: The queues to try in place of its own.
         group: The pod set to resize; by default the one with the most accelerators. The others stay.
+
+    Raises:
+        InvalidInputError: If those pods ask for nothing that a queue counts, so that any number would fit.
     """
     groups = {each.name: each for each in like.gang.groups}
     refuse(check_choice(group or next(iter(groups), ""), groups, "group"))
@@ -133,10 +136,13 @@ def _flavors(cluster: Cluster, workload: Workload, group: TaskGroup) -> list[str
     """Those of the resource group that covers the pods' accelerator."""
     queue = cluster.queues.get(queue_name_of(cluster, workload))
     asked = [name for name, amount in pod_charge(group.pod, cluster.settings).items() if amount]
-    for resource in (*devices(asked), *asked):
+    for resource in (*devices(asked), *asked, *(() if asked else ("pods",))):
         for each in queue.resource_groups if queue else ():
             if resource in each.covered_resources:
                 return [flavor.name for flavor in each.flavors]
+    if queue and not asked:
+        cause = f"the pods ask for nothing that {queue.name} counts, so no quota limits their number"
+        raise InvalidInputError(Fault("invalid", cause))
     return []
 
 
