@@ -62,7 +62,7 @@ class Entry:
         )
         if workload.replaces:  # It needs less than an equal gang does, so is parked alone.
             self.shape = priority, key
-        _, self.block, self.unselected, self.doubts = route
+        self.block, self.unselected, self.doubts = route.block, route.unselected, route.doubts
         if workload.checks is not EMPTY or workload.violations or demand.above_limits:
             self.block = _first_block(workload, route, demand.above_limits)
         if self.block:

@@ -9,7 +9,7 @@ from accelsched.quota._engine.ledger import Charges, Usage, charge, dominant_sha
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._engine.tree import ResourceNode
 
-_by_level = attrgetter("level", "entry.order")
+_by_level, _by_order = attrgetter("level"), attrgetter("entry.order")
 _Rank = tuple[bool, float, tuple[int, float, str, str]]
 
 
@@ -22,6 +22,7 @@ def resolve(snapshot: Snapshot, heads: list[Head], usage: Usage) -> list[Head]:
     crowded = snapshot.free and (len(heads) > 1 or any(map(_may_shrink_in_place, heads)))
     nodes = _BookedNodes(snapshot) if crowded else None
     if len(heads) > 1 and not snapshot.fair:
+        heads.sort(key=_by_order)  # Two sorts are quicker than one by a nested key.
         heads.sort(key=_by_level)
     for head in _tournament(heads, usage) if len(heads) > 1 and snapshot.fair else heads:
         if (

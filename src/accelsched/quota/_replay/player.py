@@ -114,8 +114,8 @@ class Player:
 
     def _set_timer(self, job: Job, time: float) -> None:
         job.due = time
-        if time in self._timers:
-            self._timers[time].append(job)
+        if jobs := self._timers.get(time):
+            jobs.append(job)
         elif time < math.inf:
             self._timers[time] = [job]
             heappush(self._times, time)
@@ -132,10 +132,8 @@ class Player:
     def _end(self, job: Job, run: Run, now: float, how: Literal["finished", "timed-out"]) -> None:
         self._watch, self._repeats, job.due = None, None, math.inf
         del self._jobs[job.key]
-        stints = job.stints_until(now, run)
-        self._histories[job.key] = JobHistory(
-            job.arrival.workload, run.queue.name, job.arrival.at, stints, how
-        )
+        arrival, stints = job.arrival, job.stints_until(now, run)
+        self._histories[job.key] = JobHistory(arrival.workload, run.queue.name, arrival.at, stints, how)
 
     def _come_back(self, job: Job, workload: Workload, created: float) -> None:
         job.away, job.due = None, math.inf

@@ -54,9 +54,9 @@ def search_classical(
             orders = (True, False)
         elif could_avoid_borrowing and near and any(run.queue is not queue for run in near):
             orders = (False, True) if restricted else (True, False)
-    classes = [each for each in ((far, _ADVANTAGE), (near, _NO_ADVANTAGE), (own, _OWN)) if each[0]]
-    if not classes:
+    if not (far or near or own):
         return None
+    classes = [each for each in ((far, _ADVANTAGE), (near, _NO_ADVANTAGE), (own, _OWN)) if each[0]]
     if any(runs[0].evicted for runs, _ in classes):
         classes = [
             ([r for r in runs if r.evicted is flag], kind) for flag in (True, False) for runs, kind in classes
