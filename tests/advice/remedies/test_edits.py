@@ -296,6 +296,22 @@ def test_every_remedy_can_be_applied(around, kind, pod, count):
             assert essentials(after.decision) == essentials(remedy.decision), str(remedy)
 
 
+@settings(max_examples=40)
+@given(clusters, pods, st.integers(1, 6))
+def test_every_remedy_of_a_pod_group_can_be_applied(around, pod, count):
+    def member(index):
+        marks = {f"{KUEUE}pod-group-name": "j", f"{KUEUE}pod-group-total-count": str(count)}
+        marks |= {f"{KUEUE}role-hash": "main", **pod.get("metadata", {}).get("annotations", {})}
+        return manifest("Pod", f"p{index}", pod["spec"], version="v1", labels=QUEUE, annotations=marks)
+
+    documents = [*around, *map(member, range(count))]
+    (found,) = explained(documents, remedies=True)
+    for remedy in found.remedies or ():
+        event(type(remedy.changes[-1]).__name__)
+        (after,) = explained(edited(documents, remedy))
+        assert essentials(after.decision) == essentials(remedy.decision), str(remedy)
+
+
 def remedies(around, job):
     return [each for one in explained([*around, job], remedies=True) for each in one.remedies or ()]
 

@@ -78,9 +78,12 @@ class JobManifest:
     def _edit(self, path: Steps, value: Any = None, action: Any = "set") -> Edit:
         return Edit(f"{self.kind}/{self.key}", path, value, "remove" if value is None else action)
 
-    def _in_template(self, role: RoleSource, path: Steps, value: Any = None, action: Any = "set") -> Edit:
+    def _edits(
+        self, part: JobSource | RoleSource, path: Steps, value: Any = None, action: Any = "set"
+    ) -> list[Edit]:
+        """One edit for each object that holds this part of the job."""
         edit = self._edit(path, value, action)
-        return attrs.evolve(edit, object=role.holder) if role.holder else edit
+        return [attrs.evolve(edit, object=each) for each in part.holders] or [edit]
 
     def _of_job(self, change: OwnerChange, before: Workload, after: Workload) -> Iterator[Edit]:
         is_workload = self.kind == "Workload"
@@ -90,25 +93,25 @@ class JobManifest:
         source = _known(self.source)
         match change:
             case by_owner.MoveQueue(queue):
-                yield self._edit(
-                    ("spec", "queueName") if is_workload else (*source.labels, QUEUE_LABEL), queue
+                yield from self._edits(
+                    source, ("spec", "queueName") if is_workload else (*source.labels, QUEUE_LABEL), queue
                 )
             case by_owner.RaisePriority(_, priority) if is_workload:
                 yield self._edit(("spec", "priority"), priority)
             case by_owner.RaisePriority(name) if self.has_workload_classes:
-                yield self._edit((*source.labels, f"{KUEUE}priority-class"), name)
+                yield from self._edits(source, (*source.labels, f"{KUEUE}priority-class"), name)
             case by_owner.RaisePriority(name) if source.priority_class:
                 yield self._edit(source.priority_class, name)
             case by_owner.RaisePriority(name):
                 for role in _known([each for each in source.roles.values() if each.spec is not None] or None):
-                    yield self._in_template(role, (*_known(role.spec), "priorityClassName"), name)
+                    yield from self._edits(role, (*_known(role.spec), "priorityClassName"), name)
             case by_owner.Shrink(group, count):
                 yield from self._cut(_known(_known(source.roles.get(group)).size), count)
             case by_owner.Tolerate(group, taint):
                 toleration = {"key": taint.key, "value": taint.value, "effect": taint.effect}
                 role = _known(source.roles.get(group))
                 path = (*_known(role.spec), "tolerations")
-                yield self._in_template(role, path, {k: v for k, v in toleration.items() if v}, "add")
+                yield from self._edits(role, path, {k: v for k, v in toleration.items() if v}, "add")
             case _:
                 for old, new in zip(before.gang.groups, after.gang.groups, strict=True):
                     if old != new:
@@ -125,7 +128,7 @@ class JobManifest:
     def _selectors(self, role: RoleSource, old: PodShape, new: PodShape) -> Iterator[Edit]:
         for key in old.node_selector:
             if key not in new.node_selector:
-                yield self._in_template(role, (*_known(role.spec), "nodeSelector", key))
+                yield from self._edits(role, (*_known(role.spec), "nodeSelector", key))
         if new.affinity is not None and old.affinity != new.affinity:
             terms = [
                 {
@@ -138,7 +141,7 @@ class JobManifest:
                 }
                 for each in new.affinity.node_terms
             ]
-            yield self._in_template(
+            yield from self._edits(
                 role,
                 (*_known(role.spec), *_REQUIRED_AFFINITY),
                 {"nodeSelectorTerms": terms} if terms else None,
@@ -159,7 +162,7 @@ class JobManifest:
             return
         for key in {**was, **now}:
             if was.get(key) != now.get(key):
-                yield self._in_template(role, (*_known(role.marks), "annotations", key), now.get(key))
+                yield from self._edits(role, (*_known(role.marks), "annotations", key), now.get(key))
 
 
 class _NoFieldError(Exception):

@@ -85,8 +85,10 @@ class Remedy:
             if isinstance(change, RaiseQuota) and own:  # Its words say where the field is.
                 parts.append(f"{change} ({own[0].path[-1]})")
             elif own and change.actor == "owner":
-                is_shared = own[0].object.partition("/")[0].endswith("TrainingRuntime")
-                parts.append(f"{change} ({f'in {own[0].object}: ' * is_shared}{first_few(own, 3)})")
+                objects = dict.fromkeys(each.object for each in own)
+                is_elsewhere = len(objects) > 1 or own[0].object.partition("/")[0].endswith("TrainingRuntime")
+                where = f"in {first_few(objects, 3)}: " if is_elsewhere else ""
+                parts.append(f"{change} ({where}{first_few(dict.fromkeys(map(str, own)), 3)})")
             else:
                 parts.append(str(change))
         return ", and ".join(parts)

@@ -36,6 +36,8 @@ class NewJobs:
 
     def __init__(self, setup: Setup) -> None:
         self.assumptions: list[str] = []
+        self.members: dict[str, Sequence[pod_groups.Member]] = {}
+        """The pods of each group that has been judged, by the group's key."""
         self._setup = setup
         self._taken = {each.source.key for each in setup.workloads}
 
@@ -75,6 +77,7 @@ class NewJobs:
             if isinstance(job, FoundJob):
                 return [attrs.evolve(job, key=group.key, aliases=aliases)]
             members.append(pod_groups.Member(pod, job, 1))
+        self.members[group.key] = members
         return [attrs.evolve(each, aliases=aliases) for each in self._merged(group, members)]
 
     def _queued(self, each: Object) -> _Queued:

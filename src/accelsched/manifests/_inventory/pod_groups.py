@@ -96,7 +96,16 @@ def _oldest(members: Sequence[Member], total: int) -> Iterator[Member]:
 
 
 def _roles(members: Sequence[Member], context: JobContext) -> list[TaskGroup]:
-    """A pod set for each role, in order of name. A new pod takes the role of a stored one of its shape."""
+    """A pod set for each role, in order of name."""
+    roles: dict[str, tuple[TaskGroup, int]] = {}
+    for name, each in zip(role_names(members, context), members, strict=True):
+        group, count = roles.get(name, (each.job.gang.groups[0], 0))
+        roles[name] = group, count + each.number
+    return [attrs.evolve(group, name=name, count=count) for name, (group, count) in sorted(roles.items())]
+
+
+def role_names(members: Sequence[Member], context: JobContext) -> list[str]:
+    """The role of each member. A new pod takes that of a stored one of its shape."""
     hashes = [_role_hash(each, context) for each in members]
     names = [annotation(each.pod.manifest, _ROLE) for each in members]
     stored = {
@@ -104,12 +113,7 @@ def _roles(members: Sequence[Member], context: JobContext) -> list[TaskGroup]:
         for own, name, each in zip(hashes, names, members, strict=True)
         if name and each.pod.is_stored
     }
-    roles: dict[str, tuple[TaskGroup, int]] = {}
-    for own, name, each in zip(hashes, names, members, strict=True):
-        name = name or stored.get(own, own)
-        group, count = roles.get(name, (each.job.gang.groups[0], 0))
-        roles[name] = group, count + each.number
-    return [attrs.evolve(group, name=name, count=count) for name, (group, count) in sorted(roles.items())]
+    return [name or stored.get(own, own) for own, name in zip(hashes, names, strict=True)]
 
 
 def _role_hash(member: Member, context: JobContext) -> str:

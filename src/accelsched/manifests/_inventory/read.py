@@ -150,7 +150,7 @@ def take_inventory(setup: Setup, *, as_given: bool = False, for_advice: bool = T
         settings=FrozenMap(setup.configuration.in_words()),
         priority_classes=FrozenMap(_priority_classes(setup, objects)),
         passed_over=FrozenMap(sorted((rest.passed_over + unread_nodes).items())),
-        sources=read_sources(setup, jobs if for_advice else ()),
+        sources=read_sources(setup, jobs if for_advice else (), rest.members),
         topics=FrozenMap(topics | {text: tuple(keys) for text, keys in about_jobs.items()}),
         discrepancies=tuple(evidence.discrepancies),
         listed_at=setup.complete.listed_at,

@@ -16,6 +16,7 @@ from accelsched.gang import Node
 from accelsched.manifests._documents import LABEL_HOLDERS, Object
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob
+from accelsched.manifests._inventory.pod_groups import Member, role_names
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
 from accelsched.manifests._jobs import charged_shape, read_pod
 from accelsched.manifests._kinds.record import JobKind, Role, Steps
@@ -31,8 +32,12 @@ from accelsched.resources import PodResources
 _TPU = "google.com/tpu"
 
 
-def read_sources(setup: Setup, jobs: Sequence[FoundJob]) -> Sources:
-    """Read the manifests of the jobs that have not started, and what could keep their pods from running."""
+def read_sources(setup: Setup, jobs: Sequence[FoundJob], members: Mapping[str, Sequence[Member]]) -> Sources:
+    """Read the manifests of the jobs that have not started, and what could keep their pods from running.
+
+    Args:
+        members: The pods of each new pod group, by the group's key.
+    """
     reading, objects = setup.reading, setup.objects
     quotas: dict[str, tuple[ResourceQuota, ...]] = {}
     for each in objects.by_kind["ResourceQuota"]:
@@ -49,6 +54,10 @@ def read_sources(setup: Setup, jobs: Sequence[FoundJob]) -> Sources:
             for each in objects.others
             if (family := pending.get((each.kind, each.key))) and each.is_job
         }
+        for key, pods in members.items():
+            kind = pods[0].pod.kind
+            if (family := pending.get((kind, key))) and family[-1].workload:
+                sources[kind, key] = _pod_group(pods, family[-1], setup)
         if pending and not nodes:
             nodes = nodes_with(objects.by_kind["Node"], ())
     return Sources(
@@ -91,6 +100,21 @@ def _job(each: Object, job: FoundJob, replicas: int, setup: Setup) -> JobSource:
         labels=_queue_labels(manifest),
         priority_class=tuple(path.split(".")) if named else (),
     )
+
+
+def _pod_group(members: Sequence[Member], job: FoundJob, setup: Setup) -> JobSource:
+    """The first pod of each role stands for the others, and an edit is made to them all."""
+    by_role: dict[str, list[Object]] = {}
+    for name, each in zip(role_names(members, setup.context), members, strict=True):
+        by_role.setdefault(name, []).append(each.pod)
+    roles, findings = {}, dict[Finding, None]()
+    for name, pods in by_role.items():
+        first = _job(pods[0], job, 1, setup)
+        findings |= dict.fromkeys(first.findings)
+        for role in first.roles.values():
+            roles[name] = attrs.evolve(role, holders=tuple(f"{pod.kind}/{pod.key}" for pod in pods))
+    holders = tuple(holder for role in roles.values() for holder in role.holders)
+    return JobSource(findings=tuple(findings), roles=FrozenMap(roles), holders=holders)
 
 
 def _queue_labels(manifest: Fields) -> Steps:
@@ -148,7 +172,7 @@ def _role(
     holder = "" if is_written else _runtime_to_edit(job)
     is_written |= bool(holder)
     return RoleSource(
-        holder=holder,
+        holders=(holder,) if holder else (),
         tolerations=runtime.tolerations if runtime else (),
         marks=(*steps, *kind.patch_paths.marks) if is_written else None,
         spec=(*steps, *kind.patch_paths.scheduler) if is_written else None,

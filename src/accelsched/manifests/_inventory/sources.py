@@ -22,7 +22,8 @@ class RoleSource:
         is_template: Whether its containers are written out, so that their limits are known.
         has_deadline: Whether its pods set `activeDeadlineSeconds`.
         tolerations: Those that its RuntimeClass adds.
-        holder: The object in which `marks` and `spec` are, as `Kind/key`, if that is not the job.
+        holders: The objects in which `marks` and `spec` are, each as `Kind/key`, if they are not in the job:
+            a TrainJob's runtime, or the pods of a group.
     """
 
     marks: Steps | None
@@ -34,7 +35,7 @@ class RoleSource:
     priority_class: str = ""
     has_deadline: bool = False
     tolerations: tuple[Toleration, ...] = ()
-    holder: str = ""
+    holders: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -44,6 +45,7 @@ class JobSource:
     Attributes:
         findings: What is wrong with it wherever it runs.
         labels: Where Kueue reads its labels.
+        holders: For a group, its pods, each of which has those labels.
         priority_class: A field outside the pod templates that names its PriorityClass, if it has one.
         replicas: How many of its workloads have not started.
     """
@@ -51,6 +53,7 @@ class JobSource:
     findings: tuple[Finding, ...] = ()
     roles: FrozenMap[str, RoleSource] = EMPTY
     labels: Steps = ("metadata", "labels")
+    holders: tuple[str, ...] = ()
     priority_class: Steps = ()
     replicas: int = 1
 

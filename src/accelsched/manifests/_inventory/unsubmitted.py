@@ -25,7 +25,7 @@ class Unsubmitted:
     def __init__(self, setup: Setup, owners: Owners) -> None:
         self.passed_over: Counter[str] = Counter()
         self._new_jobs = NewJobs(setup)
-        self.assumptions = self._new_jobs.assumptions
+        self.assumptions, self.members = self._new_jobs.assumptions, self._new_jobs.members
         self.uncounted: list[str] = []
         """The running jobs that must hold quota, though no Workload says how much."""
         self._setup = setup
