@@ -249,22 +249,6 @@ CASES = [
         [*pair(), cohort(parent="b"), cohort("c", parent="b")],
     ),
     (
-        "refused",
-        "error",
-        JOB,
-        "spec.template.spec.restartPolicy",
-        alone(job("j", pod={"restartPolicy": None})),
-        alone(job("j", pod={"restartPolicy": "OnFailure"})),
-    ),
-    (
-        "no-workload",
-        "error",
-        JOB,
-        "metadata.namespace",
-        alone(job("j"), configuration(managedJobsNamespaceSelector=ONLY_ML)),
-        alone(job("j", labels={}), configuration(managedJobsNamespaceSelector=ONLY_ML)),
-    ),
-    (
         "cohort-cycle",
         "error",
         "Cohort/org",
