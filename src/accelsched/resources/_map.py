@@ -6,6 +6,9 @@ from accelsched._frozen import FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.resources._quantity import Quantity, QuantityLike
 
+TPU = "google.com/tpu"
+"""The resource by which a pod asks for TPU chips."""
+
 
 class ResourceMap(FrozenMap[str, Quantity]):
     """Amounts of named resources. A name that is absent differs from one that is zero.

@@ -12,10 +12,11 @@ from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.errors import Fault, InvalidInputError, refuse
 from accelsched.gang import Gang, PodShape, SliceLayer, TaskGroup, Toleration, TopologyRequest
 from accelsched.resources import Container, PodResources, Quantity, QuantityLike, ResourceMap
+from accelsched.resources._internal import TPU
 from accelsched.tpu._axes import CUBE, MAX_TEXT, Axes, padded, parse_axes, spell
 from accelsched.tpu._generations import GENERATIONS, Generation, catalog, find_generation, own_generations
 
-RESOURCE = "google.com/tpu"
+RESOURCE = TPU
 ACCELERATOR_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
 NODE_POOL_LABEL = "cloud.google.com/gke-nodepool"

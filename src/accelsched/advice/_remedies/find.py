@@ -32,6 +32,7 @@ from accelsched.quota._internal import (
     on_quota,
     queue_name_of,
 )
+from accelsched.resources._internal import TPU
 
 _QUEUES_TRIED, _QUEUES_OFFERED = 16, 3
 
@@ -168,7 +169,7 @@ def _shrink(case: Case, group: TaskGroup, size: Size | None) -> Iterator[Remedy]
         return
     most = (group.least - 1 - remainder) // step * step + remainder
     sizes = range(most, case.workload.reclaimable.get(group.name, 0), -step)
-    if mistakes.TPU in group.pod.requests:  # A slice has as many hosts as its topology says.
+    if TPU in group.pod.requests:  # A slice has as many hosts as its topology says.
         return
 
     def cut(index: int) -> Shrink:
@@ -198,7 +199,7 @@ def step_of(group: TaskGroup) -> int:
 def _prefer_topology(case: Case) -> Iterator[Remedy]:
     levels: dict[str, tuple[str, ...]] = {}
     for group in case.workload.gang.groups:
-        if mistakes.TPU not in group.pod.requests and (level := group.topology and group.topology.required):
+        if TPU not in group.pod.requests and (level := group.topology and group.topology.required):
             levels[level] = (*levels.get(level, ()), group.name)
     for level, names in levels.items():
         if _helps(case, trial := case.after(PreferTopology(names, level))):

@@ -12,9 +12,9 @@ from accelsched.advice._remedies.job_changes import Activate, DropSelector, SetT
 from accelsched.advice._remedies.remedy import Case, Change
 from accelsched.gang import LabelSelector, Requirement
 from accelsched.quota._internal import NAME_LABEL, flavor_refusals, on_quota
+from accelsched.resources._internal import TPU
 
 SHUT_OUT, TOO_LARGE, WAITS, STARTS = range(4)
-TPU = "google.com/tpu"
 _TPU_LABELS = "cloud.google.com/gke-tpu-"
 """Starts the labels that every TPU pod must select."""
 

@@ -14,8 +14,7 @@ from accelsched.gang import Gang, PodShape
 from accelsched.manifests._internal import KUEUE, JobSource, Sources
 from accelsched.quota._internal import each_quota
 from accelsched.resources import PodResources, Quantity, ResourceMap
-
-_TPU = "google.com/tpu"
+from accelsched.resources._internal import TPU
 
 
 class PodChecks:
@@ -240,7 +239,7 @@ def _excluded_multipliers(pods: PodSet, settings: quota.Settings) -> Iterator[Fi
 
 def _slices_of_flavors(pod_sets: Sequence[PodSet]) -> Iterator[Finding]:
     """Check TPU pods that leave the choice of a slice to their flavor. The others' manifests are checked."""
-    users = [each for each in pod_sets if each.requests.get(_TPU)]
+    users = [each for each in pod_sets if each.requests.get(TPU)]
     if not users:
         return
     from accelsched.tpu import Slice  # Most jobs use no TPUs.
@@ -256,7 +255,7 @@ def _slices_of_flavors(pod_sets: Sequence[PodSet]) -> Iterator[Finding]:
             continue
         hosts.setdefault(tpu, []).append(each)
     for tpu, members in hosts.items():
-        chips = sum(each.requests[_TPU].amount(_TPU) * each.count for each in members)
+        chips = sum(each.requests[TPU].amount(TPU) * each.count for each in members)
         if tpu.hosts > 1 and chips % tpu.chips:
             pods = counted(sum(each.count for each in members), "pod")
             message = (

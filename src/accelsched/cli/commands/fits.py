@@ -25,10 +25,10 @@ from accelsched.cli.output.json import Rows, fields, show_json
 from accelsched.cli.output.lists import write_list
 from accelsched.cli.output.terminal import Page
 from accelsched.errors import Fault, InvalidInputError, refuse
+from accelsched.manifests._internal import KUEUE, QUEUE_LABEL
 from accelsched.resources import Quantity
 
 _NAME = "accelsched-fits"
-_KUEUE = "kueue.x-k8s.io/"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -107,11 +107,11 @@ def _job(requests: Mapping[str, Quantity], options: argparse.Namespace, namespac
         "containers": [{"name": "main", "image": "any", "resources": {"requests": asked, "limits": asked}}],
         "tolerations": [{"key": key, "operator": "Exists"} for key in options.tolerate],
     }
-    marks = {f"{_KUEUE}podset-required-topology": options.topology} if options.topology else {}
+    marks = {f"{KUEUE}podset-required-topology": options.topology} if options.topology else {}
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": {"name": _NAME, "namespace": namespace, "labels": {f"{_KUEUE}queue-name": "any"}},
+        "metadata": {"name": _NAME, "namespace": namespace, "labels": {QUEUE_LABEL: "any"}},
         "spec": {"suspend": True, "template": {"metadata": {"annotations": marks}, "spec": pod}},
     }
 

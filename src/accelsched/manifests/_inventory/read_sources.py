@@ -28,8 +28,7 @@ from accelsched.manifests._kueue.resource_quotas import ResourceQuota, read_reso
 from accelsched.manifests._reading.common_fields import KUEUE, QUEUE_LABEL, descend
 from accelsched.manifests._reading.fields import Fields
 from accelsched.resources import PodResources
-
-_TPU = "google.com/tpu"
+from accelsched.resources._internal import TPU
 
 
 def read_sources(setup: Setup, jobs: Sequence[FoundJob], members: Mapping[str, Sequence[Member]]) -> Sources:
@@ -78,7 +77,7 @@ def _job(each: Object, job: FoundJob, replicas: int, setup: Setup) -> JobSource:
         findings += (Finding(trap.code, "warning", *trap[1:]) for trap in shape.traps)
     if job.workload is None:
         return JobSource(findings=tuple(findings))
-    if any(_TPU in group.pod.requests for group in job.workload.gang.groups):
+    if any(TPU in group.pod.requests for group in job.workload.gang.groups):
         findings += _tpu_errors(each)
     made = (shape if kind.real is kind.charged else kind.real(manifest)).roles
     real, charged = ({role.template.path: role for role in each} for each in (made, shape.roles))
