@@ -1,5 +1,6 @@
 """Make a state from public values, and carry one over to a new configuration."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -7,7 +8,7 @@ from accelsched.quota._engine.cycle import try_alone
 from accelsched.quota._engine.entry import Entry, Run
 from accelsched.quota._engine.hierarchy import Config, Hierarchy
 from accelsched.quota._engine.plans.booking import booking_for
-from accelsched.quota._engine.plans.plan import RESTARTS
+from accelsched.quota._engine.plans.open_flavors import RESTARTS
 from accelsched.quota._engine.queue_state import Bookmark, Positions, QueueState
 from accelsched.quota._engine.state import Index, Record, State
 from accelsched.quota._engine.tree import Pair, Tree
@@ -113,11 +114,11 @@ def scan_progress(trees: Iterable[TreeState]) -> frozenset[ScanProgress]:
 
 
 def _pairs_in_use(assignments: Iterable[Assignment]) -> dict[str, list[Pair]]:
-    used: dict[str, set[Pair]] = {}
-    for assignment in set(assignments):
-        pairs = used.setdefault(assignment.queue, set())
-        pairs.update((flavor, name) for group in assignment.groups for name, flavor in group.flavors.items())
-    return {queue: sorted(pairs) for queue, pairs in used.items()}
+    used: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+    for assignment in assignments:
+        for group in assignment.groups:
+            used[assignment.queue].update(group.flavors.items())
+    return {queue: sorted((flavor, name) for name, flavor in given) for queue, given in used.items()}
 
 
 def build(

@@ -119,9 +119,9 @@ class State:
         if workload.unusable_claims and not any(each.kind == "claims-absent" for each in workload.gaps):
             return Unqueued(workload, Block("UnusableClaims", workload.unusable_claims))
         entry = Entry(workload, key, created, route.queue, route)
-        if entry.plan.incomplete and not entry.block:
+        if entry.plan.open.incomplete and not entry.block:
             # Kueue tries it again and again, but meanwhile goes on to the workloads behind it.
-            obstacle = Obstacle("only-undeclared", entry.plan.undeclared, route.queue.name)
+            obstacle = Obstacle("only-undeclared", entry.plan.open.undeclared, route.queue.name)
             return Unqueued(workload, Block("IncompleteAdmission", (obstacle,)))
         return entry
 

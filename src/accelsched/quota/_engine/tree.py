@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from accelsched.gang import Topology
 from accelsched.quota._config import ClusterQueue, Cohort, Flavor, LocalQueue, Quota, each_quota
+from accelsched.quota._engine.offer import offer_of
 from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._settings import Settings
@@ -88,8 +89,8 @@ class Queue(ResourceNode):
     """
 
     __slots__ = (
-        "bookings", "counts_pods", "delayed_flavors", "plans", "preemption", "preempts_newer", "problems",
-        "slot", "spec", "strict", "topology_flavors", "topology_only", "tree",
+        "bookings", "delayed_flavors", "offer", "plans", "preemption", "preempts_newer", "problems",
+        "slot", "spec", "strict", "topology_flavors", "tree",
     )  # fmt: skip
 
     def __init__(
@@ -105,13 +106,10 @@ class Queue(ResourceNode):
         self.preemption = spec.preemption
         self.preempts_newer = spec.preemption.within_queue == "LowerOrNewerEqualPriority"
         self.strict = spec.strategy == "StrictFIFO"
-        self.counts_pods = any("pods" in group.covered_resources for group in spec.resource_groups)
-        names, flavors = spec.flavor_names, tree.blueprint.flavors
-        self.topology_flavors = frozenset(
-            name for name in names if name in flavors and flavors[name].topology
-        )
-        self.topology_only = len(self.topology_flavors) == len(names)
-        delaying = [rule for rule in spec.checks if rule.name in tree.blueprint.delaying]
+        blueprint, names = tree.blueprint, spec.flavor_names
+        self.offer = offer_of(spec, blueprint.flavors, blueprint.topologies, blueprint.settings)
+        self.topology_flavors = self.offer.topology_flavors
+        delaying = [rule for rule in spec.checks if rule.name in blueprint.delaying]
         self.delayed_flavors = frozenset(name for rule in delaying for name in rule.on_flavors or names)
         self.plans: dict[object, Any] = {}
         self.bookings: dict[object, Any] = {}

@@ -9,7 +9,8 @@ from accelsched.quota._engine.assignment import flavor_scan
 from accelsched.quota._engine.assignment.assign import Head, assign
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import charge, room
-from accelsched.quota._engine.plans.plan import RESTARTS, Scan, totals
+from accelsched.quota._engine.plans.open_flavors import RESTARTS
+from accelsched.quota._engine.plans.plan import Scan, totals
 from accelsched.quota._engine.preemption.candidates import Snapshot, reclaims_below
 from accelsched.quota._engine.queue_state import Positions
 from accelsched.quota._engine.tree import Cell

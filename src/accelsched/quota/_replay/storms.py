@@ -70,7 +70,7 @@ def _storm(queues: frozenset[str], members: list[tuple[JobHistory, list[Stint]]]
         for each in stints:
             seconds[each.assignment] += each.end - each.start - each.saved
         for assignment, time in seconds.items():
-            for flavor, name, amount in held_amounts(job.workload, assignment):
+            for (flavor, name), amount in held_amounts(job.workload, assignment.groups):
                 lost[flavor, name] = lost.get((flavor, name), 0) + amount / per_unit(name) * time
     return Storm(
         tuple(sorted(queues)),

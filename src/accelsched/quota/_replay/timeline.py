@@ -128,8 +128,8 @@ def holdings(replay: Replay) -> Holdings:
 
 def _charges(held: Holdings, workload: Workload, assignment: Assignment) -> Iterator[tuple[Holding, int]]:
     pairs = held.setdefault(assignment.queue, {})
-    for flavor, resource, amount in held_amounts(workload, assignment):
-        yield pairs.get((flavor, resource)) or pairs.setdefault((flavor, resource), Holding()), amount
+    for pair, amount in held_amounts(workload, assignment.groups):
+        yield pairs.get(pair) or pairs.setdefault(pair, Holding()), amount
 
 
 def queue_of(job: JobHistory, cluster: Cluster) -> str | None:

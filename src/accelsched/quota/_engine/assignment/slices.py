@@ -11,7 +11,6 @@ from accelsched.quota._engine.plans.booking import held_amounts
 from accelsched.quota._engine.plans.plan import Option, Plan, Scan
 from accelsched.quota._engine.preemption.candidates import Snapshot
 from accelsched.quota._obstacles import Obstacle
-from accelsched.quota._workload import Assignment
 
 
 class SlicePlan(Plan):
@@ -20,17 +19,15 @@ class SlicePlan(Plan):
     __slots__ = ("old",)
 
     def __init__(self, whole: Plan, old: Run) -> None:
-        super().__init__(whole.queue, whole.demand)
+        super().__init__(whole.queue, whole.open)
         self.old = old
         self.scans = tuple(self._beyond(old, scan) for scan in self.scans)
 
     def _beyond(self, old: Run, scan: Scan) -> Scan:
         pod_set = self.demand.pod_sets[scan.pod_set]
         names = {self.demand.gang.groups[member].name for member in pod_set.members}
-        groups = [group for group in old.booking.assignment.groups if group.name in names]
-        held: Counter[tuple[str, str]] = Counter()
-        for flavor, resource, amount in held_amounts(old.workload, Assignment("", groups)):
-            held[flavor, resource] += amount
+        groups = tuple(group for group in old.booking.assignment.groups if group.name in names)
+        held = Counter(dict(held_amounts(old.workload, groups)))
         flavor_of = {resource: flavor for flavor, resource in held}
         options, refusals = [], list(scan.refusals)
         for option in scan.options:

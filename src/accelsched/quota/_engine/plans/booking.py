@@ -1,18 +1,19 @@
 """What a workload takes from its queue and from the nodes."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
-from accelsched._frozen import EMPTY
+from accelsched._frozen import EMPTY, FrozenMap
 from accelsched._memo import remember
-from accelsched.gang import Placement
+from accelsched.gang import Gang, Placement
 from accelsched.quota._engine.ledger import Charges
 from accelsched.quota._engine.plans.demand import Counts
 from accelsched.quota._engine.topology import PlacedPods, Want, placed_pods
-from accelsched.quota._engine.tree import Cell, Queue
+from accelsched.quota._engine.tree import Pair, Queue
 from accelsched.quota._reasons import Reason
-from accelsched.quota._workload import Assignment, Workload
+from accelsched.quota._workload import Assignment, GroupAssignment, Workload
 
 
 class Booking:
@@ -55,14 +56,32 @@ def remaining_counts(workload: Workload) -> Counts:
     return tuple(group.count - workload.reclaimable.get(group.name, 0) for group in workload.gang.groups)
 
 
-def held_amounts(workload: Workload, assignment: Assignment) -> Iterator[tuple[str, str, int]]:
-    """The `(flavor, resource, amount)` that a running workload holds, less that of its finished pods."""
-    counts = {group.name: group.count for group in workload.gang.groups}
-    for group in assignment.groups:
-        amounts, left = group.usage.amounts(), counts[group.name] - workload.reclaimable.get(group.name, 0)
+def charges_in(queue: Queue, amounts: Iterable[tuple[Pair, int]]) -> Charges:
+    """The amounts of some pairs, as charges on a queue's cells."""
+    charges: Charges = ()
+    for pair, amount in amounts:  # There are so few that a comprehension is slower.
+        charges += ((queue.cells[pair], amount),)
+    return charges
+
+
+def held_amounts(workload: Workload, groups: tuple[GroupAssignment, ...]) -> tuple[tuple[Pair, int], ...]:
+    """The amount of each pair that a running workload holds, less that of its finished pods."""
+    return _held(workload.gang, groups, None if workload.reclaimable is EMPTY else workload.reclaimable)
+
+
+@functools.lru_cache(maxsize=4096)
+def _held(
+    gang: Gang, groups: tuple[GroupAssignment, ...], reclaimable: FrozenMap[str, int] | None
+) -> tuple[tuple[Pair, int], ...]:
+    counts = {group.name: group.count - (reclaimable or EMPTY).get(group.name, 0) for group in gang.groups}
+    totals: dict[Pair, int] = {}
+    for group in groups:
+        amounts, left = group.usage.amounts(), counts[group.name]
         for resource, flavor in group.flavors.items():
             amount = amounts.get(resource, 0)
-            yield flavor, resource, amount // group.count * left if left < group.count else amount
+            held = amount // group.count * left if left < group.count else amount
+            totals[flavor, resource] = totals.get((flavor, resource), 0) + held
+    return tuple(sorted(totals.items()))  # Equal groups may differ in order.
 
 
 def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Booking:
@@ -71,12 +90,9 @@ def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Boo
     memo: dict[object, Booking] = queue.bookings
     if (booking := memo.get(key)) is not None:
         return booking
-    totals: dict[Cell, int] = {}
-    for flavor, resource, amount in held_amounts(workload, assignment):
-        cell = queue.cells[flavor, resource]
-        totals[cell] = totals.get(cell, 0) + amount
+    charges = charges_in(queue, held_amounts(workload, assignment.groups))
     on_nodes = tuple(_placed_pods(queue, workload, assignment)) if queue.tree.flavor_nodes else ()
-    return remember(memo, key, Booking(assignment, tuple(totals.items()), on_nodes=on_nodes))
+    return remember(memo, key, Booking(assignment, charges, on_nodes=on_nodes))
 
 
 def _placed_pods(queue: Queue, workload: Workload, assignment: Assignment) -> Iterator[PlacedPods]:
