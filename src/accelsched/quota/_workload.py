@@ -27,11 +27,11 @@ def _gang(value: Gang | Mapping[str, QuantityLike]) -> Gang:
 
 
 def _counts(items: Mapping[str, int]) -> FrozenMap[str, int]:
-    return _mapping(items, "reclaimable") if items else EMPTY
+    return EMPTY if items is EMPTY or not items else _mapping(items, "reclaimable")
 
 
 def _states(items: Mapping[str, CheckState]) -> FrozenMap[str, CheckState]:
-    return _mapping(items, "checks") if items else EMPTY
+    return EMPTY if items is EMPTY or not items else _mapping(items, "checks")
 
 
 def _mapping(items: Mapping[str, T], path: str) -> FrozenMap[str, T]:
@@ -121,24 +121,26 @@ class Workload:
         expect(self.namespace, OPTIONAL_TEXT, "namespace")
         expect_time(self.created, "created")
         expect_time(self.requeued, "requeued")
-        refuse(self._faults())
-
-    def _faults(self) -> Iterator[Fault]:
-        groups = self.gang.groups
+        faults, groups = [], self.gang.groups
         if type(self.priority) is not int:
-            yield Fault("invalid", f"{shown(self.priority)} is not a whole number", "priority")
+            faults.append(Fault("invalid", f"{shown(self.priority)} is not a whole number", "priority"))
         if self.time_limit is not None:
-            yield from check_duration(self.time_limit, "time_limit")
+            faults += check_duration(self.time_limit, "time_limit")
         if len(groups) > 1 and sum(group.min_count is not None for group in groups) > 1:
-            yield Fault("invalid", "at most one pod set may have a minimum count", "gang.groups")
-        if self.reclaimable is not EMPTY:
-            counts = {group.name: group.count for group in groups}
-            for name, count in self.reclaimable.items():
-                yield from check_choice(name, counts, f"reclaimable[{name}].name")
-                yield from check_count(count, f"reclaimable[{name}].count")
-                if type(count) is int and count > counts.get(name, count):
-                    message = f"{count} is above the pod set's count, {counts[name]}"
-                    yield Fault("invalid", message, f"reclaimable[{name}].count")
+            faults.append(Fault("invalid", "at most one pod set may have a minimum count", "gang.groups"))
+        if self.reclaimable is not EMPTY or self.checks is not EMPTY:
+            faults += self._faults_of_status()
+        if faults:
+            refuse(faults)
+
+    def _faults_of_status(self) -> Iterator[Fault]:
+        counts = {group.name: group.count for group in self.gang.groups}
+        for name, count in self.reclaimable.items():
+            yield from check_choice(name, counts, f"reclaimable[{name}].name")
+            yield from check_count(count, f"reclaimable[{name}].count")
+            if type(count) is int and count > counts.get(name, count):
+                message = f"{count} is above the pod set's count, {counts[name]}"
+                yield Fault("invalid", message, f"reclaimable[{name}].count")
         for name, state in self.checks.items():
             yield from check_choice(state, get_args(CheckState), f"checks[{name}]")
 
@@ -208,18 +210,25 @@ class Reservation:
         expect(self.workload, Workload, "workload")
         expect(self.assignment, Assignment, "assignment")
         expect_time(self.since, "since")
-        refuse(self._faults())
-
-    def _faults(self) -> Iterator[Fault]:
-        names = [group.name for group in self.workload.gang.groups]
+        faults: list[Fault] = []
         for index, group in enumerate(self.assignment.groups):
-            path = f"assignment.groups[{index}]"
-            if group.name not in names:
-                yield Fault("not-found", f"the workload has no pod set {shown(group.name)}", f"{path}.name")
-            yield from check_count(group.count, f"{path}.count")
-            for name, value in group.usage.items():
-                if value.nanos < 0:
-                    yield Fault("invalid", f"{value} is negative", f"{path}.usage[{name}]")
-                elif type(group.count) is int and group.count > 0 and value.amount(name) % group.count:
-                    message = f"{value} is not a multiple of the count, {group.count}"
-                    yield Fault("invalid", message, f"{path}.usage[{name}]")
+            for fault in _faults_of_assigned(group, self.workload.gang):
+                faults.append(fault.under(f"assignment.groups[{index}]"))
+        refuse(faults)
+
+
+def _faults_of_assigned(assigned: GroupAssignment, gang: Gang) -> list[Fault]:
+    faults, count = [], assigned.count
+    for group in gang.groups:
+        if group.name == assigned.name:
+            break
+    else:
+        faults.append(Fault("not-found", f"the workload has no pod set {shown(assigned.name)}", "name"))
+    faults += check_count(count, "count")
+    for name, value in assigned.usage.items():
+        if value.nanos < 0:
+            faults.append(Fault("invalid", f"{value} is negative", f"usage[{name}]"))
+        elif type(count) is int and count > 1 and value.amount(name) % count:
+            cause = f"{value} is not a multiple of the count, {count}"
+            faults.append(Fault("invalid", cause, f"usage[{name}]"))
+    return faults

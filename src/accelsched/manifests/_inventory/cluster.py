@@ -112,9 +112,10 @@ class Setup:
         faults = self.reading.faults
         before = len(faults)
         observed = read_workload(source, self.context, self.configuration)
+        if len(faults) == before:
+            return observed
         # A uid alone proves nothing: people write one to fix the order of equal Workloads.
-        is_accepted = source.metadata.has("resourceVersion") or (source.is_stored and self.is_live)
-        if len(faults) == before or not is_accepted:
+        if not (source.metadata.has("resourceVersion") or (source.is_stored and self.is_live)):
             return observed
         self.unreadable[source] = own = faults[before:]
         del faults[before:]
@@ -122,7 +123,7 @@ class Setup:
             return None
         workload = attrs.evolve(observed.workload, gaps=unreadable(own, source.key))
         held = observed.reservation and attrs.evolve(observed.reservation, workload=workload)
-        return observed._replace(workload=workload, reservation=held)
+        return attrs.evolve(observed, workload=workload, reservation=held)
 
     def alternatives(self, namespaces: Iterable[str]) -> Iterator["Setup"]:
         """The setup for each other outcome of Kueue's random choice among these namespaces' LimitRanges."""

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from accelsched.manifests._documents import Object
@@ -49,10 +50,16 @@ class Owners:
                 self._by_uid[uid] = each
         self.job_of = {each.key: job for each in workloads if (job := self._find_job(each))}
         """The job of each Workload that has one, by the Workload's key."""
-        self._submitted = set(self.job_of.values())
-        if self._named:
-            self._submitted.update(Ref.to(user) for each in workloads for user in self.users(each))
-        self._above_submitted = {above for ref in self._submitted for above in self._ancestors(ref)}
+        self._workloads = workloads
+
+    @cached_property
+    def _submitted(self) -> set[Ref]:
+        users = (user for each in self._workloads if self._named for user in self.users(each))
+        return {*self.job_of.values(), *map(Ref.to, users)}
+
+    @cached_property
+    def _above_submitted(self) -> set[Ref]:
+        return {above for ref in self._submitted for above in self._ancestors(ref)}
 
     def users(self, workload: Object) -> list[Object]:
         """The objects that name a Workload as theirs, such as the pods of a group."""
@@ -71,10 +78,12 @@ class Owners:
 
     def _find_job(self, workload: Object) -> Ref | None:
         owners = _references(workload)
-        if annotations := workload.metadata.string_map("annotations"):
-            owners = _annotated(workload, annotations, owners)
-        if len(owners) == 1 and not (is_pod(owners[0][0].kind) and self.users(workload)):
-            return owners[0][0] if self._is_current(*owners[0]) else None
+        if "annotations" in workload.metadata.data:
+            owners = _annotated(workload, workload.metadata.string_map("annotations"), owners)
+        if len(owners) == 1:
+            [(ref, uid)] = owners
+            if not (is_pod(ref.kind) and self.users(workload)):
+                return ref if self._is_current(ref, uid) else None
         if self._by_uid and (job := self._by_uid.get(workload.marked(f"{KUEUE}job-uid"))):
             return Ref.to(job)
         return next((Ref.to(each) for each in self.users(workload) if not is_pod(each.kind)), None)
@@ -168,7 +177,9 @@ def _references(each: Object, *, every: bool = False) -> list[tuple[Ref, str]]:
     owners = each.metadata.children("ownerReferences")
     if len(owners) > 1 and not every:
         owners = [owner for owner in owners if owner.boolean("controller", False)] or owners
-    return [
-        (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))
-        for owner in owners
-    ]
+    found = []
+    for owner in owners:
+        found.append(
+            (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))
+        )
+    return found

@@ -1,8 +1,8 @@
 """Workloads, named after their jobs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from accelsched.manifests._documents import Object
@@ -30,30 +30,47 @@ def replica_index(workload: Object) -> int | None:
     return int(match[1]) if match else written
 
 
-def submitted_jobs(
-    workloads: Sequence[Observed], owners: Owners
-) -> tuple[list[FoundJob], dict[Ref, list[Submitted]]]:
-    """One job for each Workload, in order; and for each whole job, its own with the current one last."""
-    jobs = [owners.job_of.get(each.source.key) for each in workloads]
-    families: defaultdict[Ref | None, list[int]] = defaultdict(list)
-    for index, job in enumerate(jobs):
-        families[job and owners.whole_of(job)].append(index)
-    found: dict[int, FoundJob] = {}
-    for whole, family in families.items():
-        if whole and len(family) > 1:
-            family.sort(
-                key=lambda at: (workloads[at].state != "finished", workloads[at].workload.created or 0)
-            )
-        for at in family:
-            found[at] = _named(
-                workloads[at], jobs[at], whole, owners, len(family), is_current=at == family[-1]
-            )
-    by_job = {
-        whole: [Submitted(found[at], workloads[at]) for at in family]
-        for whole, family in families.items()
-        if whole
-    }
-    return [found[at] for at in range(len(workloads))], by_job
+class SubmittedJobs:
+    """The jobs that have Workloads.
+
+    Attributes:
+        jobs: One for each Workload, in order.
+    """
+
+    def __init__(self, workloads: Sequence[Observed], owners: Owners) -> None:
+        self._workloads = workloads
+        self._families: dict[Ref | None, list[int]] = {}
+        owned = []
+        for at, each in enumerate(workloads):
+            job = owners.job_of.get(each.source.key)
+            whole = job and owners.whole_of(job)
+            family = self._families.setdefault(whole, [])
+            family.append(at)
+            owned.append((each, job, whole, family))
+        for whole, family in self._families.items():
+            if whole and len(family) > 1:
+                family.sort(key=self._current_last)
+        self.jobs = [
+            _named(each, job, whole, owners, len(family), is_current=at == family[-1])
+            for at, (each, job, whole, family) in enumerate(owned)
+        ]
+
+    def _current_last(self, at: int) -> tuple[bool, float]:
+        each = self._workloads[at]
+        return each.state != "finished", each.workload.created or 0
+
+    def of(self, job: Ref) -> list[Submitted]:
+        """The Workloads of a whole job, with the current one last."""
+        return [Submitted(self.jobs[at], self._workloads[at]) for at in self._families.get(job, ())]
+
+    def named(self, key: str) -> Submitted | None:
+        """The Workload of this `namespace/name`."""
+        at = self._places.get(key)
+        return None if at is None else Submitted(self.jobs[at], self._workloads[at])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {each.source.key: at for at, each in enumerate(self._workloads)}
 
 
 def _named(
@@ -71,6 +88,10 @@ def _named(
         aliases.append(whole.key)
     elif job and whole and is_current:
         key, kind = whole.key, whole.kind
-        aliases.append(job.key)
-    others = tuple([alias for alias in aliases if alias != key])
-    return FoundJob(key, kind, each.state, each.workload, each.holds, each.message, "", others, replica_of)
+        if job is not whole:
+            aliases.append(job.key)
+    while key in aliases:
+        aliases.remove(key)
+    return FoundJob(
+        key, kind, each.state, each.workload, each.holds, each.message, "", tuple(aliases), replica_of
+    )

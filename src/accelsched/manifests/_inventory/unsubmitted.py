@@ -12,7 +12,7 @@ from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.found import FoundJob, JobUpdate
 from accelsched.manifests._inventory.new_jobs import NewJobs
 from accelsched.manifests._inventory.owners import Owners, Ref
-from accelsched.manifests._inventory.submitted import Submitted, submitted_jobs
+from accelsched.manifests._inventory.submitted import Submitted, SubmittedJobs
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
 from accelsched.manifests._kueue.configuration import embedded_keys
@@ -30,10 +30,7 @@ class Unsubmitted:
         """The running jobs that must hold quota, though no Workload says how much."""
         self._setup = setup
         self._owners = owners
-        submitted, self._by_job = submitted_jobs(setup.workloads, owners)
-        self._workloads = {
-            each.source.key: (each, job) for each, job in zip(setup.workloads, submitted, strict=True)
-        }
+        self._submitted = SubmittedJobs(setup.workloads, owners)
         self._superseded: set[str] = set()
         self._bound = {each.manifest for each in setup.bound}
         self._with_default_queue = {each.namespace for each in setup.local_queues if each.name == "default"}
@@ -41,7 +38,8 @@ class Unsubmitted:
 
     def submitted(self) -> list[FoundJob]:
         """The jobs that have Workloads, less those that `read` has returned in a changed form."""
-        return [job for key, (_, job) in self._workloads.items() if key not in self._superseded]
+        pairs = zip(self._setup.workloads, self._submitted.jobs, strict=True)
+        return [job for each, job in pairs if each.source.key not in self._superseded]
 
     def read(self, each: Object) -> list[FoundJob]:
         """The jobs that an object stands for: as a rule one or none."""
@@ -91,7 +89,7 @@ class Unsubmitted:
         """Whether it is a Deployment or the like that neither names a queue nor gets one by default."""
         return (
             is_unqueued_general(each.version, each.kind, each.manifest)
-            and Ref.to(each) not in self._by_job
+            and not self._submitted.of(Ref.to(each))
             and not (each.applied_to and each.applied_to.has_queue)
             and not self._setup.configuration.manage_all
             and each.namespace not in self._with_default_queue
@@ -99,18 +97,20 @@ class Unsubmitted:
 
     def _applied(self, each: Object) -> list[FoundJob] | None:
         """What a manifest does to the Workloads that the cluster has for it; None if there is no such job."""
-        family = self._by_job.get(Ref.to(each), [])
+        family = self._submitted.of(Ref.to(each))
         if not each.applied_to and (
-            named := self._workloads.get(f"{each.namespace}/{each.marked(PREBUILT)}")
+            named := self._submitted.named(f"{each.namespace}/{each.marked(PREBUILT)}")
         ):
-            self._superseded.add(named[0].source.key)
+            self._superseded.add(named.observed.source.key)
             reason = quota.Obstacle("not-modelled", "a new job's match with a prebuilt Workload", each.key)
             return [
-                attrs.evolve(named[1], key=named[0].source.key, kind="Workload", aliases=()),
+                attrs.evolve(named.job, key=named.observed.source.key, kind="Workload", aliases=()),
                 _unknown(each, reason),
             ]
-        if is_pod(each.kind) and (named := self._workloads.get(f"{each.namespace}/{each.marked(POD_GROUP)}")):
-            return [] if each.applied_to else self._joining(each, Submitted(named[1], named[0]))
+        if is_pod(each.kind) and (
+            named := self._submitted.named(f"{each.namespace}/{each.marked(POD_GROUP)}")
+        ):
+            return [] if each.applied_to else self._joining(each, named)
         if not (family or each.applied_to) or (is_pod(each.kind) and each.marked(POD_GROUP)):
             return None
         self._superseded.update(one.observed.source.key for one in family)

@@ -163,22 +163,28 @@ class Devices:
             if not has_all("DeviceClass", ""):
                 self._absent_classes = sorted(self._settings.mappings.keys() - {*classes, CHANNEL_CLASS})
 
+    def may_charge(self, pods: Sequence[Pod]) -> bool:
+        """Whether `charge` could find anything in these pods."""
+        for pod in pods:
+            if pod.claims:
+                return True
+        return bool(self._backing or self._absent_classes)
+
     def charge(self, gang: Gang, pods: Sequence[Pod], namespace: str) -> Charged:
         """Add the devices to a gang. `pods` are its groups' templates, before any LimitRange."""
-        has_claims = any(pod.claims for pod in pods)
-        if not (has_claims or self._backing or self._absent_classes) or len(pods) != len(gang.groups):
+        if not self.may_charge(pods) or len(pods) != len(gang.groups):
             return Charged(gang)
         key = gang, tuple(pods), namespace
         if key not in self._charged:
-            self._charged[key] = self._charge(gang, pods, namespace, has_claims)
+            self._charged[key] = self._charge(gang, pods, namespace)
         return self._charged[key]
 
-    def _charge(self, gang: Gang, pods: Sequence[Pod], namespace: str, has_claims: bool) -> Charged:
+    def _charge(self, gang: Gang, pods: Sequence[Pod], namespace: str) -> Charged:
         if not self._settings.counts_claims:
             off = Obstacle("claim-unsupported", "claims while the gate KueueDRAIntegration is off", "it")
             return Charged(gang, (off,) if self._settings.rejects_uncounted else ())
         written = {name for pod in pods for name in _requested(pod.shape)}
-        notes = _Notes()
+        notes, has_claims = _Notes(), any(pod.claims for pod in pods)
         if has_claims or any("/" in name for name in written):
             notes.gaps += self._classes_that_may_back(gang)
         if has_claims or not written.isdisjoint(self._backing):

@@ -6,16 +6,18 @@ from accelsched._checks import MAX_COUNT
 from accelsched.manifests._reading.common_fields import TIME_LIMIT_LABEL, parse_integer, read_count
 from accelsched.manifests._reading.duration import read_duration
 from accelsched.manifests._reading.fields import Fields
-from accelsched.manifests._reading.schema import is_false, is_true
+from accelsched.manifests._reading.schema import is_false, is_true, keys
 from accelsched.quota import PodsReadyTimeouts, Timers
 
 _NO_TIMERS = Timers()
+_SINCE = "lastTransitionTime"
+_TIMED = keys("requeueState accumulatedPastExecutionTimeSeconds")
 
 
 def read_time_limit(spec: Fields) -> int | None:
     """A Workload's time limit."""
     key = "maximumExecutionTimeSeconds"
-    return read_count(spec, key, least=1) if spec.has(key) else None
+    return read_count(spec, key, least=1) if spec.data.get(key) is not None else None
 
 
 def time_limit_of_job(metadata: Fields) -> int | None:
@@ -25,15 +27,24 @@ def time_limit_of_job(metadata: Fields) -> int | None:
     return seconds if seconds and 0 < seconds <= MAX_COUNT else None
 
 
-def read_timers(status: Fields, found: Mapping[str, Fields]) -> Timers:
-    """A Workload's timers. `found` has its conditions, by type."""
-    ready, admitted_at, unready_at = found.get("PodsReady"), None, None
+def read_timers(status: Fields, found: Mapping[str, Fields], reserved: Fields | None) -> Timers:
+    """A Workload's timers.
+
+    Args:
+        found: Its conditions, by type.
+        reserved: The condition `QuotaReserved`, if it holds quota. An admission of that time needs no timer.
+    """
+    admitted_at = unready_at = None
     if is_true(found.get("Admitted")):
-        admitted_at = found["Admitted"].timestamp("lastTransitionTime", None)
+        admitted, ready = found["Admitted"], found.get("PodsReady")
+        if reserved is None or reserved.data.get(_SINCE) != admitted.data.get(_SINCE):
+            admitted_at = admitted.timestamp(_SINCE, None)
         if ready is not None and is_false(ready) and ready.text("reason", "") == "WaitForRecovery":
-            unready_at = ready.timestamp("lastTransitionTime", None)
-    if not (status.has("requeueState") or status.has("accumulatedPastExecutionTimeSeconds")):
-        return _NO_TIMERS if admitted_at is None else Timers(admitted_at=admitted_at, unready_at=unready_at)
+            unready_at = ready.timestamp(_SINCE, None)
+    if _TIMED.isdisjoint(status.data):
+        if admitted_at is None and unready_at is None:
+            return _NO_TIMERS
+        return Timers(admitted_at=admitted_at, unready_at=unready_at)
     requeue = status.child("requeueState")
     timers = status.build(
         Timers,

@@ -45,12 +45,16 @@ class PodSets:
 
 def read_pod_sets(spec: Fields, namespace: str, context: JobContext) -> PodSets:
     """Read `podSets`. After a fault, the gang holds only what could be read."""
+    given: list[object] = []
     try:
-        given: object = [{**each, "template": outline(each["template"])} for each in spec.data["podSets"]]
+        for each in spec.data["podSets"]:
+            given.append({**each, "template": outline(each["template"])})
     except (KeyError, TypeError):
-        given = NotImplemented
+        given.append(NotImplemented)
     key = "pod sets", context.limits_key(namespace)
-    sets = memoized(spec, key, given, lambda: _read_pod_sets(spec, namespace, context))
+    sets = memoized(spec, key, given, _read_pod_sets, spec, namespace, context)
+    if not context.devices.may_charge(sets.pods):
+        return sets
     gang, unusable, unmodelled, gaps = context.devices.charge(sets.gang, sets.pods, namespace)
     if gang is sets.gang and not unusable and not gaps:
         return sets
@@ -125,7 +129,7 @@ def _read_topology(request: Fields) -> TopologyRequest | None:
 def read_assignment(admission: Fields, gang: Gang) -> Assignment:
     """Read `status.admission`."""
     given = admission.data.get("podSetAssignments")
-    groups = memoized(admission, ("assigned", gang), given, lambda: _read_assigned(admission, gang))
+    groups = memoized(admission, ("assigned", gang), given, _read_assigned, admission, gang)
     queue = reference(admission.no_typos(_ADMISSION).require("clusterQueue"), "clusterQueue")
     memo, key = admission.reading.memo, ("assignment", queue, id(groups))
     assignment: Assignment = memo.get(key) or memo.setdefault(key, Assignment(queue, groups))

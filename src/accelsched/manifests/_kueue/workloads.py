@@ -1,12 +1,13 @@
 """Kueue's Workload: what it asks for, and what the cluster has recorded about it."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
 from accelsched._checks import shown
 from accelsched._frozen import EMPTY
+from accelsched.errors import InvalidInputError
 from accelsched.gang import Gang
 from accelsched.manifests._documents import Object
 from accelsched.manifests._kinds.pod import is_pod
@@ -15,7 +16,7 @@ from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.deadlines import read_time_limit, read_timers
 from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
-from accelsched.manifests._reading.common_fields import IS_GROUP, KUEUE, MAX_POD_SETS
+from accelsched.manifests._reading.common_fields import IS_GROUP, KUEUE, MAX_POD_SETS, annotation
 from accelsched.manifests._reading.fields import Fields
 from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference
 from accelsched.manifests._reading.spelling import hint, is_near_any
@@ -38,7 +39,8 @@ _CHECK_STATES = get_args(CheckState)
 _WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
 
 
-class Observed(NamedTuple):
+@attrs.define(eq=False)
+class Observed:
     """A Workload and its state.
 
     Attributes:
@@ -69,39 +71,43 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
     if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
         spec.require("priority")
     reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
-    unmodelled = list(sets.unmodelled)
+    unmodelled = sets.unmodelled
     if configuration.gates:
-        unmodelled += gates_on(source, sets.gang, configuration)
+        unmodelled += tuple(gates_on(source, sets.gang, configuration))
         unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
         for scope in ("concurrent", "preemption-gates") if spec.data.get("preemptionGates") else ():
             unmodelled += configuration.gates.get(scope, ())
-    workload = manifest.build(
-        Workload,
-        source.name,
-        sets.gang,
-        reference(spec, "queueName"),
-        namespace=source.namespace,
-        priority=spec.integer("priority", 0),
-        created=metadata.timestamp("creationTimestamp", None),
-        uid=metadata.text("uid", ""),
-        requeued=_requeued(true["Evicted"], configuration) if "Evicted" in true else None,
-        reclaimable=reclaimable,
-        checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
-        active=spec.boolean("active", True),
-        backoff=is_false(found.get("Requeued")),
-        time_limit=read_time_limit(spec),
-        timers=read_timers(status, found),
-        violations=sets.violations,
-        replaces=metadata.string_map("annotations").get(_REPLACES),
-        terminating=_is_kept(metadata),
-        returns=not _is_of_one_pod(source),
-        unmodelled=unmodelled,
-        gaps=sets.gaps,
-        unusable_claims=sets.unusable_claims,
-        renames=_WORKLOAD_PATHS,
-    )
+    is_active, reserved = spec.boolean("active", True), true.get("QuotaReserved")
+    try:
+        workload: Workload | None = Workload(
+            source.name,
+            sets.gang,
+            reference(spec, "queueName"),
+            namespace=source.namespace,
+            priority=spec.integer("priority", 0),
+            created=metadata.timestamp("creationTimestamp", None),
+            uid=metadata.text("uid", ""),
+            requeued=_requeued(true["Evicted"], configuration) if "Evicted" in true else None,
+            reclaimable=reclaimable,
+            checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
+            active=is_active,
+            backoff="Requeued" in found and is_false(found["Requeued"]),
+            time_limit=read_time_limit(spec),
+            timers=read_timers(status, found, reserved if is_active else None),
+            violations=sets.violations,
+            replaces=annotation(manifest, _REPLACES),
+            terminating="deletionTimestamp" in metadata.data and _is_kept(metadata),
+            returns=not _is_of_one_pod(source),
+            unmodelled=unmodelled,
+            gaps=sets.gaps,
+            unusable_claims=sets.unusable_claims,
+        )
+    except InvalidInputError as error:
+        workload = None
+        manifest.report_refusal(error, _WORKLOAD_PATHS)
     reservation = None
-    if "QuotaReserved" in true:
+    # One that has finished holds nothing, so its admission is checked only if someone may have typed it.
+    if reserved is not None and not ("Finished" in true and metadata.has("resourceVersion")):
         # A Workload with a fault gets a substitute, so that its admission is checked as well.
         holder = workload or Workload("", Gang(attrs.evolve(g, min_count=None) for g in sets.gang.groups), "")
         reservation = _read_reservation(status, true, holder)
@@ -109,27 +115,15 @@ def read_workload(source: Object, context: JobContext, configuration: Configurat
         return None
     if "Finished" in true:
         return Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
-    if reservation is not None and workload.active:
+    if reservation is not None and is_active:
         return _with_quota(source, reservation, status, found)
-    holds = _holds(source, found, configuration) if workload.active else ()
-    reserved = found.get("QuotaReserved")
-    message = (_message(reserved) if is_false(reserved) else "") or _message(true.get("Evicted"))
-    return Observed(
-        source,
-        workload,
-        "held" if holds else "waiting",
-        None,
-        holds,
-        message,
-        sets.assumptions,
-        _is_turned_down(reserved),
-    )
-
-
-def _is_turned_down(reserved: Fields | None) -> bool:
-    """The reason is `Pending` also after an eviction and during a preemption, so only the message tells."""
-    message = _message(reserved) if is_false(reserved) else ""
-    return message.startswith(_NO_FLAVORS) and "Pending the preemption" not in message
+    holds = _holds(source, found, configuration) if is_active else ()
+    refusal = _message(found["QuotaReserved"]) if is_false(found.get("QuotaReserved")) else ""
+    # The reason is `Pending` also after an eviction and during a preemption, so only the message tells.
+    is_turned_down = refusal.startswith(_NO_FLAVORS) and "Pending the preemption" not in refusal
+    state: State = "held" if holds else "waiting"
+    message = refusal or _message(true.get("Evicted"))
+    return Observed(source, workload, state, None, holds, message, sets.assumptions, is_turned_down)
 
 
 def _is_of_one_pod(workload: Object) -> bool:

@@ -130,12 +130,16 @@ def _spec_outline(spec: Any, fields: tuple[str, ...]) -> object:
         parts = [*map(spec.get, fields), _POD_SPEC.issuperset(spec) or [*spec]]
         for field in ("containers", "initContainers"):
             containers = spec.get(field)
-            if type(containers) is list:
-                containers = [
-                    (each.get("resources"), each.get("restartPolicy"), _CONTAINER.issuperset(each) or [*each])
-                    for each in containers
-                ]
-            parts.append(containers)
+            if type(containers) is not list:
+                parts.append((containers,))
+                continue
+            parts.append(len(containers))
+            for each in containers:
+                parts += (
+                    each.get("resources"),
+                    each.get("restartPolicy"),
+                    _CONTAINER.issuperset(each) or [*each],
+                )
     except (AttributeError, TypeError):
         return NotImplemented  # `memoized` keeps nothing under what is not plain data.
     return parts

@@ -17,6 +17,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from accelsched._checks import check_choice, shown
@@ -31,6 +32,7 @@ D = TypeVar("D")
 S = TypeVar("S", bound=str)
 
 _ABSENT: Mapping[str, Any] = {}
+_LISTS = (list, tuple)
 _SNAKE_CASE = re.compile(r"[a-z][a-z0-9]*(?:_[a-z0-9]+)+")
 _UNDERSCORE = re.compile(r"\[[^\]]*\]|_([a-z])")
 _CLIENT_FIX = (
@@ -360,7 +362,7 @@ class Fields:
         value = self.data.get(key)
         if value is None:
             return ()
-        return value if isinstance(value, (list, tuple)) else self._other(key, value, "a list", ())
+        return value if isinstance(value, _LISTS) else self._other(key, value, "a list", ())
 
     def texts(self, key: str) -> tuple[str, ...]:
         """A list of strings; empty if absent."""
@@ -389,16 +391,20 @@ class Fields:
     def build(
         self, make: Callable[..., T], /, *args: Any, renames: Mapping[str, str] = _ABSENT, **kwargs: Any
     ) -> T | None:
-        """Call `make`. If it refuses, note its faults below this mapping and return None.
+        """Call `make`. If it refuses, note that as `report_refusal` does, and return None."""
+        try:
+            return make(*args, **kwargs)
+        except InvalidInputError as error:
+            self.report_refusal(error, renames)
+            return None
+
+    def report_refusal(self, error: InvalidInputError, renames: Mapping[str, str]) -> None:
+        """Note the faults of a value that was to be made from this mapping.
 
         A fault's path is put in camelCase. Before that, `renames` replaces leading parts of it: with
         `{"cohort": "cohortName", "groups": "podSets"}`, `groups[0].min_count` is `podSets[0].minCount`.
         """
-        try:
-            return make(*args, **kwargs)
-        except InvalidInputError as error:
-            self.report(Fault(each.code, each.message, _renamed(each.path, renames)) for each in error.faults)
-            return None
+        self.report(Fault(each.code, each.message, _renamed(each.path, renames)) for each in error.faults)
 
 
 class Located(Fields):
@@ -411,15 +417,18 @@ class Located(Fields):
         return ": ".join(filter(None, (self._key, describe(self.data))))
 
 
-def memoized(owner: Fields, key: tuple[Any, ...], data: Any, read: Callable[[], T]) -> T:
-    """Read equal `data` once for each `key`: dumps repeat themselves. Faults are noted for every object."""
+def memoized(owner: Fields, key: tuple[Any, ...], data: Any, read: Callable[..., T], *args: Any) -> T:
+    """Call `read` once for equal `data` under each `key`: dumps repeat themselves.
+
+    Faults are noted for every object.
+    """
     try:
         # Unlike a tuple of the values, this tells 1 from true. It never writes out what aliases repeat.
         key = key, marshal.dumps(data, 4)
     except ValueError:
-        return read()
+        return read(*args)
     value: T | None = owner.reading.memo.get(key)
-    return _read_or_repeat(owner, key, read) if value is None else value
+    return _read_or_repeat(owner, key, partial(read, *args)) if value is None else value
 
 
 def _read_or_repeat(owner: Fields, key: tuple[Any, ...], read: Callable[[], T]) -> T:
