@@ -1,7 +1,7 @@
 """Immutable containers, and the converters that put callers' data into them."""
 
 from collections.abc import Collection, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)
@@ -50,6 +50,12 @@ class FrozenMap(Mapping[K, V_co]):
 
     def __contains__(self, key: object) -> bool:
         return key in self._items
+
+    if not TYPE_CHECKING:  # A type checker keeps the signatures of `Mapping.get`.
+
+        def get(self, key, default=None):
+            """As for a dict. `Mapping.get` would raise and catch an error for each key that is absent."""
+            return self._items.get(key, default)
 
     def keys(self) -> KeysView[K]:
         return self._items.keys()

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from accelsched import quota
 from accelsched._checks import counted, first_few
@@ -11,10 +12,18 @@ from accelsched.advice._warnings.resource_quotas import check_resource_quota
 from accelsched.errors import InvalidInputError
 from accelsched.findings import Finding
 from accelsched.gang import Gang, PodShape
-from accelsched.manifests._internal import KUEUE, JobSource, Sources
+from accelsched.manifests._internal import KUEUE, JobSource, ResourceQuota, Sources
 from accelsched.quota._internal import each_quota
 from accelsched.resources import PodResources, Quantity, ResourceMap
 from accelsched.resources._internal import TPU
+
+
+class _QueueFacts(NamedTuple):
+    """All that the checks need of a cluster queue. Most queues have the same."""
+
+    absent_flavors: frozenset[str]
+    checks: tuple[quota.CheckRule, ...]
+    covered: frozenset[str]
 
 
 class PodChecks:
@@ -24,6 +33,7 @@ class PodChecks:
         self._cluster, self._sources = cluster, sources
         self._nodes = NodeChecks(sources)
         self._real_pod = functools.cache(_real_pod)
+        self._facts = functools.cache(self._facts_of)
         self._cached = functools.cache(lambda *job: tuple(self._check(*job)))
 
     def of(
@@ -39,18 +49,30 @@ class PodChecks:
             decision = decision.otherwise
         if not isinstance(decision, quota.Admit | quota.Preempt):
             return ()
-        is_admit = isinstance(decision, quota.Admit)
-        return self._cached(workload.gang, workload.namespace, source, decision.assignment, now and is_admit)
+        queue, groups = decision.assignment.queue, decision.assignment.groups
+        ceilings = self._sources.resource_quotas.get(workload.namespace or "", ())
+        counts_used = now and isinstance(decision, quota.Admit)
+        found = self._cached(workload.gang, groups, source, self._facts(queue), ceilings, counts_used)
+        return (_no_flavor(queue), *found) if _gets_no_flavor(groups) else found
+
+    def _facts_of(self, name: str) -> _QueueFacts:
+        queue = self._cluster.queues[name]
+        return _QueueFacts(
+            frozenset(gap.subject for gap in queue.gaps if gap.kind == "flavor-absent"),
+            queue.checks,
+            frozenset(name for group in queue.resource_groups for name in group.covered_resources),
+        )
 
     def _check(
         self,
         gang: Gang,
-        namespace: str | None,
+        assigned: tuple[quota.GroupAssignment, ...],
         source: JobSource | None,
-        assignment: quota.Assignment,
+        queue: _QueueFacts,
+        ceilings: tuple[ResourceQuota, ...],
         counts_used: bool,
     ) -> Iterator[Finding]:
-        cluster, queue = self._cluster, self._cluster.queues[assignment.queue]
+        cluster = self._cluster
         groups, roles = {each.name: each for each in gang.groups}, source.roles if source else {}
         pod_sets = [
             PodSet(
@@ -60,25 +82,22 @@ class PodChecks:
                 role := roles.get(each.name),
                 *self._real_pod(groups[each.name].pod, role.real if role else None),
             )
-            for each in assignment.groups
+            for each in assigned
             if each.count
         ]
-        if pod_sets and not any(each.flavors for each in pod_sets):
-            yield _no_flavor(queue)
-        absent = {gap.subject for gap in queue.gaps if gap.kind == "flavor-absent"}
         for each in pod_sets:
-            if absent.isdisjoint(each.assigned.flavors.values()):
+            if queue.absent_flavors.isdisjoint(each.assigned.flavors.values()):
                 mislabelled = [*_label_clash(each)] or [*self._ignored_selector(each)]
                 yield from mislabelled
                 if not mislabelled and not self._makes_nodes(each, queue):
                     yield from self._nodes.check(each)
-            yield from _undercharged(each, queue, cluster.settings)
+            yield from _undercharged(each, queue.covered, cluster.settings)
             yield from _excluded_multipliers(each, cluster.settings)
-        for ceiling in self._sources.resource_quotas.get(namespace or "", ()):
+        for ceiling in ceilings:
             yield from check_resource_quota(ceiling, pod_sets, source.replicas if source else 1, counts_used)
         yield from _slices_of_flavors(pod_sets)
 
-    def _makes_nodes(self, pods: PodSet, queue: quota.ClusterQueue) -> bool:
+    def _makes_nodes(self, pods: PodSet, queue: _QueueFacts) -> bool:
         """Whether one of Kueue's own admission checks, for provisioning or MultiKueue, brings other nodes."""
         names, checks = {each.name for each in pods.flavors}, self._cluster.checks
         return any(
@@ -139,9 +158,16 @@ def queue_elsewhere(cluster: quota.Cluster, workload: quota.Workload) -> Iterato
         yield Finding("queue-in-other-namespace", "warning", "metadata.namespace", message, fix)
 
 
-def _no_flavor(queue: quota.ClusterQueue) -> Finding:
+def _gets_no_flavor(groups: Sequence[quota.GroupAssignment]) -> bool:
+    for each in groups:
+        if each.count and each.flavors:
+            return False
+    return any(each.count for each in groups)
+
+
+def _no_flavor(queue: str) -> Finding:
     message = (
-        f"it requests nothing that cluster queue {queue.name} counts, "
+        f"it requests nothing that cluster queue {queue} counts, "
         "so it uses no quota and gets no flavor: "
         "its pods get no flavor's node labels or tolerations"
     )
@@ -168,10 +194,9 @@ def _label_clash(pods: PodSet) -> Iterator[Finding]:
                 return
 
 
-def _undercharged(pods: PodSet, queue: quota.ClusterQueue, settings: quota.Settings) -> Iterator[Finding]:
+def _undercharged(pods: PodSet, covered: frozenset[str], settings: quota.Settings) -> Iterator[Finding]:
     if pods.count == pods.assigned.count and pods.requests == pods.group.pod.requests:
         return
-    covered = {name for group in queue.resource_groups for name in group.covered_resources}
     charged, real = (
         settings.charged(pods.group.pod.requests) * pods.assigned.count,
         settings.charged(pods.requests) * pods.count,

@@ -175,7 +175,7 @@ def _write_explanations(page: Page, explanations: Sequence[advice.Explanation], 
             name, (verdict, outcome) = first.replica_of or name, headline(jobs[index])
         page.line(f"{first.kind} ", (name, "bold"), ": ", (verdict, STYLES.get(outcome, "bold")))
         paragraphs = replica_paragraphs(jobs[index], verbose) if others else first._paragraphs(verbose)
-        page.add(paragraph.indented() for paragraph in paragraphs)
+        page.add(paragraphs, "  ")
     if len(jobs) > 1:
         counts = Counter(each.outcome for each in explanations)
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _OUTCOMES if counts[outcome])

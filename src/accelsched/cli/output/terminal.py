@@ -54,16 +54,19 @@ class Page:
 
     def paragraph(self, text: str, *, lead: str = "", style: Style = "") -> None:
         """Add text that starts after `lead`, and goes on below at the same column."""
-        for line in wrapped(lead, text, self._width) if self._width else (lead + text,):
-            self._lines.append(self._styled((line, style)))
+        self.add([Paragraph(text, lead, style)])
 
-    def add(self, paragraphs: Iterable[Paragraph]) -> None:
+    def add(self, paragraphs: Iterable[Paragraph], indent: str = "") -> None:
         """Add the library's own text."""
         for text, lead, style, wraps in paragraphs:
-            if wraps:
-                self.paragraph(text, lead=lead, style=style)
+            if wraps and self._width:
+                self._lines += [
+                    self._styled((line, style)) for line in wrapped(indent + lead, text, self._width)
+                ]
+            elif not self._colour:
+                self._lines.append(printable(indent + lead + text))
             else:
-                self.line(lead, (text, style))
+                self.line(indent + lead, (text, style))
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
         """Add aligned rows: the first `left` columns to the left, and the rest to the right."""
