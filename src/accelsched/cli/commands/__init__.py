@@ -17,3 +17,12 @@ class Exit(enum.IntEnum):
     UNKNOWN = 3
     INTERRUPTED = 130
     PIPE_CLOSED = 141
+
+
+def leave_to_collector(*values: object) -> None:
+    """Keep large values from being freed one object at a time, when the process is about to end anyway.
+
+    They are put in a cycle, which only the garbage collector frees. `console` keeps it from looking.
+    """
+    cycle = [*values]
+    cycle.append(cycle)

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from accelsched import advice, manifests
 from accelsched._checks import check_choice, counted
 from accelsched.advice._internal import by_job, headline, may_have_remedies, replica_paragraphs, topics_of
-from accelsched.cli.commands import Exit
+from accelsched.cli.commands import Exit, leave_to_collector
 from accelsched.cli.input.files import SUFFIXES
 from accelsched.cli.input.options import add_output, add_reading, misuse, read_given, reading_options
 from accelsched.cli.input.times import add_times, read_history, times_left, with_present
@@ -94,6 +94,7 @@ def run(options: argparse.Namespace) -> Exit:
             )
         write_basis(page, inventory, None if options.verbose else topics_of(inventory.cluster, explanations))
         page.show()
+    leave_to_collector(documents, inventory, explanations)
     outcomes = {each.outcome for each in explanations}
     if outcomes.intersection(options.fail_on or ("wait", "never")):
         return Exit.NO
