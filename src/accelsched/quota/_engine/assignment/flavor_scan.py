@@ -1,7 +1,7 @@
 """Choose among the flavors of one resource group."""
 
 import math
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import Charges, lender, room
@@ -59,7 +59,7 @@ def choose_flavor(
             elif policy.when_can_preempt == "MayStopSearch":
                 _, mode, its_level, level = _ranked(snapshot, entry, level, lacking, -math.inf)
                 if mode != NO_CANDIDATES and (not its_level or policy.when_can_borrow == "MayStopSearch"):
-                    return option, mode, level, tuple([cell for cell, _ in lacking]), option.following
+                    return option, mode, level, _cells(lacking), option.following
             contenders.append((option, level, lacking))
     if len(contenders) == 1 and policy.preference != "PreemptionOverBorrowing":
         # There is nothing to rank. Victims are sought only where they might lower the borrowing level.
@@ -67,14 +67,23 @@ def choose_flavor(
         for cell, amount in () if any_level else lacking:
             if lender(usage, cell, amount).node.height > level:
                 level = max(level, preempting_for(snapshot, entry, cell, amount)[1])
-        return option, PREEMPT if lacking else FIT, level, tuple([cell for cell, _ in lacking]), 0
+        return option, PREEMPT if lacking else FIT, level, _cells(lacking), 0
     # Victims are sought only now, since a later flavor with room would have made that needless.
     best, best_rank = None, 0
     for option, level, lacking in contenders:
+        if lacking and best and best_rank >= _WORTH[RECLAIM]:
+            continue  # No flavor that lacks room can rank higher.
         rank, mode, _, level = _ranked(snapshot, entry, level, lacking, best_rank if best else -math.inf)
         if best is None or rank > best_rank:
-            best, best_rank = (option, mode, level, tuple([cell for cell, _ in lacking]), 0), rank
+            best, best_rank = (option, mode, level, _cells(lacking), 0), rank
     return best
+
+
+def _cells(charges: Charges) -> Needed:
+    cells: Needed = ()
+    for cell, _ in charges:  # There are so few that a comprehension is slower.
+        cells += (cell,)
+    return cells
 
 
 def _ranked(
@@ -129,10 +138,11 @@ def search(
 ) -> Found | None:
     """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
     key = (entry.priority, entry.queue.preempts_newer and entry.time, needed, demand, nodes)
-    if key not in snapshot.found:
+    found: Found | Literal[False] | None = snapshot.found.get(key, False)
+    if found is False:
         mask = 0
         for cell in needed:
             mask |= cell.bit
         method = search_fair if snapshot.fair else search_classical
-        snapshot.found[key] = method(snapshot, entry, needed, mask, demand, nodes)
-    return snapshot.found[key]
+        found = snapshot.found[key] = method(snapshot, entry, needed, mask, demand, nodes)
+    return found

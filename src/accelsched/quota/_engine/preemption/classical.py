@@ -43,6 +43,8 @@ def search_classical(
     below = preempts_while_borrowing_below(entry)
     restricted = below == -math.inf
     depth = _advantage_depth(usage, queue, demand)
+    if restricted and not depth and not own:
+        return None  # It must borrow, and may not preempt in order to.
     far = _pool(snapshot, entry, needed, mask, 0, depth) if depth else []
     near: list[Run] = []
     orders: tuple[bool, ...] = (True,)
