@@ -67,47 +67,48 @@ class Explanation:
     def __bool__(self) -> bool:
         return self.outcome not in ("wait", "never", "unknown")
 
-    def _paragraphs(self, verbose: bool) -> Iterator[Paragraph]:
+    def _paragraphs(self, verbose: bool) -> list[Paragraph]:
         """All that stands below the outcome. What matters most comes first."""
-        account = list(self._account(verbose))
-        yield from account
+        account = self._account(verbose)
+        is_cramped = self.outcome == "wait" and self.remedies is not None
+        room = _LINES_OF_A_WAIT - 1 - height(account) if is_cramped else None
         if self.start and self.outcome in ("wait", "unknown"):
-            yield from self.start._paragraphs(verbose)
+            account += self.start._paragraphs(verbose)
         said = [Paragraph(self.message, "Kueue says: ", "dim")] if self.message else []
-        room = (
-            _LINES_OF_A_WAIT - 1 - height(account)
-            if self.outcome == "wait" and self.remedies is not None
-            else None
-        )
         if self.remedies:
             from accelsched.advice._remedies.text import remedy_paragraphs  # Only a search loads remedies.
 
-            yield from remedy_paragraphs(self.remedies, self.decision, said, verbose=verbose, room=room)
+            account += remedy_paragraphs(self.remedies, self.decision, said, verbose=verbose, room=room)
         elif room is None:
-            yield from said
+            account += said
         else:
-            yield Paragraph("none of the changes that were tried starts it now.", "Fix: ")
-            yield from said if verbose or height(said) < room else ()
+            account.append(Paragraph("none of the changes that were tried starts it now.", "Fix: "))
+            account += said if verbose or height(said) < room else ()
+        return account
 
-    def _account(self, verbose: bool) -> Iterator[Paragraph]:
-        yield from self._change_paragraphs()
-        warnings = list(_warnings(self.warnings))
+    def _account(self, verbose: bool) -> list[Paragraph]:
+        account = self._change_paragraphs()
+        warnings = list(_warnings(self.warnings)) if self.warnings else []
         is_refused = self.outcome in ("wait", "never", "unknown")
-        yield from () if is_refused else warnings
-        if self.decision is not None:
-            yield from _decision(self.decision, verbose, self._placements)
+        account += () if is_refused else warnings
+        if isinstance(self.decision, quota.Admit):  # Writing it is quicker than looking it up.
+            account += self.decision._paragraphs(verbose, self._placements)
+        elif self.decision is not None:
+            account += _decision(self.decision, verbose, self._placements)
         if self.note:
-            yield Paragraph(f"{self.note}.", "Note: " if self.decision is not None or warnings else "Why: ")
-        yield from warnings if is_refused else ()
+            lead = "Note: " if self.decision is not None or warnings else "Why: "
+            account.append(Paragraph(f"{self.note}.", lead))
+        account += warnings if is_refused else ()
         if self._in_line:
             queue, place, length = self._in_line
-            yield Paragraph(f"{place} of {length} in cluster queue {queue}.", "Place in line: ")
+            account.append(Paragraph(f"{place} of {length} in cluster queue {queue}.", "Place in line: "))
+        return account
 
-    def _change_paragraphs(self) -> Iterator[Paragraph]:
-        if self.change:
-            yield Paragraph(f"{self.change}.", "Change: ")
+    def _change_paragraphs(self) -> list[Paragraph]:
+        paragraphs = [Paragraph(f"{self.change}.", "Change: ")] if self.change else []
         if self.stopped:
-            yield Paragraph(f"{first_few(self.stopped)}.", "Ends: ")
+            paragraphs.append(Paragraph(f"{first_few(self.stopped)}.", "Ends: "))
+        return paragraphs
 
     def __str__(self) -> str:
         heading = Paragraph(f"{self.kind} {self.workload}: {self.outcome}")

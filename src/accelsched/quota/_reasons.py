@@ -75,7 +75,7 @@ class Limit:
         return _LIMITS[self.kind].format(owner=self.owner, amount=self.amount)
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Holder:
     """A cluster queue that uses the quota in question, and how much of that it has borrowed."""
 

@@ -9,7 +9,7 @@ from accelsched.gang import Placement
 from accelsched.gang._internal import HOSTNAME
 from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._reasons import NoRoom, Reason, SelectorConflict, Shortage, Untolerated
-from accelsched.quota._workload import Assignment
+from accelsched.quota._workload import Assignment, GroupAssignment
 
 _DOMAINS_NAMED = 6
 _REASONS_SHOWN = 4
@@ -25,15 +25,20 @@ def assigned(
         f"{opening} in cluster queue {assignment.queue}{', by borrowing' * bool(assignment.borrowing)}:"
     )
     for group in assignment.groups:
-        by_flavor: dict[str, list[str]] = {}
-        for resource, amount in group.usage.items():
-            by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount} {resource}")
-        usage = "; ".join(f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items())
-        yield Paragraph(f"{group.name}, {counted(group.count, 'pod')}: {usage or 'needs no quota'}", "- ")
+        yield Paragraph(
+            f"{group.name}, {counted(group.count, 'pod')}: {_usage(group) or 'needs no quota'}", "- "
+        )
         if group.delayed:
             yield Paragraph("placement is delayed until its nodes are provisioned", "    ")
         if placement := placements.get(group.name, group.placement):
             yield from _levels(placement)
+
+
+def _usage(group: GroupAssignment) -> str:
+    by_flavor: dict[str, list[str]] = {}
+    for resource, amount in group.usage.items():
+        by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount!s} {resource}")
+    return "; ".join([f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items()])
 
 
 def _levels(placement: Placement) -> Iterator[Paragraph]:

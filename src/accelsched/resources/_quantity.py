@@ -222,17 +222,7 @@ class Quantity(_Unfrozen):
 
     def __str__(self) -> str:
         """The canonical spelling."""
-        if not self._nanos:
-            return "0"
-        units, rest = divmod(self._nanos, _UNIT)
-        if self._format == "BinarySI" and not rest and abs(units) >= 1024:
-            digits, power = _factor_out(units, 1024, len(_BINARY) - 1)
-            return f"{digits}{_BINARY[power]}"
-        if self._format == "DecimalExponent":
-            digits, power = _factor_out(self._nanos, 1000, self._nanos.bit_length())
-            return f"{digits}e{3 * power - 9}" if power != 3 else str(digits)
-        digits, power = _factor_out(self._nanos, 1000, len(_DECIMAL) - 1)
-        return f"{digits}{_DECIMAL[power]}"
+        return _spelling(self._nanos, self._format)
 
     def __repr__(self) -> str:
         return f"Quantity.parse({str(self)!r})"
@@ -243,6 +233,21 @@ class Quantity(_Unfrozen):
 
 
 QuantityLike: TypeAlias = Quantity | str | int | float
+
+
+@lru_cache(maxsize=1024)
+def _spelling(nanos: int, form: str) -> str:
+    if not nanos:
+        return "0"
+    units, rest = divmod(nanos, _UNIT)
+    if form == "BinarySI" and not rest and abs(units) >= 1024:
+        digits, power = _factor_out(units, 1024, len(_BINARY) - 1)
+        return f"{digits}{_BINARY[power]}"
+    if form == "DecimalExponent":
+        digits, power = _factor_out(nanos, 1000, nanos.bit_length())
+        return f"{digits}e{3 * power - 9}" if power != 3 else str(digits)
+    digits, power = _factor_out(nanos, 1000, len(_DECIMAL) - 1)
+    return f"{digits}{_DECIMAL[power]}"
 
 
 def _factor_out(number: int, base: int, most: int) -> tuple[int, int]:

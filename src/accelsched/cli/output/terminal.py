@@ -50,7 +50,10 @@ class Page:
 
     def line(self, *spans: Span) -> None:
         """Add one line, which is never wrapped."""
-        self._lines.append("".join(map(self._styled, spans)))
+        text = ""
+        for span in spans:
+            text += self._styled(span)
+        self._lines.append(text)
 
     def paragraph(self, text: str, *, lead: str = "", style: Style = "") -> None:
         """Add text that starts after `lead`, and goes on below at the same column."""
