@@ -56,7 +56,17 @@ Documents: TypeAlias = Iterable[Mapping[str, Any] | Document | None]
 class Object:
     """One object. A cluster-wide one has the namespace ""; `version` is its whole `apiVersion`."""
 
-    __slots__ = ("applied_to", "key", "kind", "manifest", "metadata", "name", "namespace", "version")
+    __slots__ = (
+        "_owners",
+        "applied_to",
+        "key",
+        "kind",
+        "manifest",
+        "metadata",
+        "name",
+        "namespace",
+        "version",
+    )
 
     def __init__(
         self, version: str, kind: str, namespace: str, name: str, manifest: Fields, metadata: Fields
@@ -70,6 +80,13 @@ class Object:
         self.metadata = metadata
         self.applied_to: Object | None = None
         """The cluster's own copy, if the input has that too, so that this manifest is a change."""
+        self._owners: list[Fields] | None = None
+
+    def owners(self) -> list[Fields]:
+        """Its `ownerReferences`."""
+        if self._owners is None:
+            self._owners = self.metadata.children("ownerReferences")
+        return self._owners
 
     @property
     def is_v1beta1(self) -> bool:

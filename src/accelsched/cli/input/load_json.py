@@ -46,7 +46,8 @@ def load_json(text: str, name: str, repeats: list[RepeatedKey] | None = None) ->
                 earlier[key] = value
         return found
 
-    if _SURROGATE.search(text):  # Go reads half a surrogate pair as the replacement character.
+    # Go reads half a surrogate pair as the replacement character. `in` is ten times as fast as a pattern.
+    if "\\" in text and _SURROGATE.search(text):
         text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
     decode = json.JSONDecoder(object_pairs_hook=mapping).raw_decode
     line, start, end = 1, 0, 0

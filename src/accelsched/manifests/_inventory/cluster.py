@@ -16,7 +16,7 @@ from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
 from accelsched.manifests._kueue.records import lacks_cluster_queue, read_record
-from accelsched.manifests._kueue.workloads import Observed, read_workload
+from accelsched.manifests._kueue.workloads import Observed, read_workloads
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.complete import Completeness, is_dump_record
 from accelsched.manifests._reading.fields import Reading, present
@@ -105,32 +105,31 @@ class Setup:
         self.local_queues = present(map(_queues.read_local_queue, kinds["LocalQueue"]))
         self.scopes = self._scopes(kinds["Namespace"])
         self.unreadable: dict[Object, list[Fault]] = {}
-        self.workloads = present(map(self.read_workload, kinds["Workload"]))
+        self.workloads = self._read_workloads(kinds["Workload"])
 
-    def read_workload(self, source: Object) -> Observed | None:
+    def _read_workloads(self, sources: Sequence[Object]) -> tuple[Observed, ...]:
         """One that the cluster has accepted is never an error: a fault makes just its own answer unknown."""
-        faults = self.reading.faults
-        before = len(faults)
-        observed = read_workload(source, self.context, self.configuration)
-        if len(faults) == before:
-            return observed
-        # A uid alone proves nothing: people write one to fix the order of equal Workloads.
-        if not (source.metadata.has("resourceVersion") or (source.is_stored and self.is_live)):
-            return observed
-        self.unreadable[source] = own = faults[before:]
-        del faults[before:]
-        if observed is None:
-            return None
-        workload = attrs.evolve(observed.workload, gaps=unreadable(own, source.key))
-        held = observed.reservation and attrs.evolve(observed.reservation, workload=workload)
-        return attrs.evolve(observed, workload=workload, reservation=held)
+        found = []
+        for source, observed, faults in read_workloads(sources, self.context, self.configuration):
+            if faults and self._is_accepted(source):
+                self.unreadable[source] = faults
+                observed = observed and _with_gaps(observed, unreadable(faults, source.key))
+            elif faults:
+                self.reading.faults += faults
+            if observed is not None:
+                found.append(observed)
+        return tuple(found)
+
+    def _is_accepted(self, workload: Object) -> bool:
+        """A uid alone proves nothing: people write one to fix the order of equal Workloads."""
+        return workload.metadata.has("resourceVersion") or (workload.is_stored and self.is_live)
 
     def alternatives(self, namespaces: Iterable[str]) -> Iterator["Setup"]:
         """The setup for each other outcome of Kueue's random choice among these namespaces' LimitRanges."""
         for context in self.context.alternatives(namespaces):
             other = copy.copy(self)
             other.context = context
-            other.workloads = present(other.read_workload(each.source) for each in self.workloads)
+            other.workloads = other._read_workloads([each.source for each in self.workloads])
             yield other
 
     def _settings(self, quota_only: bool) -> quota.Settings:
@@ -225,6 +224,12 @@ class Setup:
                 gap = quota.Obstacle("usage-settings-absent", owner=queue.name)
                 queue = attrs.evolve(queue, gaps=(*queue.gaps, gap))
             yield attrs.evolve(queue, unmodelled=(*queue.unmodelled, *marks)) if marks else queue
+
+
+def _with_gaps(observed: Observed, gaps: Iterable[quota.Obstacle]) -> Observed:
+    workload = attrs.evolve(observed.workload, gaps=gaps)
+    held = observed.reservation and attrs.evolve(observed.reservation, workload=workload)
+    return attrs.evolve(observed, workload=workload, reservation=held)
 
 
 def _cohort_roots(queues: Iterable[quota.ClusterQueue], cohorts: Iterable[quota.Cohort]) -> dict[str, str]:

@@ -174,7 +174,7 @@ def _annotated(
 
 def _references(each: Object, *, every: bool = False) -> list[tuple[Ref, str]]:
     """An object's owners, each with its uid. Unless `every` is set, a controller hides the others."""
-    owners = each.metadata.children("ownerReferences")
+    owners = each.owners()
     if len(owners) > 1 and not every:
         owners = [owner for owner in owners if owner.boolean("controller", False)] or owners
     found = []

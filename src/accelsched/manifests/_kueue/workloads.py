@@ -1,13 +1,13 @@
 """Kueue's Workload: what it asks for, and what the cluster has recorded about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
 from accelsched._checks import shown
 from accelsched._frozen import EMPTY
-from accelsched.errors import InvalidInputError
+from accelsched.errors import Fault, InvalidInputError
 from accelsched.gang import Gang
 from accelsched.manifests._documents import Object
 from accelsched.manifests._kinds.pod import is_pod
@@ -27,6 +27,7 @@ State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unm
 
 GATED_BY = f"{KUEUE}admission-gated-by"
 
+_BATCH = 256
 _REPLACES = f"{KUEUE}workload-slice-replacement-for"
 _SPEC = keys("active maximumExecutionTimeSeconds podSets priority queueName")
 _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
@@ -60,74 +61,130 @@ class Observed:
     turned_down: bool = False
 
 
-def read_workload(source: Object, context: JobContext, configuration: Configuration) -> Observed | None:
-    """Read a Workload. With a fault, which is noted, the result may be None."""
-    manifest, metadata = source.manifest, source.metadata
-    spec = manifest.child("spec").only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
-    status = manifest.child("status").no_typos(_STATUS)
-    found = _read_conditions(status)
-    true = holding(found)
-    sets = read_pod_sets(spec, source.namespace, context)
-    if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
-        spec.require("priority")
-    reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
-    unmodelled = sets.unmodelled
-    if configuration.gates:
-        unmodelled += tuple(gates_on(source, sets.gang, configuration))
-        unmodelled += configuration.gates.get("reclaimable", ()) if reclaimable else ()
-        for scope in ("concurrent", "preemption-gates") if spec.data.get("preemptionGates") else ():
-            unmodelled += configuration.gates.get(scope, ())
-    is_active, reserved = spec.boolean("active", True), true.get("QuotaReserved")
-    try:
-        workload: Workload | None = Workload(
-            source.name,
-            sets.gang,
-            reference(spec, "queueName"),
-            namespace=source.namespace,
-            priority=spec.integer("priority", 0),
-            created=metadata.timestamp("creationTimestamp", None),
-            uid=metadata.text("uid", ""),
-            requeued=_requeued(true["Evicted"], configuration) if "Evicted" in true else None,
-            reclaimable=reclaimable,
-            checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
-            active=is_active,
-            backoff="Requeued" in found and is_false(found["Requeued"]),
-            time_limit=read_time_limit(spec),
-            timers=read_timers(status, found, reserved if is_active else None),
-            violations=sets.violations,
-            replaces=annotation(manifest, _REPLACES),
-            terminating="deletionTimestamp" in metadata.data and _is_kept(metadata),
-            returns=not _is_of_one_pod(source),
-            unmodelled=unmodelled,
-            gaps=sets.gaps,
-            unusable_claims=sets.unusable_claims,
-        )
-    except InvalidInputError as error:
-        workload = None
-        manifest.report_refusal(error, _WORKLOAD_PATHS)
-    reservation = None
-    # One that has finished holds nothing, so its admission is checked only if someone may have typed it.
-    if reserved is not None and not ("Finished" in true and metadata.has("resourceVersion")):
-        # A Workload with a fault gets a substitute, so that its admission is checked as well.
-        holder = workload or Workload("", Gang(attrs.evolve(g, min_count=None) for g in sets.gang.groups), "")
-        reservation = _read_reservation(status, true, holder)
-    if workload is None:
-        return None
-    if "Finished" in true:
-        return Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
-    if reservation is not None and is_active:
-        return _with_quota(source, reservation, status, found)
-    holds = _holds(source, found, configuration) if is_active else ()
-    refusal = _message(found["QuotaReserved"]) if is_false(found.get("QuotaReserved")) else ""
-    # The reason is `Pending` also after an eviction and during a preemption, so only the message tells.
-    is_turned_down = refusal.startswith(_NO_FLAVORS) and "Pending the preemption" not in refusal
-    state: State = "held" if holds else "waiting"
-    message = refusal or _message(true.get("Evicted"))
-    return Observed(source, workload, state, None, holds, message, sets.assumptions, is_turned_down)
+def read_workloads(
+    sources: Sequence[Object], context: JobContext, configuration: Configuration
+) -> Iterator[tuple[Object, Observed | None, list[Fault]]]:
+    """Read each Workload. With a fault, the result may be None.
+
+    Its faults come with it, and are not noted in the reading. A batch of Workloads goes through one step
+    at a time, since a processor runs a short loop about a fifth faster than a long one.
+    """
+    for start in range(0, len(sources), _BATCH):
+        readers = [_Reader(each, context, configuration) for each in sources[start : start + _BATCH]]
+        faults = sources[start].manifest.reading.faults
+        before = len(faults)
+        for step in (_Reader.read_spec, _Reader.read_status, _Reader.make_workload, _Reader.observe):
+            for each in readers:
+                step(each)
+                if len(faults) > before:
+                    each.faults += faults[before:]
+                    del faults[before:]
+        for each in readers:
+            yield each.source, each.observed, each.faults
+
+
+class _Reader:
+    """One Workload, read in four steps."""
+
+    __slots__ = (
+        "configuration", "context", "faults", "found", "observed", "sets", "source", "spec", "status", "true",
+        "workload",
+    )  # fmt: skip
+
+    def __init__(self, source: Object, context: JobContext, configuration: Configuration) -> None:
+        self.source, self.context, self.configuration = source, context, configuration
+        self.faults: list[Fault] = []
+        self.workload: Workload | None = None
+        self.observed: Observed | None = None
+
+    def read_spec(self) -> None:
+        source = self.source
+        self.spec = spec = source.manifest.child("spec")
+        spec.only(_SPEC_V1BETA1 if source.is_v1beta1 else _SPEC_V1BETA2)
+        self.sets = read_pod_sets(spec, source.namespace, self.context)
+        if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
+            spec.require("priority")
+
+    def read_status(self) -> None:
+        self.status = self.source.manifest.child("status").no_typos(_STATUS)
+        self.found = _read_conditions(self.status)
+        self.true = holding(self.found)
+
+    def make_workload(self) -> None:
+        source, spec, status, sets = self.source, self.spec, self.status, self.sets
+        metadata, found, true = source.metadata, self.found, self.true
+        reclaimable = _read_reclaimable(status) if "reclaimablePods" in status.data else EMPTY
+        is_active = spec.boolean("active", True)
+        try:
+            self.workload = Workload(
+                source.name,
+                sets.gang,
+                reference(spec, "queueName"),
+                namespace=source.namespace,
+                priority=spec.integer("priority", 0),
+                created=metadata.timestamp("creationTimestamp", None),
+                uid=metadata.text("uid", ""),
+                requeued=_requeued(true["Evicted"], self.configuration) if "Evicted" in true else None,
+                reclaimable=reclaimable,
+                checks=_read_checks(status) if "admissionChecks" in status.data else EMPTY,
+                active=is_active,
+                backoff="Requeued" in found and is_false(found["Requeued"]),
+                time_limit=read_time_limit(spec),
+                timers=read_timers(status, found, true.get("QuotaReserved") if is_active else None),
+                violations=sets.violations,
+                replaces=annotation(source.manifest, _REPLACES),
+                terminating="deletionTimestamp" in metadata.data and _is_kept(metadata),
+                returns=not _is_of_one_pod(source),
+                unmodelled=self._with_gates(bool(reclaimable))
+                if self.configuration.gates
+                else sets.unmodelled,
+                gaps=sets.gaps,
+                unusable_claims=sets.unusable_claims,
+            )
+        except InvalidInputError as error:
+            source.manifest.report_refusal(error, _WORKLOAD_PATHS)
+
+    def _with_gates(self, has_reclaimable: bool) -> list[str]:
+        """What is not modelled of its pod sets, and the changed feature gates that bear on it."""
+        gates = self.configuration.gates
+        unmodelled = [*self.sets.unmodelled, *gates_on(self.source, self.sets.gang, self.configuration)]
+        unmodelled += gates.get("reclaimable", ()) if has_reclaimable else ()
+        for scope in ("concurrent", "preemption-gates") if self.spec.data.get("preemptionGates") else ():
+            unmodelled += gates.get(scope, ())
+        return unmodelled
+
+    def observe(self) -> None:
+        source, workload, true, reservation = self.source, self.workload, self.true, None
+        # One that has finished holds nothing, so its admission is checked only if someone may have typed it.
+        if "QuotaReserved" in true and not ("Finished" in true and source.metadata.has("resourceVersion")):
+            reservation = _read_reservation(self.status, true, workload or _substitute(self.sets.gang))
+        if workload is None:
+            return
+        if "Finished" in true:
+            self.observed = Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
+        elif reservation is not None and workload.active:
+            self.observed = _with_quota(source, reservation, self.status, self.found)
+        else:
+            self.observed = self._without_quota(workload)
+
+    def _without_quota(self, workload: Workload) -> Observed:
+        source, found = self.source, self.found
+        holds = _holds(source, found, self.configuration) if workload.active else ()
+        refusal = _message(found["QuotaReserved"]) if is_false(found.get("QuotaReserved")) else ""
+        # The reason is `Pending` also after an eviction and during a preemption, so only the message tells.
+        is_turned_down = refusal.startswith(_NO_FLAVORS) and "Pending the preemption" not in refusal
+        state: State = "held" if holds else "waiting"
+        message = refusal or _message(self.true.get("Evicted"))
+        return Observed(source, workload, state, None, holds, message, self.sets.assumptions, is_turned_down)
+
+
+def _substitute(gang: Gang) -> Workload:
+    """What stands for a Workload with a fault, so that its admission is checked as well."""
+    return Workload("", Gang(attrs.evolve(group, min_count=None) for group in gang.groups), "")
 
 
 def _is_of_one_pod(workload: Object) -> bool:
-    owners = workload.metadata.children("ownerReferences")
+    owners = workload.owners()
     return len(owners) == 1 and is_pod(owners[0].text("kind", "")) and workload.marked(IS_GROUP) != "true"
 
 
@@ -187,19 +244,22 @@ def gates_on(source: Object, gang: Gang, configuration: Configuration) -> list[s
 
 
 def _read_reservation(status: Fields, true: Mapping[str, Fields], workload: Workload) -> Reservation | None:
-    admission = status.require("admission").child("admission")
+    admission = status.child("admission")
     if not admission:
+        status.require("admission")
         return None
-    return admission.build(
-        Reservation,
-        workload,
-        read_assignment(admission, workload.gang),
-        since=true["QuotaReserved"].timestamp("lastTransitionTime", 0.0),
-        admitted="Admitted" in true,
-        pods_ready="PodsReady" in true,
-        evicted="Evicted" in true,
-        renames=_ASSIGNMENT_PATHS,
-    )
+    try:
+        return Reservation(
+            workload,
+            read_assignment(admission, workload.gang),
+            since=true["QuotaReserved"].timestamp("lastTransitionTime", 0.0),
+            admitted="Admitted" in true,
+            pods_ready="PodsReady" in true,
+            evicted="Evicted" in true,
+        )
+    except InvalidInputError as error:
+        admission.report_refusal(error, _ASSIGNMENT_PATHS)
+        return None
 
 
 _ASSIGNMENT_PATHS = {

@@ -9,7 +9,7 @@ from accelsched._frozen import FrozenMap
 from accelsched.manifests._documents import Document, Documents, Object, Objects
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
-from accelsched.manifests._kueue.workloads import read_workload
+from accelsched.manifests._kueue.workloads import read_workloads
 from accelsched.manifests._reading.fields import Reading
 from accelsched.manifests._reading.known_kinds import KUEUE_GROUP, group_of
 from accelsched.manifests._reading.schema import conditions, is_true
@@ -126,10 +126,11 @@ def read_dump_trace(
     # A server that has run for months must not move the start back, and thin out every figure.
     finished = [each for each in seen if not each.lacks and not each.is_running]
     start = min((each.created for each in finished or ran), default=0)
-    configuration, turns = Configuration(), Counter[str]()
-    arrivals = []
-    for each in ran:
-        if observed := read_workload(each.source, job_context, configuration):
+    read = read_workloads([each.source for each in ran], job_context, Configuration())
+    arrivals, turns = [], Counter[str]()
+    for each, (_, observed, faults) in zip(ran, read, strict=True):
+        reading.faults += faults
+        if observed:
             turns[each.source.key] += 1
             workload = _as_submitted(observed.workload, turns[each.source.key])
             arrivals.append(
