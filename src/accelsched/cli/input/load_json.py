@@ -37,7 +37,8 @@ def load_json(text: str, name: str, repeats: list[RepeatedKey] | None = None) ->
     differences: list[bool] = []
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
+        found: dict[str, Any] = {}
+        found |= pairs  # Quicker than calling `dict`, and a large dump has millions of mappings.
         if len(found) != len(pairs):
             earlier: dict[str, Any] = {}
             for key, value in pairs:
