@@ -127,30 +127,30 @@ class TreeState:
 
     def enlist(self, run: Run) -> None:
         """List a running workload, without charging it."""
-        queued = self.edit(run.queue.slot)
-        insort(queued.running, run, key=by_order)
-        queued.generation += 1
-        queued.holders.clear()
-        self.snapshot = None
-        if self.shares:
-            self._forget_shares(run.queue)
+        insort(self._running_of(run.queue), run, key=by_order)
         if run.evicted and not run.workload.terminating:
             self.evicted[run.key] = run
 
     def delist(self, run: Run) -> None:
-        queued = self.edit(run.queue.slot)
-        del queued.running[bisect_left(queued.running, run.order, key=by_order)]
-        queued.generation += 1
-        queued.holders.clear()
-        self.snapshot = None
-        if self.shares:
-            self._forget_shares(run.queue)
+        running = self._running_of(run.queue)
+        # Jobs tend to finish in the order in which they started, and the oldest is listed last.
+        del running[-1 if running[-1] is run else bisect_left(running, run.order, key=by_order)]
         if run.evicted:
             self.evicted.pop(run.key, None)
 
-    def _forget_shares(self, queue: Queue) -> None:
-        for node in queue.lineage:
-            self.shares.pop(node, None)
+    def _running_of(self, queue: Queue) -> list[Run]:
+        """A queue's running workloads, to be changed. All that was worked out from them is forgotten."""
+        queued = self.by_queue[queue.slot]
+        if queued.owner is not self.owner:
+            queued = self.edit(queue.slot)
+        queued.generation += 1
+        if queued.holders:
+            queued.holders.clear()
+        self.snapshot = None
+        if self.shares:
+            for node in queue.lineage:
+                self.shares.pop(node, None)
+        return queued.running
 
     def note_admitted(self, run: Run, now: float) -> None:
         """Record the usage of a workload whose admission checks have passed."""

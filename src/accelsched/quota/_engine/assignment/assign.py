@@ -83,30 +83,30 @@ def assign(snapshot: Snapshot, entry: Entry, plan: Plan, started: Positions, any
     """Choose flavors for each pod set in turn, then victims if some flavor lacks room."""
     if entry.workload.replaces:
         plan = slice_plan(snapshot, entry, plan)
-    scans = plan.scans
     picks: tuple[Option, ...] = ()
     resume: Positions = ()
     needed: Needed = ()
-    taken: dict[Cell, int] = {}
-    level, fit, pod_set, before = 0, True, 0, (0, 0)
-    for scan in scans:
+    taken: dict[Cell, int] | None = None
+    level = pod_set = done = level_before = has_more = 0
+    fit = True
+    for scan in plan.scans:
         if scan.pod_set != pod_set:
-            pod_set, before = scan.pod_set, (len(picks), level)
-            taken = totals(picks)
+            pod_set, done, level_before, taken = scan.pod_set, len(picks), level, totals(picks)
         choice = choose_flavor(snapshot, entry, scan, started[len(picks)] if started else 0, taken, any_level)
         if choice is None:
-            done, level = before
-            resume = resume[:done] + (0,) * (len(scans) - done) if any(resume[:done]) else ()
-            return Head(entry, plan, "NoFit", picks[:done], level, started, resume)
+            resume = resume[:done] + (0,) * (len(plan.scans) - done) if any(resume[:done]) else ()
+            return Head(entry, plan, "NoFit", picks[:done], level_before, started, resume)
         option, mode, its_level, lacking, following = choice
         picks += (option,)
         resume += (following,)
-        needed += lacking
+        has_more |= following
         if its_level > level:
             level = its_level
+        if lacking:
+            needed += lacking
         if mode != FIT:
             fit = False
-    head = Head(entry, plan, "Admitted", picks, level, started, resume if any(resume) else ())
+    head = Head(entry, plan, "Admitted", picks, level, started, resume if has_more else ())
     if head.booking.wants or head.booking.faults:
         return _place(snapshot, head, fit, needed)
     if not fit:

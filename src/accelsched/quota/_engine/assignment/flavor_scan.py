@@ -7,7 +7,7 @@ from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import Charges, lender, room
 from accelsched.quota._engine.plans.plan import Option, Scan
 from accelsched.quota._engine.preemption.candidates import Found, Needed, Snapshot
-from accelsched.quota._engine.preemption.classical import search_classical
+from accelsched.quota._engine.preemption.classical import is_futile, search_classical
 from accelsched.quota._engine.preemption.fair import search_fair
 from accelsched.quota._engine.topology import NodeTrial
 from accelsched.quota._engine.tree import MAX_DEPTH, Cell
@@ -28,11 +28,17 @@ Callers can rely only on whether the mode is `FIT`.
 
 
 def choose_flavor(
-    snapshot: Snapshot, entry: Entry, scan: Scan, start: int, taken: dict[Cell, int], any_level: bool = False
+    snapshot: Snapshot,
+    entry: Entry,
+    scan: Scan,
+    start: int,
+    taken: dict[Cell, int] | None,
+    any_level: bool = False,
 ) -> Choice | None:
     """The first flavor from `start` that the fungibility policy stops at, or else the first of the best.
 
-    With `any_level`, the borrowing level of a flavor that lacks room may come out too low.
+    `taken` has what earlier pod sets took. With `any_level`, the borrowing level of a flavor that lacks
+    room may come out too low.
     """
     usage, policy = snapshot.usage, entry.queue.spec.fungibility
     contenders: list[tuple[Option, int, Charges]] = []
@@ -137,6 +143,8 @@ def search(
     snapshot: Snapshot, entry: Entry, needed: Needed, demand: Charges, nodes: NodeTrial | None = None
 ) -> Found | None:
     """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
+    if not snapshot.fair and is_futile(snapshot, entry, demand):
+        return None
     key = (entry.priority, entry.queue.preempts_newer and entry.time, needed, demand, nodes)
     found: Found | Literal[False] | None = snapshot.found.get(key, False)
     if found is False:

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from accelsched.quota._decisions import VictimReason
 from accelsched.quota._engine.entry import Entry, Run, by_order
-from accelsched.quota._engine.ledger import Charges, Usage, charge, fits, is_over
+from accelsched.quota._engine.ledger import Charges, Usage, charge, fits, is_over, lender
 from accelsched.quota._engine.preemption.candidates import (
     Found,
     Needed,
@@ -32,6 +32,24 @@ _Class: TypeAlias = tuple[list[Run], int]
 _ADVANTAGE, _NO_ADVANTAGE, _OWN = range(3)
 
 
+def is_futile(snapshot: Snapshot, entry: Entry, demand: Charges) -> bool:
+    """A quick test for the usual reason why a search fails.
+
+    The head has nothing to preempt in its own queue, and must borrow from the whole tree, which it may not
+    do by preempting.
+    """
+    queue = entry.queue
+    running = snapshot.by_queue[queue.slot].running
+    if queue.preemption.borrow_within_cohort != "Never" or (
+        running and (running[0].priority < entry.priority + queue.preempts_newer or running[0].evicted)
+    ):
+        return False
+    for cell, amount in demand:  # noqa: SIM110 (a generator would double the cost of a hot test)
+        if lender(snapshot.usage, cell, amount).parent is None:
+            return True
+    return False
+
+
 def search_classical(
     snapshot: Snapshot, entry: Entry, needed: Needed, mask: int, demand: Charges, nodes: NodeTrial | None
 ) -> Found | None:
@@ -43,8 +61,6 @@ def search_classical(
     below = preempts_while_borrowing_below(entry)
     restricted = below == -math.inf
     depth = _advantage_depth(usage, queue, demand)
-    if restricted and not depth and not own:
-        return None  # It must borrow, and may not preempt in order to.
     far = _pool(snapshot, entry, needed, mask, 0, depth) if depth else []
     near: list[Run] = []
     orders: tuple[bool, ...] = (True,)
