@@ -7,7 +7,7 @@ from accelsched.quota._engine.entry import Entry
 from accelsched.quota._engine.ledger import Charges, lender, room
 from accelsched.quota._engine.plans.plan import Option, Scan
 from accelsched.quota._engine.preemption.candidates import Found, Needed, Snapshot
-from accelsched.quota._engine.preemption.classical import is_futile, search_classical
+from accelsched.quota._engine.preemption.classical import is_futile, search_classical, without_ample
 from accelsched.quota._engine.preemption.fair import search_fair
 from accelsched.quota._engine.topology import NodeTrial
 from accelsched.quota._engine.tree import MAX_DEPTH, Cell
@@ -143,8 +143,11 @@ def search(
     snapshot: Snapshot, entry: Entry, needed: Needed, demand: Charges, nodes: NodeTrial | None = None
 ) -> Found | None:
     """Victims that hold a needed pair and whose going makes room for the demand, on the nodes too."""
-    if not snapshot.fair and is_futile(snapshot, entry, demand):
-        return None
+    if not snapshot.fair:
+        if is_futile(snapshot, entry, demand):
+            return None
+        if len(demand) > 1:
+            demand = without_ample(snapshot.usage, demand)
     key = (entry.priority, entry.queue.preempts_newer and entry.time, needed, demand, nodes)
     found: Found | Literal[False] | None = snapshot.found.get(key, False)
     if found is False:

@@ -26,7 +26,7 @@ from accelsched.quota._engine.preemption.candidates import (
     within_nominal,
 )
 from accelsched.quota._engine.topology import NodeTrial
-from accelsched.quota._engine.tree import Queue, ResourceNode
+from accelsched.quota._engine.tree import Cell, Queue, ResourceNode
 
 _Class: TypeAlias = tuple[list[Run], int]
 _ADVANTAGE, _NO_ADVANTAGE, _OWN = range(3)
@@ -48,6 +48,22 @@ def is_futile(snapshot: Snapshot, entry: Entry, demand: Charges) -> bool:
         if lender(snapshot.usage, cell, amount).parent is None:
             return True
     return False
+
+
+def without_ample(usage: Usage, demand: Charges) -> Charges:
+    """A demand, less what is within quota all the way up. That bears on no step of a search.
+
+    What is left is often the one resource for which victims were sought to rank its flavor.
+    """
+    scarce: Charges = ()
+    cell: Cell | None
+    for each in demand:
+        cell, amount = each
+        while cell is not None and usage[cell.index] + amount <= cell.quota:
+            cell = cell.parent
+        if cell is not None:
+            scarce += (each,)
+    return scarce
 
 
 def search_classical(
