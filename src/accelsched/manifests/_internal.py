@@ -6,7 +6,7 @@ from accelsched._lazy import on_demand
 from accelsched.manifests._documents import Documents, Object, Objects, queue_label
 from accelsched.manifests._inventory.cluster import Setup
 from accelsched.manifests._inventory.owners import top_level
-from accelsched.manifests._inventory.read import take_inventory
+from accelsched.manifests._inventory.read import take_inventory, whole_inventory
 from accelsched.manifests._inventory.sources import JobSource, RoleSource, Sources
 from accelsched.manifests._inventory.updates import is_rolled_out, rollout_of
 from accelsched.manifests._jobs import named_priority_class

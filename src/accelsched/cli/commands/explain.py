@@ -17,6 +17,7 @@ from accelsched.cli.output.json import Rows, fields, plain, show_json
 from accelsched.cli.output.terminal import STYLES, Page
 from accelsched.errors import Fault, InvalidInputError
 from accelsched.manifests import Inventory
+from accelsched.manifests._internal import Setup, whole_inventory
 
 _FEW = 10
 _NEEDS_F = "put -f before each file, or give their folder"
@@ -70,7 +71,9 @@ def run(options: argparse.Namespace) -> Exit:
     if not (options.paths or options.live) and _names_files(options):
         raise misuse(_NEEDS_F)
     documents = read_given(options)
-    inventory = manifests.read(documents, quota_only=options.quota_only, **reading_options(options))
+    inventory = whole_inventory(
+        Setup(documents, quota_only=options.quota_only, skim_finished=True, **reading_options(options))
+    )
     explanations, now = _explain(inventory, options), {}
     if options.when or options.history or options.remaining or options.now is not None:
         inventory, now["now"] = with_present(inventory, options)

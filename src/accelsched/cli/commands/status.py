@@ -25,7 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     """Print the state of every cohort and queue."""
-    inventory = take_inventory(Setup(read_given(options), **reading_options(options)), for_advice=False)
+    setup = Setup(read_given(options), skim_finished=True, **reading_options(options))
+    inventory = take_inventory(setup, for_advice=False)
     status = inventory.cluster.status()
     if not status.queues and not status.cohorts:
         raise InvalidInputError(

@@ -27,7 +27,8 @@ from accelsched.manifests._submission.scope import Scopes
 class Setup:
     """A cluster's queues, settings, nodes and Workloads. An object with a fault may be missing from them.
 
-    The arguments are those of `read`.
+    The arguments are those of `read`, and `skim_finished`. That is for a caller that has no use for what
+    finished Workloads asked for. They are most of many dumps.
 
     Attributes:
         reading: Has the faults, and is left for the caller to finish.
@@ -51,7 +52,9 @@ class Setup:
         assume_checks_active: bool = True,
         complete: bool | Iterable[str] = False,
         quota_only: bool = False,
+        skim_finished: bool = False,
     ) -> None:
+        self._skim_finished = skim_finished
         self.reading = Reading(ignore_keys)
         self.objects = objects = Objects(documents, self.reading, namespace)
         self.assume_checks_active, kinds = assume_checks_active, objects.by_kind
@@ -110,7 +113,8 @@ class Setup:
     def _read_workloads(self, sources: Sequence[Object]) -> tuple[Observed, ...]:
         """One that the cluster has accepted is never an error: a fault makes just its own answer unknown."""
         found = []
-        for source, observed, faults in read_workloads(sources, self.context, self.configuration):
+        read = read_workloads(sources, self.context, self.configuration, skim_finished=self._skim_finished)
+        for source, observed, faults in read:
             if faults and self._is_accepted(source):
                 self.unreadable[source] = faults
                 observed = observed and _with_gaps(observed, unreadable(faults, source.key))

@@ -55,6 +55,11 @@ def read(
         complete=complete,
         quota_only=quota_only,
     )
+    return whole_inventory(setup)
+
+
+def whole_inventory(setup: Setup) -> Inventory:
+    """The rest of `read`: the inventory, with the others that Kueue's choice of a LimitRange could give."""
     inventory = take_inventory(setup)
     undecided = {
         job.key.partition("/")[0] for job in inventory.jobs if job.state in ("new", "waiting", "refused")
@@ -85,13 +90,14 @@ def read_cluster(
         assume_checks_active=assume_checks_active,
         complete=complete,
         quota_only=quota_only,
+        skim_finished=True,
     )
     setup.reading.finish()
     return Evidence(setup).cluster
 
 
 def take_inventory(setup: Setup, *, as_given: bool = False, for_advice: bool = True) -> Inventory:
-    """The rest of `read`, for a caller that keeps the objects. It finishes the reading.
+    """The inventory of one setup, for a caller that keeps the objects. It finishes the reading.
 
     Args:
         as_given: Leave the cluster and the jobs as the objects give them, whatever may be absent.

@@ -9,7 +9,7 @@ from accelsched.manifests._documents import Object
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.owners import Owners, Ref
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
-from accelsched.manifests._kueue.workloads import Observed
+from accelsched.manifests._kueue.workloads import SKIMMED, Observed
 from accelsched.manifests._reading.common_fields import KUEUE, parse_integer
 
 _REPLICATED = {name for name, kind in KINDS_BY_NAME.items() if kind.workload_per_replica}
@@ -57,7 +57,7 @@ class SubmittedJobs:
 
     def _current_last(self, at: int) -> tuple[bool, float]:
         each = self._workloads[at]
-        return each.state != "finished", each.workload.created or 0
+        return each.state != "finished", each.source.metadata.timestamp("creationTimestamp", 0.0)
 
     def of(self, job: Ref) -> list[Submitted]:
         """The Workloads of a whole job, with the current one last."""
@@ -92,6 +92,5 @@ def _named(
             aliases.append(job.key)
     while key in aliases:
         aliases.remove(key)
-    return FoundJob(
-        key, kind, each.state, each.workload, each.holds, each.message, "", tuple(aliases), replica_of
-    )
+    workload = None if each.workload is SKIMMED else each.workload
+    return FoundJob(key, kind, each.state, workload, each.holds, each.message, "", tuple(aliases), replica_of)

@@ -1,6 +1,6 @@
 """Kueue's Workload: what it asks for, and what the cluster has recorded about it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
@@ -26,6 +26,8 @@ from accelsched.quota._internal import CheckState
 State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "refused", "unknown"]
 
 GATED_BY = f"{KUEUE}admission-gated-by"
+SKIMMED = Workload("", Gang(()), "")
+"""Stands for what a finished Workload asked for, where that was not read."""
 
 _BATCH = 256
 _REPLACES = f"{KUEUE}workload-slice-replacement-for"
@@ -62,40 +64,61 @@ class Observed:
 
 
 def read_workloads(
-    sources: Sequence[Object], context: JobContext, configuration: Configuration
+    sources: Sequence[Object],
+    context: JobContext,
+    configuration: Configuration,
+    *,
+    skim_finished: bool = False,
 ) -> Iterator[tuple[Object, Observed | None, list[Fault]]]:
     """Read each Workload. With a fault, the result may be None.
 
     Its faults come with it, and are not noted in the reading. A batch of Workloads goes through one step
     at a time, since a processor runs a short loop about a fifth faster than a long one.
+
+    Args:
+        skim_finished: Read only the status of one that a cluster has stored and that has finished.
     """
     for start in range(0, len(sources), _BATCH):
         readers = [_Reader(each, context, configuration) for each in sources[start : start + _BATCH]]
-        faults = sources[start].manifest.reading.faults
-        before = len(faults)
-        for step in (_Reader.read_spec, _Reader.read_status, _Reader.make_workload, _Reader.observe):
-            for each in readers:
-                step(each)
-                if len(faults) > before:
-                    each.faults += faults[before:]
-                    del faults[before:]
+        _take_step(_Reader.read_status, readers)
+        unread = [each for each in readers if not (skim_finished and each.is_spent)]
+        _take_step(_Reader.read_spec, unread)
+        _take_step(_Reader.make_workload, unread)
+        _take_step(_Reader.observe, readers)
         for each in readers:
             yield each.source, each.observed, each.faults
+
+
+def _take_step(step: Callable[["_Reader"], None], readers: Sequence["_Reader"]) -> None:
+    faults = readers[0].source.manifest.reading.faults if readers else []
+    before = len(faults)
+    for each in readers:
+        step(each)
+        if len(faults) > before:
+            each.faults += faults[before:]
+            del faults[before:]
 
 
 class _Reader:
     """One Workload, read in four steps."""
 
     __slots__ = (
-        "configuration", "context", "faults", "found", "observed", "sets", "source", "spec", "status", "true",
-        "workload",
+        "configuration", "context", "faults", "found", "is_spent", "observed", "sets", "source", "spec",
+        "status", "true", "workload",
     )  # fmt: skip
 
     def __init__(self, source: Object, context: JobContext, configuration: Configuration) -> None:
         self.source, self.context, self.configuration = source, context, configuration
         self.faults: list[Fault] = []
-        self.workload: Workload | None = None
+        self.workload: Workload | None = SKIMMED
         self.observed: Observed | None = None
+
+    def read_status(self) -> None:
+        self.status = self.source.manifest.child("status").no_typos(_STATUS)
+        self.found = _read_conditions(self.status)
+        self.true = holding(self.found)
+        # It holds nothing, and nobody has typed it.
+        self.is_spent = "Finished" in self.true and self.source.metadata.has("resourceVersion")
 
     def read_spec(self) -> None:
         source = self.source
@@ -104,11 +127,6 @@ class _Reader:
         self.sets = read_pod_sets(spec, source.namespace, self.context)
         if spec.data.get("priorityClassRef") is not None or spec.data.get("priorityClassName"):
             spec.require("priority")
-
-    def read_status(self) -> None:
-        self.status = self.source.manifest.child("status").no_typos(_STATUS)
-        self.found = _read_conditions(self.status)
-        self.true = holding(self.found)
 
     def make_workload(self) -> None:
         source, spec, status, sets = self.source, self.spec, self.status, self.sets
@@ -142,6 +160,7 @@ class _Reader:
                 unusable_claims=sets.unusable_claims,
             )
         except InvalidInputError as error:
+            self.workload = None
             source.manifest.report_refusal(error, _WORKLOAD_PATHS)
 
     def _with_gates(self, has_reclaimable: bool) -> list[str]:
@@ -155,8 +174,7 @@ class _Reader:
 
     def observe(self) -> None:
         source, workload, true, reservation = self.source, self.workload, self.true, None
-        # One that has finished holds nothing, so its admission is checked only if someone may have typed it.
-        if "QuotaReserved" in true and not ("Finished" in true and source.metadata.has("resourceVersion")):
+        if "QuotaReserved" in true and not self.is_spent:
             reservation = _read_reservation(self.status, true, workload or _substitute(self.sets.gang))
         if workload is None:
             return
