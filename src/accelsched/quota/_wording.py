@@ -1,5 +1,6 @@
 """Assignments and reasons in words, with what matters most first."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -25,20 +26,21 @@ def assigned(
         f"{opening} in cluster queue {assignment.queue}{', by borrowing' * bool(assignment.borrowing)}:"
     )
     for group in assignment.groups:
-        yield Paragraph(
-            f"{group.name}, {counted(group.count, 'pod')}: {_usage(group) or 'needs no quota'}", "- "
-        )
+        yield _usage(group, id(group))
         if group.delayed:
             yield Paragraph("placement is delayed until its nodes are provisioned", "    ")
         if placement := placements.get(group.name, group.placement):
             yield from _levels(placement)
 
 
-def _usage(group: GroupAssignment) -> str:
+@functools.lru_cache(maxsize=1024)
+def _usage(group: GroupAssignment, identity: int) -> Paragraph:
+    """Many jobs share one group. It is known by its `id`, since equal ones may be written differently."""
     by_flavor: dict[str, list[str]] = {}
     for resource, amount in group.usage.items():
-        by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount!s} {resource}")
-    return "; ".join([f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items()])
+        by_flavor.setdefault(group.flavors.get(resource, "no flavor"), []).append(f"{amount} {resource}")
+    usage = "; ".join(f"{', '.join(amounts)} on {flavor}" for flavor, amounts in by_flavor.items())
+    return Paragraph(f"{group.name}, {counted(group.count, 'pod')}: {usage or 'needs no quota'}", "- ")
 
 
 def _levels(placement: Placement) -> Iterator[Paragraph]:

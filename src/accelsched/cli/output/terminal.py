@@ -42,18 +42,14 @@ class Page:
         wraps = terminal or "COLUMNS" in os.environ
         self._width = min(shutil.get_terminal_size().columns, _WIDEST) if wraps else None
 
-    def _styled(self, span: Span) -> str:
-        if isinstance(span, str):
-            return printable(span)
-        text, style = span
-        return f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m" if style and self._colour else printable(text)
-
     def line(self, *spans: Span) -> None:
         """Add one line, which is never wrapped."""
-        text = ""
+        line = ""
         for span in spans:
-            text += self._styled(span)
-        self._lines.append(text)
+            text, style = (span, "") if isinstance(span, str) else span
+            text = printable(text)
+            line += f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._colour else text
+        self._lines.append(line)
 
     def paragraph(self, text: str, *, lead: str = "", style: Style = "") -> None:
         """Add text that starts after `lead`, and goes on below at the same column."""
@@ -63,9 +59,8 @@ class Page:
         """Add the library's own text."""
         for text, lead, style, wraps in paragraphs:
             if wraps and self._width:
-                self._lines += [
-                    self._styled((line, style)) for line in wrapped(indent + lead, text, self._width)
-                ]
+                for line in wrapped(indent + lead, text, self._width):
+                    self.line((line, style))
             elif not self._colour:
                 self._lines.append(printable(indent + lead + text))
             else:

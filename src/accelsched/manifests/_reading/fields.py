@@ -258,9 +258,9 @@ class Fields:
     def text(self, key: str, default: D) -> str | D:
         """A string."""
         value = self.data.get(key)
-        if value is None:
-            return default
-        return value if isinstance(value, str) else self._other(key, value, "text", default)
+        if isinstance(value, str):
+            return value
+        return default if value is None else self._other(key, value, "text", default)
 
     def integer(self, key: str, default: D) -> int | D:
         """A whole number of at most 64 bits. As in Kubernetes, `2.0` is one and `"2"` is not."""

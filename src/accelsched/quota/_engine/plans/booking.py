@@ -85,8 +85,9 @@ def _held(
 
 
 def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Booking:
-    """The booking for an assignment that was made elsewhere."""
-    key = (assignment, workload.gang, None if workload.reclaimable is EMPTY else workload.reclaimable)
+    """The booking for an assignment in this queue that was made elsewhere."""
+    reclaimable = None if workload.reclaimable is EMPTY else workload.reclaimable
+    key = assignment.groups, assignment.borrowing, workload.gang, reclaimable
     memo: dict[object, Booking] = queue.bookings
     if (booking := memo.get(key)) is not None:
         return booking
