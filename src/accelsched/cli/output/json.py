@@ -5,13 +5,18 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
+from accelsched._memo import remember
 from accelsched.cli.output.terminal import write_lines
 from accelsched.resources import Quantity
 
+_Known: TypeAlias = dict[int, tuple[object, Any]]
+"""The plain data of values, by their `id`. Each is kept with it, so that no other value can get that `id`."""
+
+_PLAIN = frozenset({type(None), str, int, bool})
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
@@ -20,13 +25,17 @@ def _field_names(kind: Any) -> tuple[str, ...]:
     return tuple(field.name for field in attrs.fields(kind) if not field.name.startswith("_"))
 
 
-def fields(value: object) -> dict[str, Any]:
+def fields(value: object, known: _Known | None = None) -> dict[str, Any]:
     """The public attributes of an attrs value, as plain data."""
     kind: Any = type(value)
-    return {name: plain(getattr(value, name)) for name in _field_names(kind)}
+    members = {}
+    for name in _field_names(kind):
+        member = getattr(value, name)
+        members[name] = member if type(member) in _PLAIN else plain(member, known)
+    return members
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, known: _Known | None = None) -> Any:
     """Plain data for any value. An attrs value gets its `type`, and its `__str__` as `message`.
 
     >>> from accelsched.gang import Taint
@@ -34,31 +43,35 @@ def plain(value: Any) -> Any:
     {'type': 'Taint', 'key': 'spot', 'value': '', 'effect': 'NoSchedule', 'message': 'spot:NoSchedule'}
     """
     kind = type(value)
-    if value is None or kind is str or kind is int or kind is bool:
+    if kind in _PLAIN:
         return value
     if kind is Quantity:
         return str(value)
     if kind is tuple or kind is list:
-        return [plain(item) for item in value]
+        return [plain(item, known) for item in value] if value else []
     if kind is float:
         return value if math.isfinite(value) else _encode(value)
     if kind is frozenset:
         return plain(sorted(value))
+    if known and id(value) in known:
+        return known[id(value)][1]
     if not attrs.has(kind):
-        return {str(key): plain(item) for key, item in value.items()}
-    message = {} if kind.__str__ is object.__str__ else {"message": str(value)}
-    return {"type": kind.__name__, **fields(value), **message}
+        return {str(key): plain(item, known) for key, item in value.items()}
+    data = {"type": kind.__name__, **fields(value, known)}
+    if kind.__str__ is not object.__str__:
+        data["message"] = str(value)
+    return data if known is None else remember(known, id(value), (value, data), 4096)[1]
 
 
 class Rows:
     """A long JSON list. Each row is given as a dict of plain members, and an attrs value or None.
 
-    The value's fields are added to the members. Many rows have an equal value, which is encoded only once.
+    The value's fields are added to the members. What many rows share is made plain only once.
     """
 
     def __init__(self, rows: Iterable[tuple[Mapping[str, Any], object]]) -> None:
-        rest = functools.cache(lambda value: "}" if value is None else f", {_encode(fields(value))[1:]}")
-        self.lines = [_encode(own)[:-1] + rest(shared) for own, shared in rows]
+        known: _Known = {}
+        self.lines = [_encode(own if more is None else {**own, **fields(more, known)}) for own, more in rows]
 
 
 def show_json(document: Mapping[str, object]) -> None:
