@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -111,12 +111,22 @@ class Object:
         return bool(self.metadata.mapping("labels").get(QUEUE_LABEL))
 
 
-class _Kind(NamedTuple):
-    """How objects of one `apiVersion` and `kind` are treated."""
+@attrs.frozen
+class _Kind:
+    """How objects of one `apiVersion` and `kind` are treated.
+
+    Attributes:
+        is_general: Whether one is read only if it names a queue, as a Deployment is.
+        is_closed: Whether every key at its top level is known.
+        is_listed: Whether it belongs in `Objects.by_kind`.
+    """
 
     group: str
     is_setup: bool
     is_read: bool
+    is_general: bool
+    is_closed: bool
+    is_listed: bool
     faults: tuple[Fault, ...]
 
 
@@ -164,11 +174,13 @@ class Objects:
             manifest.report(known.faults if manifest else ())
             return None
         metadata = manifest.child("metadata")
-        is_read = known.is_read and not is_unqueued_general(version, kind, manifest)
+        is_read = known.is_read and not (known.is_general and queue_label(manifest) is None)
         if is_read:
             metadata.no_typos(METADATA)
-            is_closed = known.group == known_kinds.KUEUE_GROUP and kind != "WorkloadPriorityClass"
-            (manifest.only if is_closed else manifest.no_typos)(TOP_LEVEL)
+            if known.is_closed:
+                manifest.only(TOP_LEVEL)
+            else:
+                manifest.no_typos(TOP_LEVEL)
         if kind in _NO_NAMESPACE:
             namespace = ""
         elif is_read:
@@ -179,18 +191,18 @@ class Objects:
 
     def _add(self, found: Object) -> None:
         kind, namespace, name, metadata = found.kind, found.namespace, found.name, found.metadata
-        group, is_setup, is_read, _ = self._kinds[found.version, kind]
-        is_known, is_read = is_read, is_read and not is_unqueued_general(found.version, kind, found.manifest)
+        known = self._kinds[found.version, kind]
+        is_read = known.is_read and not (known.is_general and queue_label(found.manifest) is None)
         if name:
-            first = self._seen.setdefault((group, kind, namespace, name), found)
+            first = self._seen.setdefault((known.group, kind, namespace, name), found)
             if first is not found:
                 if _content(first) == _content(found):
                     return
-                if is_known and kind != "Workload" and _is_change(first, found):
+                if known.is_read and kind != "Workload" and _is_change(first, found):
                     stored, manifest = (first, found) if first.is_stored else (found, first)
                     manifest = (_over_job if found.is_job else _over)(stored, manifest)
                     manifest.applied_to = stored
-                    self._seen[group, kind, namespace, name] = self._changed[first] = manifest
+                    self._seen[known.group, kind, namespace, name] = self._changed[first] = manifest
                     return
                 if is_read:
                     cause = f"another, different {kind} has this name ({first.manifest.source})"
@@ -198,13 +210,14 @@ class Objects:
                         cause += "; leave the manifest out, or see what it changes with `compare --apply`"
                     metadata.fault("name", "duplicate", cause)
                     return
-        elif is_read and not (metadata.text("generateName", "") and (not is_setup or kind == "Workload")):
+        elif is_read and not (
+            metadata.text("generateName", "") and (not known.is_setup or kind == "Workload")
+        ):
             metadata.fault("name", "required", "is required")
             return
         if is_read and namespace and not metadata.data.get("namespace"):
             self.defaulted[kind] += 1
-        is_listed = is_setup or (group, kind) == (known_kinds.CONFIG_GROUP, "Configuration")
-        (self.by_kind[kind] if is_listed else self.others).append(found)
+        (self.by_kind[kind] if known.is_listed else self.others).append(found)
 
     def _name(self, unnamed: list[Object]) -> None:
         """Name objects after their `generateName`, with a number if that is taken."""
@@ -287,7 +300,15 @@ def with_sources(documents: Any) -> Iterator[Document]:
 def _classify(version: str, kind: str) -> _Kind:
     group = known_kinds.group_of(version)
     is_setup = (group, kind) in _SETUP
-    return _Kind(group, is_setup, is_setup or (version, kind) in JOB_KINDS, tuple(_refusals(version, kind)))
+    return _Kind(
+        group,
+        is_setup,
+        is_read=is_setup or (version, kind) in JOB_KINDS,
+        is_general=(version, kind) in _GENERAL,
+        is_closed=group == known_kinds.KUEUE_GROUP and kind != "WorkloadPriorityClass",
+        is_listed=is_setup or (group, kind) == (known_kinds.CONFIG_GROUP, "Configuration"),
+        faults=tuple(_refusals(version, kind)),
+    )
 
 
 def _refusals(version: str, kind: str) -> Iterator[Fault]:

@@ -173,6 +173,7 @@ class Quantity(_Unfrozen):
         return Quantity(quantity._nanos) if 1e-6 <= abs(value) < 1e21 else quantity
 
     @staticmethod
+    @lru_cache(maxsize=1024, typed=True)
     def from_amount(resource: str, amount: int) -> "Quantity":
         """The inverse of `amount`, in the format that suits the resource."""
         if resource == "cpu":

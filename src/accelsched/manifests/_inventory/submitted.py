@@ -51,7 +51,7 @@ class SubmittedJobs:
             if whole and len(family) > 1:
                 family.sort(key=self._current_last)
         self.jobs = [
-            _named(each, job, whole, owners, len(family), is_current=at == family[-1])
+            _named(each, job, whole, owners, len(family), at == family[-1])
             for at, (each, job, whole, family) in enumerate(owned)
         ]
 
@@ -74,23 +74,23 @@ class SubmittedJobs:
 
 
 def _named(
-    each: Observed, job: Ref | None, whole: Ref | None, owners: Owners, siblings: int, *, is_current: bool
+    each: Observed, job: Ref | None, whole: Ref | None, owners: Owners, siblings: int, is_current: bool
 ) -> FoundJob:
     """A replica is named after its pod or its index. Otherwise the current one takes the job's name."""
     key, kind, replica_of = each.source.key, "Workload", None
-    aliases = [key]
+    aliases: tuple[str, ...] = (key,)
     if users := owners.users(each.source):
-        aliases += (user.key for user in users)
+        aliases += tuple(user.key for user in users)
     if job and whole and siblings > 1 and (job != whole or job.kind in _REPLICATED):
         index = replica_index(each.source)
         key = job.key if job != whole else key if index is None else f"{job.key}-{index}"
         kind, replica_of = whole.kind, whole.key
-        aliases.append(whole.key)
+        aliases += (whole.key,)
     elif job and whole and is_current:
         key, kind = whole.key, whole.kind
         if job is not whole:
-            aliases.append(job.key)
-    while key in aliases:
-        aliases.remove(key)
+            aliases += (job.key,)
+    if key in aliases:
+        aliases = tuple(filter(key.__ne__, aliases))
     workload = None if each.workload is SKIMMED else each.workload
-    return FoundJob(key, kind, each.state, workload, each.holds, each.message, "", tuple(aliases), replica_of)
+    return FoundJob(key, kind, each.state, workload, each.holds, each.message, "", aliases, replica_of)

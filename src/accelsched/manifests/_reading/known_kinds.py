@@ -157,13 +157,16 @@ def _is_list(data: Mapping[str, Any]) -> bool:
     return isinstance(kind, str) and (kind.endswith("List") or "spec" not in data)
 
 
-def _items(listing: Fields) -> Iterator[Any]:
+def _items(listing: Fields) -> Iterable[Any]:
     """The API server leaves the kind out of the items of a list such as `JobList`."""
     kind = listing.no_typos(_LIST).text("kind", "")
     if not kind.endswith("List"):
         listing.fault("kind", "not-supported", f"{shown(kind)} has items; did you mean 'List'?")
-        return
+        return ()
     shared = {"apiVersion": listing.text("apiVersion", ""), "kind": kind.removesuffix("List")}
-    for item in listing.items("items"):
-        is_bare = shared["kind"] and isinstance(item, Mapping) and not item.get("kind")
-        yield {**item, **shared} if is_bare else item
+    if not shared["kind"]:
+        return listing.items("items")
+    return (
+        {**item, **shared} if isinstance(item, Mapping) and not item.get("kind") else item
+        for item in listing.items("items")
+    )

@@ -1,8 +1,7 @@
 """Work out the reasons why a head got nothing."""
 
 from collections.abc import Iterator, Sequence
-
-import attrs
+from functools import partial
 
 from accelsched.quota._decisions import KueueCode
 from accelsched.quota._engine.assignment import flavor_scan
@@ -17,8 +16,7 @@ from accelsched.quota._engine.tree import Cell
 from accelsched.quota._explain.protection import protections
 from accelsched.quota._explain.shortage import Shortages
 from accelsched.quota._obstacles import Obstacle
-from accelsched.quota._reasons import NoPreemption, Reason, Shortage
-from accelsched.resources import Quantity
+from accelsched.quota._reasons import NoPreemption, Reason
 
 _BY_SEVERITY: tuple[KueueCode, ...] = ("WaitingForQuota", "ExceedsMaxQuota", "NoMatchingFlavor")
 _MAX_NAMED = 3
@@ -87,15 +85,10 @@ class Diagnosis:
                 asked = amount + taken.get(cell, 0)
                 if asked > max(0, room(self.snapshot.usage, cell)):
                     why = self._why_no_preemption(head.entry, cell, asked)
-                    short = self._shortages.of(pod_set.name, pod_set.pods, cell, asked, why)
-                    yield self._detailed(short, head.entry, cell, asked, asked - amount)
-
-    def _detailed(self, short: Shortage, entry: Entry, cell: Cell, asked: int, earlier: int) -> Shortage:
-        if earlier:
-            short = attrs.evolve(short, earlier=Quantity.from_amount(short.resource, earlier))
-        if short.preemption in (None, "other-resource"):
-            return short
-        return attrs.evolve(short, protections=tuple(protections(self.snapshot, entry, cell, asked, short)))
+                    find = partial(protections, self.snapshot, head.entry, cell, asked, why)
+                    yield self._shortages.of(
+                        pod_set.name, pod_set.pods, cell, asked, why, earlier=asked - amount, protections=find
+                    )
 
     def _of_nodes(self, head: Head) -> Iterator[Reason]:
         booking, flavor_nodes = head.plan.booking(head.picks, head.level), self.snapshot.tree.flavor_nodes

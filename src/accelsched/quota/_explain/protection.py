@@ -9,19 +9,27 @@ from accelsched.quota._engine.preemption.candidates import (
     reclaims_below,
 )
 from accelsched.quota._engine.tree import Cell, Queue
-from accelsched.quota._reasons import Protection, Shortage
+from accelsched.quota._reasons import Holder, Limit, NoPreemption, Protection
 
 _MAX_NAMED = 5
 
 
 def protections(
-    snapshot: Snapshot, entry: Entry, cell: Cell, asked: int, short: Shortage
+    snapshot: Snapshot,
+    entry: Entry,
+    cell: Cell,
+    asked: int,
+    why: NoPreemption | None,
+    limit: Limit,
+    holders: tuple[Holder, ...],
 ) -> Iterator[Protection]:
     """What protects the holders of a cell's quota: first those in other queues, then the queue's own."""
+    if why in (None, "other-resource"):
+        return
     queue, policy = entry.queue, entry.queue.preemption
     borrowers = [each for each in snapshot.over_quota((cell,), cell.bit) if each is not queue]
-    others = tuple(each.queue for each in short.holders if each.queue != queue.name and not each.borrowed)
-    if short.limit.kind == "borrowing-limit" and short.limit.owner == queue.name:
+    others = tuple(each.queue for each in holders if each.queue != queue.name and not each.borrowed)
+    if limit.kind == "borrowing-limit" and limit.owner == queue.name:
         borrowers = []  # Nothing that other queues give up would lift this limit.
     elif borrowers:
         yield from _of_borrowers(snapshot, entry, cell, asked, borrowers)
@@ -33,7 +41,7 @@ def protections(
         yield Protection("within-queue-never", (queue.name,))
     elif not snapshot.own_candidates(entry, cell.bit):
         yield Protection("within-queue-priority", (queue.name,), entry.priority)
-    elif short.preemption == "must-borrow" and not borrowers:
+    elif why == "must-borrow" and not borrowers:
         yield Protection("borrow-never", (queue.name,))
 
 

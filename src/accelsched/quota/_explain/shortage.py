@@ -1,10 +1,11 @@
 """Explain one resource that lacks room: which limit binds, and who holds the quota."""
 
 import heapq
+from collections.abc import Callable, Iterable
 
 from accelsched.quota._engine.ledger import Usage, room
 from accelsched.quota._engine.tree import Cell, Tree
-from accelsched.quota._reasons import Holder, Limit, LimitKind, NoPreemption, Shortage
+from accelsched.quota._reasons import Holder, Limit, LimitKind, NoPreemption, Protection, Shortage
 from accelsched.resources import Quantity
 
 _MAX_HOLDERS = 5
@@ -19,15 +20,35 @@ class Shortages:
         self._keepers: dict[tuple[Cell, bool], list[tuple[int, Cell]]] = {}
         self._nothing = [0] * tree.size
 
-    def of(self, group: str, count: int, cell: Cell, asked: int, preemption: NoPreemption | None) -> Shortage:
+    def of(
+        self,
+        group: str,
+        count: int,
+        cell: Cell,
+        asked: int,
+        preemption: NoPreemption | None,
+        *,
+        earlier: int = 0,
+        protections: Callable[[Limit, tuple[Holder, ...]], Iterable[Protection]] | None = None,
+    ) -> Shortage:
+        """`protections` finds what protects the holders of the quota under the limit that binds."""
         flavor, resource = cell.pair
         ever = asked > cell.potential
         limit, limited = self._limit(cell, asked, ever)
-        amounts = (asked, max(0, room(self._usage, cell)), cell.potential)
-        wanted, available, potential = (Quantity.from_amount(resource, each) for each in amounts)
         holders = () if ever else self._holders_under(limited)
         return Shortage(
-            group, flavor, resource, count, wanted, available, potential, limit, holders, preemption
+            group,
+            flavor,
+            resource,
+            count,
+            Quantity.from_amount(resource, asked),
+            Quantity.from_amount(resource, max(0, room(self._usage, cell))),
+            Quantity.from_amount(resource, cell.potential),
+            limit,
+            holders,
+            preemption,
+            protections=tuple(protections(limit, holders)) if protections else (),
+            earlier=Quantity.from_amount(resource, earlier) if earlier else None,
         )
 
     def _limit(self, cell: Cell, asked: int, ever: bool) -> tuple[Limit, Cell]:
