@@ -143,6 +143,14 @@ def test_alias_expansion_is_limited(read, shape):
     assert refusal(read, "a0: &a0 {a: b}\n" + "".join(levels)).code == "too-large"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_large_file_reads_as_a_small_one_does(read, monkeypatch, encoding):
+    monkeypatch.setattr(_files, "_LARGE", 4)
+    assert read('{"a": "é"}'.encode(encoding), "f.json") == [{"a": "é"}]
+    assert read(gzip.compress("a: é".encode(encoding)), "f.yaml.gz") == [{"a": "é"}]
+    assert str(refusal(read, b"a: 1\nb: \xe9\n")).startswith("f.yaml:2: is not UTF-8")
+
+
 def test_size_is_limited(read, monkeypatch):
     monkeypatch.setattr(_files, "MAX_BYTES", 4)
     assert read("a: 1") == [{"a": 1}]

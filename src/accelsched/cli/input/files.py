@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import mmap
 import os
 import re
 import sys
@@ -17,6 +18,7 @@ from accelsched.errors import Fault, InvalidInputError, refuse
 MAX_BYTES = 2**30
 SUFFIXES = (".yaml", ".yml", ".json")
 
+_LARGE = 2**24
 _STDIN = "-"
 _STARTS_LIKE_JSON = re.compile(r"\s*[{\[]")
 _API_VERSION = re.compile(r"""^apiVersion *:|[{,]\s*["']?apiVersion["']? *:""", re.MULTILINE)
@@ -39,11 +41,13 @@ def _unreadable(path: str, error: OSError) -> InvalidInputError:
     return _refusal(path, "unreadable", f"cannot be read: {error.strerror}{hint}")
 
 
-def _read_bytes(stream: IO[bytes] | gzip.GzipFile, path: str) -> bytes:
-    """A plain file comes in one piece, which is then not copied."""
+def _read_bytes(stream: IO[bytes] | gzip.GzipFile, path: str) -> bytes | mmap.mmap:
+    """A large plain file is mapped into memory, which saves a copy of it."""
     size, chunks, length = os.path.getsize(path) if path != _STDIN else 0, list[bytes](), 0
+    if _LARGE <= size <= MAX_BYTES and not isinstance(stream, gzip.GzipFile):
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
     while max(size, length) <= MAX_BYTES:
-        if not (chunk := stream.read(max(size - length, 2**20))):
+        if not (chunk := stream.read(2**20)):
             return b"".join(chunks)
         chunks.append(chunk)
         length += len(chunk)
@@ -58,7 +62,7 @@ def read_text(path: str) -> str:
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == _STDIN else open(path, "rb") as stream:
             data = _read_bytes(gzip.GzipFile(fileobj=stream) if path.endswith(".gz") else stream, path)
-        return data.decode(json.detect_encoding(data))
+        return str(data, json.detect_encoding(data[:4]))
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise _refusal(path, "unreadable", "is not a whole gzip file") from None
     except OSError as error:
