@@ -53,7 +53,7 @@ class FrozenMap(Mapping[K, V_co]):
 
     if not TYPE_CHECKING:  # A type checker keeps the signatures of `Mapping.get`.
 
-        def get(self, key, default=None):
+        def get(self, key: K, default: Any = None) -> Any:
             """As for a dict. `Mapping.get` would raise and catch an error for each key that is absent."""
             return self._items.get(key, default)
 

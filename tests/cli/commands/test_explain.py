@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from accelsched import advice, manifests
+from tests.benchmarks.dump import generate
 from tests.cli.objects import example, fair_sharing, job, kueue, waiting
 from tests.manifests.objects import holding, queues, workload
 
@@ -33,6 +34,18 @@ def test_each_example_job(run, key, outcome, code):
     assert text.out.startswith(f"Job {key}: {outcome}\n")
     assert data.outcomes == {key: outcome}
     assert (text.code, data.code, text.err, data.err) == (code, code, "", "")
+
+
+def test_the_command_says_what_the_library_does_of_a_dump_with_finished_workloads(run):
+    dump = generate(queues=2, workloads=300, jobs=True)
+    workloads = [each for each in dump["items"] if each["kind"] == "Workload"]
+    for earlier, later in zip(workloads[:100], workloads[100:], strict=False):  # Jobs that were run again.
+        earlier["metadata"] |= {key: later["metadata"][key] for key in ("namespace", "ownerReferences")}
+    inventory = manifests.read([dump])
+    keys = [each.key for each in inventory.jobs]
+    assert {each.state for each in inventory.jobs} >= {"finished", "running", "waiting"}
+    said = run(f"explain {' '.join(keys)} --no-remedies -f -", given=[dump]).out
+    assert said.startswith("\n\n".join(map(str, advice.explain(inventory, keys))))
 
 
 def test_json_has_reasons_as_data_and_as_text(run):

@@ -9,9 +9,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from accelsched import manifests
+from accelsched import manifests, quota
 from accelsched.errors import InvalidInputError
 from accelsched.manifests import Document, read_cluster
+from accelsched.resources import Quantity
 from tests.benchmarks.dump import generate
 from tests.manifests import objects as o
 
@@ -115,6 +116,46 @@ def test_the_same_object_twice_is_one_and_two_different_are_an_error():
     assert fault.code == "duplicate"
     assert "a.yaml" in fault.message
     assert fault.source.startswith("b.yaml")
+
+
+def test_each_of_many_workloads_keeps_its_own_faults():
+    def workload(index):
+        stored = {"resourceVersion": "1"} if index % 2 else {}
+        spec, status = {"priority": "high"} if index % 100 < 2 else {}, {"conditions": index % 150 < 2 or []}
+        return o.workload(f"w{index}", spec=spec, status=status, **stored)
+
+    given = [workload(index) for index in range(600)]
+    assert [(each.source, each.path) for each in faults(*o.queues(), *given)] == [
+        (f"Workload w{index}", path)
+        for index in range(0, 600, 50)
+        for path, step in (("status.conditions", 150), ("spec.priority", 100))
+        if index % step == 0
+    ]
+    stored = read_cluster([*o.queues(), *given[1::2]]).waiting.values()
+    assert {each.name for each in stored if each.gaps} == {
+        f"w{index + 1}" for index in (*range(0, 600, 100), *range(0, 600, 150))
+    }
+
+
+def test_a_finished_workload_holds_nothing_so_its_stored_admission_is_not_read():
+    status = o.holding(-1, o.condition("Finished"))
+    inventory = manifests.read([*o.queues(), o.workload("done", 3, status=status, resourceVersion="1")])
+    assert inventory.jobs[0].workload.gang.total() == {"cpu": Quantity.of(3)}
+    assert not inventory.cluster.queues["cq"].gaps
+    [typed] = faults(*o.queues(), o.workload("done", status=status))
+    assert typed.path == "status.admission.podSetAssignments[0].resourceUsage[cpu]"
+
+
+@pytest.mark.parametrize(("admitted", "timer", "ends"), [("01:40", None, 160), ("02:00", 120, 180)])
+def test_a_time_limit_counts_from_the_admission(admitted, timer, ends):
+    status = o.holding()
+    status["conditions"][1]["lastTransitionTime"] = f"1970-01-01T00:{admitted}Z"
+    cluster = read_cluster(
+        [*o.queues(), o.workload("w", spec={"maximumExecutionTimeSeconds": 60}, status=status)]
+    )
+    [held] = cluster.running.values()
+    assert held.workload.timers.admitted_at == timer
+    assert quota.deadline(held, cluster.settings).at == ends
 
 
 def test_the_state_of_workloads():

@@ -2,6 +2,7 @@
 
 import math
 import random
+from contextlib import contextmanager
 from unittest import mock
 
 import attrs
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 
 from accelsched import quota
 from accelsched.gang import Gang, Node, PodShape, TaskGroup, Topology
-from accelsched.quota._engine import cycle, lookahead
+from accelsched.quota._engine import cycle, lookahead, queue_flavors
+from accelsched.quota._engine.assignment import flavor_scan
 from accelsched.quota._engine.preemption import fair
 from accelsched.quota._whatif.newcomers import predict_each
 from tests.quota.building import job, queue
@@ -120,9 +122,15 @@ def busy_trace(rng, cluster, resources, jobs):
     ]
 
 
+@contextmanager
 def without_bounds():
-    """Let every fair-sharing search for victims run in full."""
-    return mock.patch.object(fair, "reach", return_value=math.inf)
+    """Let every search for victims run in full, and on the whole demand."""
+    with (
+        mock.patch.object(fair, "reach", return_value=math.inf),
+        mock.patch.object(flavor_scan, "is_futile", return_value=False),
+        mock.patch.object(flavor_scan, "without_ample", lambda usage, demand: demand),
+    ):
+        yield
 
 
 def replayed_by_hand(cluster, trace, delay, end):
@@ -205,6 +213,19 @@ def test_newcomers_that_share_a_run_get_what_predict_gives_each(seed):
     expected = {**quota.forecast(cluster), **{each.key: quota.predict(cluster, each) for each in new}}
     if all(getattr(each, "cause", "") != "EndlessPreemption" for each in expected.values()):
         assert predict_each(cluster, cluster.waiting, new) == expected
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32))
+def test_queues_that_share_their_flavors_decide_as_those_that_do_not(seed):
+    def forecast():
+        rng = random.Random(seed)
+        cluster, resources = busy_cluster(rng)
+        return quota.forecast(cluster.submit(*(e.workload for e in busy_trace(rng, cluster, resources, 30))))
+
+    shared = forecast()
+    with mock.patch.object(queue_flavors, "_shared", queue_flavors.QueueFlavors):
+        assert forecast() == shared
 
 
 def test_a_backlog_that_cannot_start_is_counted_but_not_tried():

@@ -149,3 +149,12 @@ def test_a_status_can_be_limited_and_leaves_out_rows_of_zeros():
 def test_a_reason_that_two_containers_share_is_told_once():
     twice = (quota.Obstacle("request-above-limit", "cpu", "main"),) * 2
     assert str(quota.Never(twice, cause="RequestsAboveLimits")) == f"never\n  Why: {twice[0]}."
+
+
+def test_equal_assignments_are_each_written_as_they_were_given():
+    def text(memory):
+        group = quota.GroupAssignment("main", 1, {"memory": "f"}, {"memory": memory})
+        return str(quota.Admit(quota.Assignment("q", [group])))
+
+    assert text("1Ki").endswith("1Ki memory on f")
+    assert text("1024").endswith("1024 memory on f")

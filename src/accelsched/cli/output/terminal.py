@@ -46,7 +46,7 @@ class Page:
         """Add one line, which is never wrapped."""
         line = ""
         for span in spans:
-            text, style = (span, "") if isinstance(span, str) else span
+            text, style = (span, None) if isinstance(span, str) else span
             text = printable(text)
             line += f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._colour else text
         self._lines.append(line)

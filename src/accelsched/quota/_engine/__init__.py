@@ -3,7 +3,8 @@
 **Configuration** (`hierarchy`, `tree`, `topology`, `plans`). A root cohort, with all below it, is a `Tree`.
 Every queue and cohort in it has a `Cell` for each *pair* of a flavor and a resource, which holds its quota
 and limits. A gang in a queue has a `Plan`: the flavors open to it, and the `Booking` that each choice would
-make. All of this follows from the configuration alone, so it is worked out once and shared.
+make. All of this follows from the configuration alone, so it is worked out once and shared. Queues that
+differ only in quota have the same `QueueFlavors`, and share the part of each plan that quota does not affect.
 
 **State** (`state`, `tree_state`, `queue_state`, `entry`, `ledger`). A tree's usage is one flat list of ints.
 Each queue keeps its running workloads (`Run`) in the order in which they would be preempted, and its waiting
@@ -35,7 +36,7 @@ blockAdmission the whole cluster is one tree, and a cycle ends at the first head
 **Shortcuts** (`lookahead`, `preemption.reach`). A run of cycles does not try the heads that are sure to
 fail, unless they could bear on another head, and passes over cycles that have no others. Under fair sharing
 it finds no borrowing level for a head that is about to be parked. `schedule` tries every head in full, and
-the tests hold the two to the same decisions.
+the tests hold the two to the same decisions. They also check the quick tests before a search for victims.
 
 **Invariants**
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from accelsched.gang import Topology
 from accelsched.quota._config import ClusterQueue, Cohort, Flavor, LocalQueue, Quota, each_quota
-from accelsched.quota._engine.offer import offer_of
+from accelsched.quota._engine.queue_flavors import flavors_of
 from accelsched.quota._engine.topology import FlavorNodes
 from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._settings import Settings
@@ -89,7 +89,7 @@ class Queue(ResourceNode):
     """
 
     __slots__ = (
-        "bookings", "delayed_flavors", "offer", "plans", "preemption", "preempts_newer", "problems",
+        "bookings", "delayed_flavors", "flavors", "plans", "preemption", "preempts_newer", "problems",
         "slot", "spec", "strict", "topology_flavors", "tree",
     )  # fmt: skip
 
@@ -107,8 +107,8 @@ class Queue(ResourceNode):
         self.preempts_newer = spec.preemption.within_queue == "LowerOrNewerEqualPriority"
         self.strict = spec.strategy == "StrictFIFO"
         blueprint, names = tree.blueprint, spec.flavor_names
-        self.offer = offer_of(spec, blueprint.flavors, blueprint.topologies, blueprint.settings)
-        self.topology_flavors = self.offer.topology_flavors
+        self.flavors = flavors_of(spec, blueprint.flavors, blueprint.topologies, blueprint.settings)
+        self.topology_flavors = self.flavors.topology_flavors
         delaying = [rule for rule in spec.checks if rule.name in blueprint.delaying]
         self.delayed_flavors = frozenset(name for rule in delaying for name in rule.on_flavors or names)
         self.plans: dict[object, Any] = {}

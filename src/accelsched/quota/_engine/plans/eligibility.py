@@ -3,17 +3,19 @@
 from accelsched.gang import TaskGroup
 from accelsched.gang._internal import label_requirements, untolerated
 from accelsched.quota._config import Flavor
-from accelsched.quota._engine.offer import Offer, OfferedGroup
+from accelsched.quota._engine.queue_flavors import FlavorGroup, QueueFlavors
 from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._reasons import Reason, SelectorConflict, Untolerated
 
 
-def is_placed(group: TaskGroup, offer: Offer) -> bool:
+def is_placed(group: TaskGroup, queue: QueueFlavors) -> bool:
     """Whether the group goes on a topology: it asks to, or the queue has no other kind of flavor."""
-    return offer.topology_only or (group.topology is not None and group.topology.is_explicit)
+    return queue.topology_only or (group.topology is not None and group.topology.is_explicit)
 
 
-def mismatch(group: TaskGroup, flavor: Flavor, resource_group: OfferedGroup, offer: Offer) -> Reason | None:
+def mismatch(
+    group: TaskGroup, flavor: Flavor, resource_group: FlavorGroup, queue: QueueFlavors
+) -> Reason | None:
     """Why the pods cannot use a flavor. Their own selector goes first: it shows that they never wanted it."""
     pod = group.pod
     if (
@@ -22,7 +24,7 @@ def mismatch(group: TaskGroup, flavor: Flavor, resource_group: OfferedGroup, off
         and (conflict := _label_conflict(group, flavor))
     ):
         return conflict
-    if reason := _topology_mismatch(group, flavor, resource_group, offer):
+    if reason := _topology_mismatch(group, flavor, resource_group, queue):
         return reason
     taint = flavor.node_taints and untolerated(flavor.node_taints, pod.tolerations + flavor.tolerations)
     return Untolerated(group.name, flavor.name, taint) if taint else None
@@ -44,11 +46,11 @@ def _label_conflict(group: TaskGroup, flavor: Flavor) -> SelectorConflict | None
 
 
 def _topology_mismatch(
-    group: TaskGroup, flavor: Flavor, resource_group: OfferedGroup, offer: Offer
+    group: TaskGroup, flavor: Flavor, resource_group: FlavorGroup, queue: QueueFlavors
 ) -> Obstacle | None:
     request = group.topology
     if request is None or not request.is_explicit:
-        must_ask = flavor.topology and not offer.topology_only
+        must_ask = flavor.topology and not queue.topology_only
         return Obstacle("topology-not-asked", flavor.name, group.name) if must_ask else None
     if flavor.topology is None:
         is_used = any(name in group.pod.requests for name in resource_group.covered_resources)
@@ -57,6 +59,6 @@ def _topology_mismatch(
     named = [level for level in asked if level]
     if not named and not request.unconstrained:
         return Obstacle("topology-not-asked", flavor.name, group.name)
-    levels = offer.levels[flavor.topology]
+    levels = queue.levels[flavor.topology]
     missing = [level for level in named if level not in levels]
     return Obstacle("level-missing", missing[0], flavor.name) if missing else None

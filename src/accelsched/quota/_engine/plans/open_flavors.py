@@ -1,4 +1,4 @@
-"""The flavors that are open to a gang, and what each would assign, in any queue that makes the same offer."""
+"""The flavors that are open to a gang, and what each would assign, in any queue with the same flavors."""
 
 import functools
 from collections.abc import Iterator
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from accelsched._memo import remember
 from accelsched.gang import Gang
-from accelsched.quota._engine.offer import Offer
 from accelsched.quota._engine.plans.demand import Counts, PodSetGroup, demand_of
 from accelsched.quota._engine.plans.eligibility import is_placed, mismatch
+from accelsched.quota._engine.queue_flavors import QueueFlavors
 from accelsched.quota._engine.tree import Pair
 from accelsched.quota._reasons import Reason
 from accelsched.quota._workload import GroupAssignment
@@ -51,21 +51,21 @@ class OpenFlavors:
         is_placed: Whether some pod set goes on a topology.
     """
 
-    __slots__ = ("_assigned", "_offer", "demand", "incomplete", "is_placed", "requests", "undeclared")
+    __slots__ = ("_assigned", "_queue", "demand", "incomplete", "is_placed", "requests", "undeclared")
 
-    def __init__(self, offer: Offer, gang: Gang, counts: Counts | None) -> None:
-        self._offer, self.demand = offer, demand_of(gang, counts, offer.settings)
+    def __init__(self, queue: QueueFlavors, gang: Gang, counts: Counts | None) -> None:
+        self._queue, self.demand = queue, demand_of(gang, counts, queue.settings)
         indexes = range(len(self.demand.pod_sets))
         self.requests = tuple([each for index in indexes for each in self._requests(index)])
         self.undeclared, self.incomplete = "", False
-        if offer.settings.ignore_undeclared and not offer.counts_pods:
+        if queue.settings.ignore_undeclared and not queue.counts_pods:
             self.undeclared, self.incomplete = self._first_undeclared()
-        self.is_placed = not self.undeclared and any(is_placed(group, offer) for group in gang.groups)
+        self.is_placed = not self.undeclared and any(is_placed(group, queue) for group in gang.groups)
         self._assigned: dict[tuple[str, ...], tuple[GroupAssignment, ...]] = {}
 
     def _first_undeclared(self) -> tuple[str, bool]:
         demand = self.demand
-        covered = {name for group in self._offer.groups for name in group.covered_resources}
+        covered = {name for group in self._queue.groups for name in group.covered_resources}
         for pod_set in demand.pod_sets:
             for member in pod_set.members:
                 if demand.amounts[member] and covered.isdisjoint(demand.amounts[member]):
@@ -73,27 +73,27 @@ class OpenFlavors:
         return "", False
 
     def _requests(self, index: int) -> Iterator[Request]:
-        offer, pod_set = self._offer, self.demand.pod_sets[index]
-        amounts = pod_set.amounts | {"pods": pod_set.pods} if offer.counts_pods else pod_set.amounts.copy()
-        for offered in offer.groups:
-            asked = {name: amounts.pop(name) for name in offered.covered_resources if name in amounts}
+        queue, pod_set = self._queue, self.demand.pod_sets[index]
+        amounts = pod_set.amounts | {"pods": pod_set.pods} if queue.counts_pods else pod_set.amounts.copy()
+        for resource_group in queue.groups:
+            asked = {name: amounts.pop(name) for name in resource_group.covered_resources if name in amounts}
             if not asked:
                 continue
             flavors, refusals = [], []
-            for position, flavor in enumerate(offered.flavors):
+            for position, flavor in enumerate(resource_group.flavors):
                 for member in pod_set.members:
-                    if refusal := mismatch(self.demand.gang.groups[member], flavor, offered, offer):
+                    if refusal := mismatch(self.demand.gang.groups[member], flavor, resource_group, queue):
                         refusals.append(refusal)
                         break
                 else:
-                    following = (position + 1) % len(offered.flavors)
+                    following = (position + 1) % len(resource_group.flavors)
                     if following and len(pod_set.members) > 1 and self._loses_its_place(pod_set, asked):
                         following = RESTARTS
                     taken = tuple([((flavor.name, name), amount) for name, amount in asked.items()])
                     flavors.append(OpenFlavor(flavor.name, position, following, taken))
             yield Request(index, tuple(asked), tuple(flavors), tuple(refusals), True)
         uncovered = sorted(name for name in amounts if amounts[name])  # Equal gangs may differ in order.
-        if uncovered and not offer.settings.ignore_undeclared:
+        if uncovered and not queue.settings.ignore_undeclared:
             yield Request(index, tuple(uncovered), (), (), False)
 
     def _loses_its_place(self, pod_set: PodSetGroup, asked: dict[str, int]) -> bool:
@@ -102,7 +102,7 @@ class OpenFlavors:
         It looks under the resource that it visits first, in the group's first pod set alone.
         """
         first = self.demand.amounts[pod_set.members[0]]
-        if self._offer.counts_pods:
+        if self._queue.counts_pods:
             first = first | {"pods": 1}
         return bool(first) and min(asked, key=_fnv1a) not in first
 
@@ -121,12 +121,12 @@ class OpenFlavors:
         return remember(self._assigned, flavors, tuple([groups[index] for index in sorted(groups)]))
 
     def _assigned_to(self, member: int, flavors: dict[str, str]) -> GroupAssignment:
-        demand, offer = self.demand, self._offer
+        demand, queue = self.demand, self._queue
         name, count, amounts = demand.gang.groups[member].name, demand.counts[member], demand.amounts[member]
-        if offer.counts_pods:
+        if queue.counts_pods:
             amounts = amounts | {"pods": count}
         if not amounts:  # A leader that asks for nothing still goes on its workers' nodes.
-            placing = {resource: each for resource, each in flavors.items() if each in offer.topology_flavors}
+            placing = {resource: each for resource, each in flavors.items() if each in queue.topology_flavors}
             return GroupAssignment(name, count, placing)
         own = {resource: flavor for resource, flavor in flavors.items() if resource in amounts}
         return GroupAssignment(name, count, own, ResourceMap.from_amounts({key: amounts[key] for key in own}))

@@ -137,7 +137,7 @@ class Plan:
         wanted: dict[str, Want] = {}
         faults: list[Reason] = []
         for index, (group, given) in enumerate(zip(self.demand.gang.groups, assignment.groups, strict=True)):
-            if not given.count or not is_placed(group, queue.offer):
+            if not given.count or not is_placed(group, queue.flavors):
                 continue
             names = sorted(queue.topology_flavors.intersection(given.flavors.values()))
             sized = attrs.evolve(group, count=given.count, min_count=None)
@@ -163,5 +163,5 @@ def plan_for(queue: Queue, gang: Gang, counts: Counts | None = None) -> Plan:
     key = (gang, counts) if counts else gang
     plan: Plan | None = queue.plans.get(key)
     if plan is None:
-        plan = remember(queue.plans, key, Plan(queue, open_flavors(queue.offer, gang, counts)))
+        plan = remember(queue.plans, key, Plan(queue, open_flavors(queue.flavors, gang, counts)))
     return plan

@@ -1,6 +1,6 @@
-"""The flavors that a cluster queue offers, without their quotas.
+"""The flavors of a cluster queue, without their quotas.
 
-Most queues of a cluster differ only in quota. They share one `Offer`, and so all that follows from it.
+Most queues of a cluster differ only in quota. They share one `QueueFlavors`, and so all that follows from it.
 """
 
 import functools
@@ -12,15 +12,15 @@ from accelsched.quota._config import ClusterQueue, Flavor
 from accelsched.quota._settings import Settings
 
 
-class OfferedGroup(NamedTuple):
+class FlavorGroup(NamedTuple):
     """A resource group, with the flavors to try for its resources, in order."""
 
     covered_resources: tuple[str, ...]
     flavors: tuple[Flavor, ...]
 
 
-class Offer:
-    """A queue's resource groups.
+class QueueFlavors:
+    """A queue's resource groups, and the settings under which they are used.
 
     Attributes:
         levels: Those of each topology that a flavor names.
@@ -30,7 +30,7 @@ class Offer:
     __slots__ = ("counts_pods", "groups", "levels", "settings", "topology_flavors", "topology_only")
 
     def __init__(
-        self, groups: tuple[OfferedGroup, ...], topologies: tuple[Topology, ...], settings: Settings
+        self, groups: tuple[FlavorGroup, ...], topologies: tuple[Topology, ...], settings: Settings
     ) -> None:
         self.groups, self.settings = groups, settings
         self.levels = {each.name: each.levels for each in topologies}
@@ -40,15 +40,15 @@ class Offer:
         self.topology_only = len(self.topology_flavors) == len(flavors)
 
 
-_shared = functools.lru_cache(maxsize=256)(Offer)
+_shared = functools.lru_cache(maxsize=256)(QueueFlavors)
 
 
-def offer_of(
+def flavors_of(
     queue: ClusterQueue, flavors: Mapping[str, Flavor], topologies: Mapping[str, Topology], settings: Settings
-) -> Offer:
+) -> QueueFlavors:
     """A flavor that does not exist stands in it as a plain one. Such a queue admits nothing anyway."""
     groups = tuple(
-        OfferedGroup(
+        FlavorGroup(
             group.covered_resources,
             tuple(flavors.get(each.name) or Flavor(each.name) for each in group.flavors),
         )
