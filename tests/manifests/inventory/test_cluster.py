@@ -146,6 +146,19 @@ def test_a_finished_workload_holds_nothing_so_its_stored_admission_is_not_read()
     assert typed.path == "status.admission.podSetAssignments[0].resourceUsage[cpu]"
 
 
+def test_a_fault_in_a_stored_workload_that_has_finished_leaves_no_doubt():
+    def done(name, created):
+        stored = {"resourceVersion": "1", "creationTimestamp": created, **o.owned_by("Job", "j")}
+        return o.workload(name, status=o.holding(1, o.condition("Finished")), **stored)
+
+    inventory = manifests.read([*o.queues(), done("a", "2026-01-01T00:00:00Z"), done("b", "yesterday")])
+    assert [(each.key, each.state) for each in inventory.jobs] == [
+        ("default/j", "finished"),
+        ("default/b", "finished"),
+    ]
+    assert not inventory.cluster.queues["cq"].gaps
+
+
 @pytest.mark.parametrize(("admitted", "timer", "ends"), [("01:40", None, 160), ("02:00", 120, 180)])
 def test_a_time_limit_counts_from_the_admission(admitted, timer, ends):
     status = o.holding()

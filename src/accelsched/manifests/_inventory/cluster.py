@@ -115,11 +115,11 @@ class Setup:
         found = []
         read = read_workloads(sources, self.context, self.configuration, skim_finished=self._skim_finished)
         for source, observed, faults in read:
-            if faults and self._is_accepted(source):
+            if faults and not self._is_accepted(source):
+                self.reading.faults += faults
+            elif faults and not (observed and observed.state == "finished"):  # That holds no quota.
                 self.unreadable[source] = faults
                 observed = observed and _with_gaps(observed, unreadable(faults, source.key))
-            elif faults:
-                self.reading.faults += faults
             if observed is not None:
                 found.append(observed)
         return tuple(found)

@@ -57,7 +57,9 @@ class SubmittedJobs:
 
     def _current_last(self, at: int) -> tuple[bool, float]:
         each = self._workloads[at]
-        return each.state != "finished", each.source.metadata.timestamp("creationTimestamp", 0.0)
+        metadata = each.source.metadata  # A Workload that was only skimmed has its time nowhere else.
+        with metadata.reading.quietly():
+            return each.state != "finished", metadata.timestamp("creationTimestamp", 0.0)
 
     def of(self, job: Ref) -> list[Submitted]:
         """The Workloads of a whole job, with the current one last."""
