@@ -3,12 +3,13 @@
     python -m tests.benchmarks.cli [QUEUES [WORKLOADS]]
 
 Times are the CPU seconds of a whole process, beside those of a process that only loads the same file,
-with the garbage collector off.
+with the garbage collector off. Those for JSON are medians of five rounds, in which the processes take turns.
 """
 
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -38,12 +39,17 @@ def seconds(*arguments):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def compare(path, loader, program):
-    alone = seconds("-c", f"import gc, json, yaml; gc.disable(); file = open({str(path)!r}); {program}")
+def compare(path, loader, program, rounds):
+    runs = {
+        loader: ("-c", f"import gc, json, yaml; gc.disable(); file = open({str(path)!r}); {program}"),
+        **{f"explain -o {output}": (*EXPLAIN, "-f", str(path), "-o", output) for output in ("text", "json")},
+    }
+    times = zip(*([seconds(*each) for each in runs.values()] for _ in range(rounds)), strict=True)
+    medians = dict(zip(runs, map(statistics.median, times), strict=True))
+    alone = medians.pop(loader)
     print(f"{path.name}, {path.stat().st_size / 1e6:.0f} MB: {loader} {alone:.2f} s")
-    for output in ("text", "json"):
-        taken = seconds(*EXPLAIN, "-f", str(path), "-o", output)
-        print(f"  explain -o {output}: {taken:.2f} s, {taken / alone:.2f} times that")
+    for name, taken in medians.items():
+        print(f"  {name}: {taken:.2f} s, {taken / alone:.2f} times that")
 
 
 def main(queues=1000, workloads=50_000):
@@ -53,9 +59,9 @@ def main(queues=1000, workloads=50_000):
     with tempfile.TemporaryDirectory() as folder:
         as_json, as_yaml = Path(folder, "dump.json"), Path(folder, "dump.yaml")
         as_json.write_text(text)
-        compare(as_json, "json.load", "json.load(file)")
+        compare(as_json, "json.load", "json.load(file)", rounds=5)
         as_yaml.write_text(yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper))
-        compare(as_yaml, "PyYAML's CSafeLoader", "yaml.load(file, yaml.CSafeLoader)")
+        compare(as_yaml, "PyYAML's CSafeLoader", "yaml.load(file, yaml.CSafeLoader)", rounds=1)
 
 
 if __name__ == "__main__":
