@@ -109,11 +109,12 @@ def may_have_remedies(explanation: Explanation) -> bool:
 
 def _warned(plain: Explanation, job: FoundJob, inventory: Inventory, checks: PodChecks) -> Explanation:
     source = inventory._sources.jobs.get((job.kind, job.replica_of or job.key))
-    warnings = list(source.findings) if source else []
+    warnings = source.findings if source else ()
     if job.workload and job.state in ("new", "waiting"):
         warnings += checks.of(job.workload, source, plain.decision, now=True)
-        warnings += queue_elsewhere(inventory.cluster, job.workload) if plain.outcome != "wait" else ()
-    return attrs.evolve(plain, warnings=tuple(warnings)) if warnings else plain
+        if plain.outcome not in ("wait", "admit", "preempt"):  # With these, its LocalQueue exists.
+            warnings += tuple(queue_elsewhere(inventory.cluster, job.workload))
+    return attrs.evolve(plain, warnings=warnings) if warnings else plain
 
 
 def _remedied(

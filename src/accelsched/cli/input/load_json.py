@@ -32,6 +32,15 @@ def _repeats(text: str, start: int, end: int, line: int) -> Iterator[tuple[int, 
             seen.add(key)
 
 
+def _differences(pairs: list[tuple[str, Any]]) -> Iterator[bool]:
+    """For each key that a mapping repeats, whether its value differs from the one before."""
+    earlier: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in earlier:
+            yield earlier[key] != value
+        earlier[key] = value
+
+
 def load_json(text: str, name: str, repeats: list[RepeatedKey] | None = None) -> Iterator[tuple[int, Any]]:
     """Each value with its first line, as in `load_yaml`. Several may follow each other, as from `jq`."""
     differences: list[bool] = []
@@ -40,11 +49,7 @@ def load_json(text: str, name: str, repeats: list[RepeatedKey] | None = None) ->
         found: dict[str, Any] = {}
         found |= pairs  # Quicker than calling `dict`, and a large dump has millions of mappings.
         if len(found) != len(pairs):
-            earlier: dict[str, Any] = {}
-            for key, value in pairs:
-                if key in earlier:
-                    differences.append(earlier[key] != value)
-                earlier[key] = value
+            differences.extend(_differences(pairs))
         return found
 
     # Go reads half a surrogate pair as the replacement character. `in` is ten times as fast as a pattern.

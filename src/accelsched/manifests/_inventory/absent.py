@@ -121,10 +121,10 @@ class Absent:
         setup, namespace = self._setup, workload.namespace or ""
         key = f"{namespace}/{workload.queue}"
         if local := self._local_queues.get(key):
+            if local.cluster_queue in self._queues:
+                return workload
             what, name = "ClusterQueue", local.cluster_queue
-            is_settled = (
-                name in self._queues or key in setup.without_cluster_queue or setup.complete.has(what)
-            )
+            is_settled = key in setup.without_cluster_queue or setup.complete.has(what)
         else:
             what, name = "LocalQueue", f"{namespace}/{workload.queue or 'default'}"
             # Beside the namespace's other queues, or one of this name elsewhere, it is taken for a slip.

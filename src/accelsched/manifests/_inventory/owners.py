@@ -83,15 +83,12 @@ class Owners:
         if len(owners) == 1:
             [(ref, uid)] = owners
             if not (is_pod(ref.kind) and self.users(workload)):
-                return ref if self._is_current(ref, uid) else None
+                # The reference is stale if the input has an object of that name with another uid.
+                given = self._objects.get(ref)
+                return ref if given is None or not uid or given.metadata.text("uid", uid) == uid else None
         if self._by_uid and (job := self._by_uid.get(workload.marked(f"{KUEUE}job-uid"))):
             return Ref.to(job)
         return next((Ref.to(each) for each in self.users(workload) if not is_pod(each.kind)), None)
-
-    def _is_current(self, ref: Ref, uid: str) -> bool:
-        """Whether a reference holds. It does not if the input has an object of that name with another uid."""
-        given = self._objects.get(ref)
-        return given is None or not uid or given.metadata.text("uid", uid) == uid
 
     def _ancestors(self, ref: Ref) -> Iterator[Ref]:
         for _ in range(_MAX_ANCESTORS):

@@ -132,8 +132,8 @@ def build(
     flavor_nodes = config.flavor_nodes()
     holders = ((each.workload, each.assignment) for each in running)
     trees = [Tree(blueprint, used) for blueprint in config.blueprints(flavor_nodes, holders)]
-    times = (each.created for each in (*waiting, *(each.workload for each in running)))
-    newest = max((time for time in times if time is not None), default=0.0)
+    workloads = [*waiting, *[each.workload for each in running]]
+    newest = max([each.created for each in workloads if each.created is not None], default=0.0)
     states = {tree: TreeState(tree, None) for tree in trees}
     state = State(Hierarchy(config, flavor_nodes, trees), states, Index(), newest, 0.0)
     for reservation in running:
