@@ -149,7 +149,8 @@ def test_a_finished_workload_holds_nothing_so_its_stored_admission_is_not_read()
 def test_a_fault_in_a_stored_workload_that_has_finished_leaves_no_doubt():
     def done(name, created):
         stored = {"resourceVersion": "1", "creationTimestamp": created, **o.owned_by("Job", "j")}
-        return o.workload(name, status=o.holding(1, o.condition("Finished")), **stored)
+        status = o.holding(1, o.condition("Finished"), reclaimablePods=[{"name": "main", "count": 9}])
+        return o.workload(name, status=status, **stored)
 
     inventory = manifests.read([*o.queues(), done("a", "2026-01-01T00:00:00Z"), done("b", "yesterday")])
     assert [(each.key, each.state) for each in inventory.jobs] == [

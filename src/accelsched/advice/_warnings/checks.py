@@ -23,7 +23,7 @@ class _QueueFacts(NamedTuple):
 
     absent_flavors: frozenset[str]
     checks: tuple[quota.CheckRule, ...]
-    covered: frozenset[str]
+    covered: tuple[str, ...]
 
 
 class PodChecks:
@@ -60,7 +60,7 @@ class PodChecks:
         return _QueueFacts(
             frozenset(gap.subject for gap in queue.gaps if gap.kind == "flavor-absent"),
             queue.checks,
-            frozenset(name for group in queue.resource_groups for name in group.covered_resources),
+            tuple(name for group in queue.resource_groups for name in group.covered_resources),
         )
 
     def _check(
@@ -194,7 +194,7 @@ def _label_clash(pods: PodSet) -> Iterator[Finding]:
                 return
 
 
-def _undercharged(pods: PodSet, covered: frozenset[str], settings: quota.Settings) -> Iterator[Finding]:
+def _undercharged(pods: PodSet, covered: Sequence[str], settings: quota.Settings) -> Iterator[Finding]:
     if pods.count == pods.assigned.count and pods.requests == pods.group.pod.requests:
         return
     charged, real = (

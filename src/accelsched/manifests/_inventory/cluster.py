@@ -15,8 +15,9 @@ from accelsched.manifests._kueue import nodes as _nodes
 from accelsched.manifests._kueue import queues as _queues
 from accelsched.manifests._kueue.configuration import find_configuration
 from accelsched.manifests._kueue.context import CONTEXT_KINDS, JobContext
+from accelsched.manifests._kueue.observed import Observed
 from accelsched.manifests._kueue.records import lacks_cluster_queue, read_record
-from accelsched.manifests._kueue.workloads import Observed, read_workloads
+from accelsched.manifests._kueue.workloads import read_workloads
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.complete import Completeness, is_dump_record
 from accelsched.manifests._reading.fields import Reading, present
@@ -28,7 +29,7 @@ class Setup:
     """A cluster's queues, settings, nodes and Workloads. An object with a fault may be missing from them.
 
     The arguments are those of `read`, and `skim_finished`. That is for a caller that has no use for what
-    finished Workloads asked for. They are most of many dumps.
+    finished Workloads asked for. In many dumps, most Workloads have finished.
 
     Attributes:
         reading: Has the faults, and is left for the caller to finish.

@@ -5,7 +5,7 @@ import attrs
 from accelsched import quota
 from accelsched._frozen import EMPTY, FrozenMap
 from accelsched.manifests._inventory.sources import Sources
-from accelsched.manifests._kueue.workloads import State
+from accelsched.manifests._kueue.observed import State
 
 
 @attrs.frozen

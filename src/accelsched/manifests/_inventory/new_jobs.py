@@ -15,7 +15,8 @@ from accelsched.manifests._jobs import Job
 from accelsched.manifests._kinds.pod import POD_GROUP, is_pod
 from accelsched.manifests._kinds.registry import JOB_KINDS
 from accelsched.manifests._kueue.deadlines import time_limit_of_job
-from accelsched.manifests._kueue.workloads import State, admission_gates, gates_on
+from accelsched.manifests._kueue.observed import State, admission_gates
+from accelsched.manifests._kueue.workloads import gates_on
 from accelsched.manifests._reading.complete import QUEUED_POD
 from accelsched.manifests._submission.outcome import submit
 from accelsched.manifests._submission.scope import Scope

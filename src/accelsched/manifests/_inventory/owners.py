@@ -176,7 +176,6 @@ def _references(each: Object, *, every: bool = False) -> list[tuple[Ref, str]]:
         owners = [owner for owner in owners if owner.boolean("controller", False)] or owners
     found = []
     for owner in owners:
-        found.append(
-            (Ref(owner.text("kind", ""), each.namespace, owner.text("name", "")), owner.text("uid", ""))
-        )
+        ref = Ref(owner.text("kind", ""), each.namespace, owner.text("name", ""))
+        found.append((ref, owner.text("uid", "")))
     return found

@@ -9,7 +9,7 @@ from accelsched.manifests._documents import Object
 from accelsched.manifests._inventory.found import FoundJob
 from accelsched.manifests._inventory.owners import Owners, Ref
 from accelsched.manifests._kinds.registry import KINDS_BY_NAME
-from accelsched.manifests._kueue.workloads import SKIMMED, Observed
+from accelsched.manifests._kueue.observed import SKIMMED, Observed
 from accelsched.manifests._reading.common_fields import KUEUE, parse_integer
 
 _REPLICATED = {name for name, kind in KINDS_BY_NAME.items() if kind.workload_per_replica}
@@ -93,6 +93,6 @@ def _named(
         if job is not whole:
             aliases += (job.key,)
     if key in aliases:
-        aliases = tuple(filter(key.__ne__, aliases))
+        aliases = tuple(alias for alias in aliases if alias != key)
     workload = None if each.workload is SKIMMED else each.workload
     return FoundJob(key, kind, each.state, workload, each.holds, each.message, "", aliases, replica_of)

@@ -15,7 +15,7 @@ from accelsched.manifests._inventory.submitted import Submitted, replica_index
 from accelsched.manifests._jobs import charged_shape
 from accelsched.manifests._kinds.record import JobShape, Rollout, Update, is_elastic, is_suspended
 from accelsched.manifests._kinds.registry import JOB_KINDS, observed_state
-from accelsched.manifests._kueue.workloads import GATED_BY, Observed
+from accelsched.manifests._kueue.observed import GATED_BY, Observed
 from accelsched.manifests._reading.applied import differs
 from accelsched.manifests._reading.common_fields import (
     API_SERVER,

@@ -1,7 +1,7 @@
-"""Kueue's Workload: what it asks for, and what the cluster has recorded about it."""
+"""Kueue's Workload: what it asks for, and the quota that the cluster has given it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 import attrs
 
@@ -15,19 +15,21 @@ from accelsched.manifests._kinds.record import is_elastic
 from accelsched.manifests._kueue.configuration import Configuration
 from accelsched.manifests._kueue.context import JobContext
 from accelsched.manifests._kueue.deadlines import read_time_limit, read_timers
+from accelsched.manifests._kueue.observed import (
+    GATED_BY,
+    SKIMMED,
+    Observed,
+    finished,
+    with_quota,
+    without_quota,
+)
 from accelsched.manifests._kueue.pod_sets import read_assignment, read_pod_sets
 from accelsched.manifests._reading.common_fields import IS_GROUP, KUEUE, MAX_POD_SETS, annotation
 from accelsched.manifests._reading.fields import Fields
-from accelsched.manifests._reading.schema import conditions, holding, is_false, is_true, keys, reference
+from accelsched.manifests._reading.schema import conditions, holding, is_false, keys, reference
 from accelsched.manifests._reading.spelling import hint, is_near_any
-from accelsched.quota import Obstacle, Reservation, Workload
+from accelsched.quota import Reservation, Workload
 from accelsched.quota._internal import CheckState
-
-State: TypeAlias = Literal["new", "waiting", "held", "running", "finished", "unmanaged", "refused", "unknown"]
-
-GATED_BY = f"{KUEUE}admission-gated-by"
-SKIMMED = Workload("", Gang(()), "")
-"""Stands for what a finished Workload asked for, where that was not read."""
 
 _BATCH = 256
 _REPLACES = f"{KUEUE}workload-slice-replacement-for"
@@ -36,31 +38,9 @@ _SPEC_V1BETA2 = _SPEC | keys("priorityClassRef preemptionGates")
 _SPEC_V1BETA1 = _SPEC | keys("priorityClassName priorityClassSource")
 _STATUS = keys("admission admissionChecks conditions reclaimablePods")
 _CONDITIONS = keys("QuotaReserved Admitted Finished Evicted Requeued PodsReady WaitingForReplacementPods")
-_NO_FLAVORS = ("couldn't assign flavors", "failed to assign flavors")
 _IN_USE = f"{KUEUE}resource-in-use"
 _CHECK_STATES = get_args(CheckState)
 _WORKLOAD_PATHS = {"gang.groups": "spec.podSets", "reclaimable": "status.reclaimablePods"}
-
-
-@attrs.define(eq=False)
-class Observed:
-    """A Workload and its state.
-
-    Attributes:
-        reservation: The quota that it holds, whether it is running or held.
-        holds: What it waits for, if it is held.
-        message: What Kueue last said about it.
-        turned_down: Whether the scheduler has tried it, found it no flavors, and is not preempting for it.
-    """
-
-    source: Object
-    workload: Workload
-    state: State
-    reservation: Reservation | None
-    holds: tuple[Obstacle, ...]
-    message: str
-    assumptions: tuple[str, ...]
-    turned_down: bool = False
 
 
 def read_workloads(
@@ -81,7 +61,7 @@ def read_workloads(
     for start in range(0, len(sources), _BATCH):
         readers = [_Reader(each, context, configuration) for each in sources[start : start + _BATCH]]
         _take_step(_Reader.read_status, readers)
-        unread = [each for each in readers if not (skim_finished and each.is_spent)]
+        unread = [each for each in readers if not (skim_finished and each.is_history)]
         _take_step(_Reader.read_spec, unread)
         _take_step(_Reader.make_workload, unread)
         _take_step(_Reader.observe, readers)
@@ -100,10 +80,17 @@ def _take_step(step: Callable[["_Reader"], None], readers: Sequence["_Reader"]) 
 
 
 class _Reader:
-    """One Workload, read in four steps."""
+    """One Workload, read in four steps.
+
+    Attributes:
+        found: Its conditions, by type.
+        true: Those of them that hold.
+        is_history: Whether a cluster has stored it and it has finished. Its admission is then not read, since
+            it holds no quota and nobody can have mistyped it.
+    """
 
     __slots__ = (
-        "configuration", "context", "faults", "found", "is_spent", "observed", "sets", "source", "spec",
+        "configuration", "context", "faults", "found", "is_history", "observed", "sets", "source", "spec",
         "status", "true", "workload",
     )  # fmt: skip
 
@@ -117,8 +104,7 @@ class _Reader:
         self.status = self.source.manifest.child("status").no_typos(_STATUS)
         self.found = _read_conditions(self.status)
         self.true = holding(self.found)
-        # It holds nothing, and nobody has typed it.
-        self.is_spent = "Finished" in self.true and self.source.metadata.has("resourceVersion")
+        self.is_history = "Finished" in self.true and self.source.metadata.has("resourceVersion")
 
     def read_spec(self) -> None:
         source = self.source
@@ -160,7 +146,7 @@ class _Reader:
                 unusable_claims=sets.unusable_claims,
             )
         except InvalidInputError as error:
-            self.workload = None
+            self.workload = SKIMMED if self.is_history else None
             source.manifest.report_refusal(error, _WORKLOAD_PATHS)
 
     def _with_gates(self, has_reclaimable: bool) -> list[str]:
@@ -174,26 +160,18 @@ class _Reader:
 
     def observe(self) -> None:
         source, workload, true, reservation = self.source, self.workload, self.true, None
-        if "QuotaReserved" in true and not self.is_spent:
+        if "QuotaReserved" in true and not self.is_history:
             reservation = _read_reservation(self.status, true, workload or _substitute(self.sets.gang))
         if workload is None:
             return
         if "Finished" in true:
-            self.observed = Observed(source, workload, "finished", None, (), _message(true["Finished"]), ())
+            self.observed = finished(source, workload, true["Finished"])
         elif reservation is not None and workload.active:
-            self.observed = _with_quota(source, reservation, self.status, self.found)
+            self.observed = with_quota(source, reservation, self.status, self.found)
         else:
-            self.observed = self._without_quota(workload)
-
-    def _without_quota(self, workload: Workload) -> Observed:
-        source, found = self.source, self.found
-        holds = _holds(source, found, self.configuration) if workload.active else ()
-        refusal = _message(found["QuotaReserved"]) if is_false(found.get("QuotaReserved")) else ""
-        # The reason is `Pending` also after an eviction and during a preemption, so only the message tells.
-        is_turned_down = refusal.startswith(_NO_FLAVORS) and "Pending the preemption" not in refusal
-        state: State = "held" if holds else "waiting"
-        message = refusal or _message(self.true.get("Evicted"))
-        return Observed(source, workload, state, None, holds, message, self.sets.assumptions, is_turned_down)
+            self.observed = without_quota(
+                source, workload, self.found, self.sets.assumptions, self.configuration
+            )
 
 
 def _substitute(gang: Gang) -> Workload:
@@ -219,10 +197,6 @@ def _read_conditions(status: Fields) -> dict[str, Fields]:
                 cause = f"Kueue has no condition {shown(kind)}{hint(kind[:80], _CONDITIONS)}"
                 each.require("type").fault("type", "not-supported", cause)
     return found
-
-
-def _message(condition: Fields | None) -> str:
-    return "" if condition is None else condition.text("message", "")
 
 
 def _read_reclaimable(status: Fields) -> Mapping[str, int]:
@@ -284,46 +258,3 @@ _ASSIGNMENT_PATHS = {
     "assignment.groups": "podSetAssignments",
     **{f"assignment.groups[{i}].usage": f"podSetAssignments[{i}].resourceUsage" for i in range(MAX_POD_SETS)},
 }
-
-
-def _with_quota(
-    source: Object, reservation: Reservation, status: Fields, found: Mapping[str, Fields]
-) -> Observed:
-    """The state of a Workload that holds quota: running, or held for a check or a topology assignment."""
-    workload = reservation.workload
-    message = _message(found.get("Evicted" if reservation.evicted else "QuotaReserved"))
-    if reservation.admitted:
-        return Observed(source, workload, "running", reservation, (), message, ())
-    holds = [
-        Obstacle("check-pending" if state == "Pending" else "check-failed", name)
-        for name, state in workload.checks.items()
-        if state != "Ready"
-    ]
-    if not holds and any(group.delayed for group in reservation.assignment.groups):
-        holds.append(Obstacle("on-hold", "its delayed topology assignment"))
-    said = [
-        _message(each) for each in status.children("admissionChecks") if each.text("state", "") != "Ready"
-    ]
-    state: State = "held" if holds else "running"
-    return Observed(
-        source, workload, state, reservation, tuple(holds), "; ".join(filter(None, said)) or message, ()
-    )
-
-
-def admission_gates(source: Object, configuration: Configuration) -> tuple[Obstacle, ...]:
-    """The controllers that must let a job or Workload go before Kueue looks at it."""
-    gates = source.metadata.mapping("annotations").get(GATED_BY)
-    if not gates or not isinstance(gates, str) or "gated" in configuration.gates:
-        return ()
-    return tuple(Obstacle("on-hold", f"the admission gate {gate.strip()}") for gate in gates.split(","))
-
-
-def _holds(source: Object, found: Mapping[str, Fields], configuration: Configuration) -> tuple[Obstacle, ...]:
-    """What keeps a Workload that has no quota out of its queue."""
-    holds = admission_gates(source, configuration)
-    reserved = found.get("QuotaReserved")
-    if reserved is not None and is_false(reserved) and reserved.text("reason", "") == "OnHold":
-        holds += (Obstacle("on-hold", "its job, which has put it on hold"),)
-    if is_true(found.get("WaitingForReplacementPods")):
-        holds += (Obstacle("on-hold", "pods of its group that have not been replaced yet"),)
-    return holds

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from accelsched._checks import is_dns_subdomain, shown
 from accelsched.manifests._kinds.record import JobKind, is_elastic
-from accelsched.manifests._kueue.workloads import GATED_BY
+from accelsched.manifests._kueue.observed import GATED_BY
 from accelsched.manifests._reading.common_fields import (
     ELASTIC,
     QUEUE_LABEL,
