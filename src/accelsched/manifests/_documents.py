@@ -116,7 +116,6 @@ class _Kind:
     """How objects of one `apiVersion` and `kind` are treated.
 
     Attributes:
-        is_general: Whether one is read only if it names a queue, as a Deployment is.
         is_closed: Whether every key at its top level is known.
         is_listed: Whether it belongs in `Objects.by_kind`.
     """
@@ -124,7 +123,6 @@ class _Kind:
     group: str
     is_setup: bool
     is_read: bool
-    is_general: bool
     is_closed: bool
     is_listed: bool
     faults: tuple[Fault, ...]
@@ -174,7 +172,7 @@ class Objects:
             manifest.report(known.faults if manifest else ())
             return None
         metadata = manifest.child("metadata")
-        is_read = known.is_read and not (known.is_general and queue_label(manifest) is None)
+        is_read = known.is_read and not is_unqueued_general(version, kind, manifest)
         if is_read:
             metadata.no_typos(METADATA)
             if known.is_closed:
@@ -192,7 +190,7 @@ class Objects:
     def _add(self, found: Object) -> None:
         kind, namespace, name, metadata = found.kind, found.namespace, found.name, found.metadata
         known = self._kinds[found.version, kind]
-        is_read = known.is_read and not (known.is_general and queue_label(found.manifest) is None)
+        is_read = known.is_read and not is_unqueued_general(found.version, kind, found.manifest)
         if name:
             first = self._seen.setdefault((known.group, kind, namespace, name), found)
             if first is not found:
@@ -304,7 +302,6 @@ def _classify(version: str, kind: str) -> _Kind:
         group,
         is_setup,
         is_read=is_setup or (version, kind) in JOB_KINDS,
-        is_general=(version, kind) in _GENERAL,
         is_closed=group == known_kinds.KUEUE_GROUP and kind != "WorkloadPriorityClass",
         is_listed=is_setup or (group, kind) == (known_kinds.CONFIG_GROUP, "Configuration"),
         faults=tuple(_refusals(version, kind)),

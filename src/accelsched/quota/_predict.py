@@ -23,7 +23,7 @@ from accelsched.quota._engine.state import State
 from accelsched.quota._engine.tree import Tree
 from accelsched.quota._engine.tree_state import TreeState
 from accelsched.quota._explain.decisions import Explainer, doubted, granted, unqueued
-from accelsched.quota._explain.gaps import stand_in_name
+from accelsched.quota._explain.gaps import is_stand_in
 from accelsched.quota._obstacles import Obstacle
 from accelsched.quota._schedule import cycles
 from accelsched.quota._workload import Workload
@@ -115,12 +115,9 @@ def admissions(
     for heads in each_cycle:
         for head in heads:
             if head.outcome == "Preempting":
-                for run, reason in head.victims:
-                    if run.key == stand_in_name(run.queue.name):
-                        stand_ins[Victim(run.key, run.queue.name, reason)] = None
-            elif head.outcome != "Admitted":
-                continue
-            if (key := head.entry.key) in undecided:
+                victims = (Victim(run.key, run.queue.name, reason) for run, reason in head.victims)
+                stand_ins |= dict.fromkeys(filter(is_stand_in, victims))
+            if head.is_granted and (key := head.entry.key) in undecided:
                 decision = _after(preempted[key], granted(head)) if key in preempted else granted(head)
                 if head.outcome == "Admitted":
                     if stand_ins:  # Its room may be what they left, whoever preempted them.

@@ -17,7 +17,7 @@ _TIMED = keys("requeueState accumulatedPastExecutionTimeSeconds")
 def read_time_limit(spec: Fields) -> int | None:
     """A Workload's time limit."""
     key = "maximumExecutionTimeSeconds"
-    return read_count(spec, key, least=1) if spec.data.get(key) is not None else None
+    return read_count(spec, key, least=1) if spec.has(key) else None
 
 
 def time_limit_of_job(metadata: Fields) -> int | None:

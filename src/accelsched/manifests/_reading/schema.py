@@ -73,11 +73,7 @@ def conditions(status: Fields) -> dict[str, Fields]:
 
 def holding(found: dict[str, Fields]) -> dict[str, Fields]:
     """Those of some conditions that hold. YAML reads an unquoted `True` as a boolean."""
-    true = found.copy()
-    for kind, each in found.items():
-        if each.data.get("status") not in _TRUE:
-            del true[kind]
-    return true
+    return {kind: each for kind, each in found.items() if each.data.get("status") in _TRUE}
 
 
 def is_true(condition: Fields | None) -> bool:

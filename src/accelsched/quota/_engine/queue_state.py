@@ -61,6 +61,10 @@ class QueueState:
         new.firsts, new.aside, new.bookmarks = self.firsts.copy(), self.aside.copy(), self.bookmarks.copy()
         new.sticky, new.unselected, new.generation = self.sticky, self.unselected, self.generation
 
+    def may_hold_below(self, below: float) -> bool:
+        """A quick test that is false only if no running workload has a priority under `below`."""
+        return bool(self.running) and (self.running[0].priority < below or self.running[0].evicted)
+
     def holding(self, mask: int, below: float) -> list[Run]:
         """The running workloads that hold a pair of `mask` and have a priority under `below`, in order."""
         runs: list[Run] | None = self.holders.get((mask, below))

@@ -140,12 +140,9 @@ class TreeState:
 
     def _running_of(self, queue: Queue) -> list[Run]:
         """A queue's running workloads, to be changed. All that was worked out from them is forgotten."""
-        queued = self.by_queue[queue.slot]
-        if queued.owner is not self.owner:
-            queued = self.edit(queue.slot)
+        queued = self.edit(queue.slot)
         queued.generation += 1
-        if queued.holders:
-            queued.holders.clear()
+        queued.holders.clear()
         self.snapshot = None
         if self.shares:
             for node in queue.lineage:

@@ -87,8 +87,6 @@ def doubted(entry: Entry, decision: K, *, has_rivals: bool = True) -> K | Unknow
         has_rivals: Whether other workloads may take their turns before it.
     """
     possible = entry.doubts if entry.block else entry.doubts + entry.queue.spec.gaps
-    if not possible and not isinstance(decision, Preempt):
-        return decision
     doubts = [each for each in possible if _could_change(each, entry, decision, has_rivals)]
     doubts += absent_victims(decision)
     if doubts and (unusable := entry.workload.unusable_claims):

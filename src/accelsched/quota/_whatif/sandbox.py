@@ -8,7 +8,7 @@ from accelsched.quota._config import Quota
 from accelsched.quota._engine.entry import Run
 from accelsched.quota._engine.hierarchy import Hierarchy
 from accelsched.quota._engine.ledger import is_over
-from accelsched.quota._engine.plans.booking import Booking
+from accelsched.quota._engine.plans.booking import Booking, charges_in
 from accelsched.quota._engine.rebuild import memories, recall
 from accelsched.quota._engine.state import Index, State
 from accelsched.quota._engine.tree import Cell, Queue, Tree, work_out_potentials
@@ -113,7 +113,7 @@ def _moved(runs: Iterable[Run], queue: Queue) -> list[Run]:
     for run in runs:
         old = run.booking
         if old not in bookings:
-            charges = tuple([(queue.cells[cell.pair], amount) for cell, amount in old.charges])
+            charges = charges_in(queue, [(cell.pair, amount) for cell, amount in old.charges])
             bookings[old] = Booking(old.assignment, charges, on_nodes=old.on_nodes)
         flags = run.admitted, run.pods_ready, run.evicted
         moved.append(Run(run.workload, run.key, run.created, queue, bookings[old], run.since, *flags))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
-from accelsched._frozen import EMPTY, FrozenMap
+from accelsched._frozen import FrozenMap
 from accelsched._memo import remember
 from accelsched.gang import Gang, Placement
 from accelsched.quota._engine.ledger import Charges
@@ -66,14 +66,14 @@ def charges_in(queue: Queue, amounts: Iterable[tuple[Pair, int]]) -> Charges:
 
 def held_amounts(workload: Workload, groups: tuple[GroupAssignment, ...]) -> tuple[tuple[Pair, int], ...]:
     """The amount of each pair that a running workload holds, less that of its finished pods."""
-    return _held(workload.gang, groups, None if workload.reclaimable is EMPTY else workload.reclaimable)
+    return _held(workload.gang, groups, workload.reclaimable)
 
 
 @functools.lru_cache(maxsize=4096)
 def _held(
-    gang: Gang, groups: tuple[GroupAssignment, ...], reclaimable: FrozenMap[str, int] | None
+    gang: Gang, groups: tuple[GroupAssignment, ...], reclaimable: FrozenMap[str, int]
 ) -> tuple[tuple[Pair, int], ...]:
-    counts = {group.name: group.count - (reclaimable or EMPTY).get(group.name, 0) for group in gang.groups}
+    counts = {group.name: group.count - reclaimable.get(group.name, 0) for group in gang.groups}
     totals: dict[Pair, int] = {}
     for group in groups:
         amounts, left = group.usage.amounts(), counts[group.name]
@@ -86,8 +86,7 @@ def _held(
 
 def booking_for(queue: Queue, workload: Workload, assignment: Assignment) -> Booking:
     """The booking for an assignment in this queue that was made elsewhere."""
-    reclaimable = None if workload.reclaimable is EMPTY else workload.reclaimable
-    key = assignment.groups, assignment.borrowing, workload.gang, reclaimable
+    key = assignment.groups, assignment.borrowing, workload.gang, workload.reclaimable
     memo: dict[object, Booking] = queue.bookings
     if (booking := memo.get(key)) is not None:
         return booking

@@ -39,10 +39,8 @@ def is_futile(snapshot: Snapshot, entry: Entry, demand: Charges) -> bool:
     do by preempting.
     """
     queue = entry.queue
-    running = snapshot.by_queue[queue.slot].running
-    if queue.preemption.borrow_within_cohort != "Never" or (
-        running and (running[0].priority < entry.priority + queue.preempts_newer or running[0].evicted)
-    ):
+    has_own = snapshot.by_queue[queue.slot].may_hold_below(entry.priority + queue.preempts_newer)
+    if has_own or queue.preemption.borrow_within_cohort != "Never":
         return False
     for cell, amount in demand:  # noqa: SIM110 (a generator would double the cost of a hot test)
         if lender(snapshot.usage, cell, amount).parent is None:

@@ -20,7 +20,7 @@ def reach(snapshot: Snapshot, queue: Queue, cell: Cell, priority: int) -> float:
     usage, policy = snapshot.usage, queue.preemption
     queued = snapshot.by_queue[queue.slot]
     below = -math.inf if policy.within_queue == "Never" else priority + queue.preempts_newer
-    has_own = bool(queued.running) and (queued.running[0].priority < below or queued.running[0].evicted)
+    has_own = queued.may_hold_below(below)
     own = queued.held(cell, below) if has_own else 0
     used = usage[cell.index]
     room = cell.potential - used  # Each cohort on the way up can only lower this.
