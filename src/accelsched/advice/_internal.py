@@ -15,8 +15,11 @@ from accelsched.advice._explain import may_have_remedies, select
 from accelsched.advice._replicas import by_job, headline, replica_paragraphs
 
 if TYPE_CHECKING:
+    from accelsched.advice._planning.fits import way_into
     from accelsched.advice._planning.quotas import set_quota, unseen_node_changes, without_workloads
     from accelsched.advice._planning.size_trial import Statistic
     from accelsched.advice._planning.when import present
 else:
-    __getattr__, __dir__ = on_demand(__name__, "_planning.quotas", "_planning.when", "_planning.size_trial")
+    __getattr__, __dir__ = on_demand(
+        __name__, "_planning.quotas", "_planning.when", "_planning.size_trial", "_planning.fits"
+    )

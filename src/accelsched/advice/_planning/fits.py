@@ -119,6 +119,16 @@ _HISTORY = (
 """The fields that tell what has happened to a workload, rather than what it asks for."""
 
 
+def way_into(cluster: Cluster, queue: str, namespace: str | None) -> tuple[str | None, str]:
+    """The namespace and LocalQueue through which a job reaches a ClusterQueue, its own if there is one.
+
+    With no such LocalQueue, the job names the ClusterQueue itself and has no namespace.
+    """
+    ways = [each for each in cluster.local_queues.values() if each.cluster_queue == queue]
+    local = min(ways, key=lambda each: (each.namespace != namespace, each.key), default=None)
+    return (local.namespace, local.name) if local else (None, queue)
+
+
 def _weight(gang: Gang, group: TaskGroup) -> tuple[float, int]:
     counted = devices(name for each in gang.groups for name in each.pod.requests)[:1]
     return sum(float(group.pod.requests.get(name, 0)) for name in counted) * max(group.count, 1), group.count

@@ -9,7 +9,7 @@ import attrs
 
 from accelsched import advice, manifests, quota
 from accelsched._checks import check_qualified_name, counted, first_few, shown
-from accelsched.advice._internal import select, topics_of_jobs, topics_of_work
+from accelsched.advice._internal import select, topics_of_jobs, topics_of_work, way_into
 from accelsched.cli.commands import Exit
 from accelsched.cli.input.options import (
     REPEATED,
@@ -151,11 +151,9 @@ def _imitated(inventory: manifests.Inventory, name: str, priority: str | None) -
 def _queues(
     cluster: quota.Cluster, like: quota.Workload | None, options: argparse.Namespace
 ) -> Iterator[tuple[str | None, str]]:
-    """Each namespace and queue. A ClusterQueue is reached through a LocalQueue, the job's own if it can."""
+    """Each namespace and queue that the options ask for."""
     namespace = like.namespace if like else options.namespace
-    everywhere = sorted(
-        cluster.local_queues.values(), key=lambda each: (each.namespace != namespace, each.key)
-    )
+    everywhere = sorted(cluster.local_queues.values(), key=lambda each: each.key)
     own = [each.name for each in everywhere if each.namespace == namespace]
     asked = options.queues or ([] if everywhere or like else list(cluster.queues))
     names = asked or ([like.queue] if like else own)
@@ -164,11 +162,10 @@ def _queues(
         fix = f"give -n with one of {others}, or --queue" if others else "add the queues to the input"
         raise InvalidInputError(Fault("not-found", f"namespace {shown(namespace)} has no LocalQueue; {fix}"))
     for name in dict.fromkeys(names):
-        local = next((each for each in everywhere if each.cluster_queue == name), None)
         if name in own or name not in cluster.queues or not asked:
             yield namespace, name
         else:
-            yield (local.namespace, local.name) if local else (None, name)
+            yield way_into(cluster, name, namespace)
 
 
 def _members(fit: advice.Fit) -> dict[str, Any]:
